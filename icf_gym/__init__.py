@@ -1,0 +1,58 @@
+"""The Gymnasium environment for interactive recommendation. Importing it registers the ids."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from icf_gym.registration import register_environments
+
+if TYPE_CHECKING:
+    from icf_gym.data.load import load_ratings as load_ratings
+    from icf_gym.data.ratings import Ratings as Ratings
+    from icf_gym.data.scale import Feedback as Feedback
+    from icf_gym.envs.single import RecommendationEnv as RecommendationEnv
+    from icf_gym.envs.task import Task as Task
+    from icf_gym.envs.vector import RecommendationVectorEnv as RecommendationVectorEnv
+    from icf_gym.errors import InputError as InputError
+    from icf_gym.evaluation.agent import Agent as Agent
+    from icf_gym.evaluation.agent import BeliefAgent as BeliefAgent
+    from icf_gym.evaluation.comparison import compare as compare
+    from icf_gym.evaluation.policy import Policy as Policy
+    from icf_gym.evaluation.registry import make_agent as make_agent
+    from icf_gym.evaluation.results import Results as Results
+    from icf_gym.wrappers.drift import TasteDrift as TasteDrift
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package costs little beyond Gymnasium.
+_HOMES = {
+    "Agent": "evaluation.agent",
+    "BeliefAgent": "evaluation.agent",
+    "Feedback": "data.scale",
+    "InputError": "errors",
+    "Policy": "evaluation.policy",
+    "Ratings": "data.ratings",
+    "RecommendationEnv": "envs.single",
+    "RecommendationVectorEnv": "envs.vector",
+    "Results": "evaluation.results",
+    "Task": "envs.task",
+    "TasteDrift": "wrappers.drift",
+    "compare": "evaluation.comparison",
+    "load_ratings": "data.load",
+    "make_agent": "evaluation.registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("data", "models", "envs", "wrappers", "evaluation"):
+        return import_module(f"icf_gym.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'icf_gym' has no attribute {name!r}")
+    return getattr(import_module(f"icf_gym.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_environments()

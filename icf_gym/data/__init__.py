@@ -1,0 +1,1 @@
+"""From files to `Ratings`: readers, known data sets, downloads, the cache and splits."""

@@ -1,0 +1,41 @@
+"""Ids are labels. They sort as numbers if all are plain integers, and as text otherwise."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
+
+
+def id_array(ids: Sequence[Any]) -> np.ndarray:
+    """int64 where the ids fit, else Python integers or strings."""
+    fits = all(isinstance(label, int) and abs(label) < 2**63 for label in ids)
+    return np.array(ids, dtype=np.int64 if fits else object)
+
+
+def sort_ids(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct `labels` as sorted ids, and each label's index among them."""
+    are_integers = all(map(_PLAIN_INTEGER.fullmatch, labels))
+    ids = id_array([int(label) for label in labels] if are_integers else labels)
+    order = np.argsort(ids, kind="stable")
+    indices = np.empty(len(ids), np.int32)
+    indices[order] = np.arange(len(ids))
+    return ids[order], indices
+
+
+def as_label(value: Any) -> str:
+    """An id as text, so that 7, 7.0 and "7" are the same id and "007" is another."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return str(value)
+
+
+def index_by_label(ids: np.ndarray) -> dict[str, int]:
+    return {str(label): index for index, label in enumerate(ids.tolist())}
+
+
+def positions(index: dict[str, int], wanted: Iterable[Any]) -> np.ndarray:
+    """Where each wanted id stands in `index`, or -1."""
+    return np.array([index.get(as_label(label), -1) for label in wanted], dtype=np.intp)

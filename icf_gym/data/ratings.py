@@ -1,0 +1,182 @@
+"""`Ratings`: an immutable, sparse table of who rated what."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from icf_gym.data.catalogue import Catalogue, Immutable
+from icf_gym.data.ids import index_by_label
+from icf_gym.data.scale import Scale
+from icf_gym.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a source was read."""
+
+    layout: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    repeated_pairs: int = 0
+    empty_ratings: int = 0
+    off_scale: int = 0
+    comment_lines: int = 0
+    time_problem: str = ""
+    """Why the source's times can't be used. It becomes an error once something needs them."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings(Immutable):
+    """Ratings in compressed rows: user `u` owns the slice `indptr[u]:indptr[u + 1]`, sorted by item.
+
+    Make one with `icf_gym.load_ratings`.
+    """
+
+    name: str
+    user_ids: np.ndarray
+    catalogue: Catalogue
+    scale: Scale
+    indptr: np.ndarray
+    item_indices: np.ndarray
+    values: np.ndarray
+    timestamps: np.ndarray | None
+    """Seconds since 1970, NaN where a row has none."""
+    reading: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        for array in (self.user_ids, *self.arrays().values()):
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"<Ratings {self.name}: {len(self):,} by {self.n_users:,} users of {self.n_items:,} items>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ratings) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.catalogue)
+
+    @property
+    def item_ids(self) -> np.ndarray:
+        return self.catalogue.ids
+
+    @cached_property
+    def user_index(self) -> dict[str, int]:
+        """Each user's id, as text, to their row."""
+        return index_by_label(self.user_ids)
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return self._count_items(liked_only=False)
+
+    @cached_property
+    def item_likes(self) -> np.ndarray:
+        return self._count_items(liked_only=True)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that can move a score: ids, ratings, times, genres and the scale."""
+        described = [self.user_ids.tolist(), self.item_ids.tolist(), self.catalogue.genres, vars(self.scale)]
+        digest = xxhash.xxh3_128(json.dumps(described).encode())
+        for array in self.arrays().values():
+            digest.update(array.data)
+        return digest.hexdigest()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"indptr": self.indptr, "item_indices": self.item_indices, "values": self.values}
+        return arrays if self.timestamps is None else {**arrays, "timestamps": self.timestamps}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per rating: user, item, rating, and timestamp if there is one."""
+        import pandas as pd
+
+        users = np.repeat(self.user_ids, self.user_counts)
+        columns = {"user": users, "item": self.item_ids[self.item_indices], "rating": self.values}
+        if self.timestamps is not None:
+            are_whole = (self.timestamps % 1 == 0).all()
+            columns["timestamp"] = self.timestamps.astype(np.int64) if are_whole else self.timestamps
+        return pd.DataFrame(columns)
+
+    def matrix(self, values: np.ndarray | None = None) -> "csr_array":
+        """Users x items, holding the ratings or one of `values` for each. A stored 0 is a rating."""
+        from scipy.sparse import csr_array
+
+        # With 64-bit row pointers SciPy would copy the item indices to match.
+        parts = (self.values if values is None else values, self.item_indices, self.indptr.astype(np.int32))
+        return csr_array(parts, shape=(self.n_users, self.n_items))
+
+    def entries(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For every rating by `users`: its owner's place in `users`, and its place in the arrays."""
+        counts = self.user_counts[users]
+        owners = np.repeat(np.arange(len(users)), counts)
+        first = self.indptr[users] - (np.cumsum(counts) - counts)
+        return owners, first[owners] + np.arange(len(owners))
+
+    def of_users(self, users: np.ndarray) -> "Ratings":
+        """A copy with only the users in these rows, over the same catalogue."""
+        kept = np.zeros(self.n_users, bool)
+        kept[users] = True
+        indptr = np.concatenate([[0], np.cumsum(self.user_counts[kept])])
+        return self._part(kept, indptr, np.repeat(kept, self.user_counts))
+
+    def blocks(self, size: int = 1 << 21) -> Iterator["Ratings"]:
+        """Views of consecutive users with about `size` ratings each, for work in bounded memory."""
+        start = 0
+        while start < self.n_users:
+            stop = min(int(np.searchsorted(self.indptr, self.indptr[start] + size)), self.n_users)
+            bounds = self.indptr[start : stop + 1]
+            yield self._part(slice(start, stop), bounds - bounds[0], slice(bounds[0], bounds[-1]))
+            start = stop
+
+    def complete_timestamps(self, purpose: str) -> np.ndarray:
+        """The time of every rating, or an error saying that `purpose` needs them."""
+        if self.timestamps is None:
+            cause = self.reading.time_problem or f"{self.name} has none. Add a column named timestamp."
+            raise InputError(f"{purpose} needs timestamps, but {cause}")
+        if missing := np.count_nonzero(np.isnan(self.timestamps)):
+            raise InputError(
+                f"{purpose} needs timestamps, but {missing:,} ratings in {self.name} have none. "
+                "Fill them in or remove those rows."
+            )
+        return self.timestamps
+
+    def _part(self, users: Any, indptr: np.ndarray, entries: Any) -> "Ratings":
+        return replace(
+            self,
+            user_ids=self.user_ids[users],
+            indptr=indptr,
+            item_indices=self.item_indices[entries],
+            values=self.values[entries],
+            timestamps=None if self.timestamps is None else self.timestamps[entries],
+        )
+
+    def _count_items(self, liked_only: bool) -> np.ndarray:
+        counts = np.zeros(self.n_items, np.int64)
+        for block in self.blocks():
+            items = block.item_indices[self.scale.is_hit(block.values)] if liked_only else block.item_indices
+            counts += np.bincount(items, minlength=self.n_items)
+        counts.flags.writeable = False
+        return counts

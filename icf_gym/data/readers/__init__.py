@@ -1,0 +1,1 @@
+"""Readers. Each format becomes batches of columns, and `assemble` turns those into `Ratings`."""

@@ -1,0 +1,70 @@
+"""What every reader yields: batches of columns, known by their role."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from icf_gym.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, pa.Array]
+    locate: Callable[[int], str]
+    """Where a row of this batch stands in the source, such as "ratings.csv, line 7"."""
+    comment_lines: int = 0
+
+    def error(self, flagged: np.ndarray, role: str, problem: str) -> InputError:
+        """An error about the first flagged row. `problem` has {} where its cell goes."""
+        row = int(np.argmax(flagged))
+        return InputError(f"{self.locate(row)}: {problem.format(repr(self.columns[role][row].as_py())[:80])}")
+
+    def keep(self, kept: np.ndarray) -> "Batch":
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        columns = {role: column.take(rows) for role, column in self.columns.items()}
+        return Batch(columns, lambda row: self.locate(int(rows[row])))
+
+
+class Table(NamedTuple):
+    layout: str
+    columns: dict[str, str]
+    """Each role, with what the source calls its column."""
+    batches: Iterable[Batch]
+
+
+def is_text(column: pa.Array) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Cells as trimmed text, with "" for a missing one."""
+    if pa.types.is_floating(column.type):
+        # Ids become floats wherever a column has a gap, and Arrow would write large ones with an exponent.
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        whole = pc.if_else(is_whole, column, None).cast(pa.int64(), safe=False).cast(pa.string())
+        column = pc.if_else(pc.is_nan(column), None, pc.coalesce(whole, column.cast(pa.string())))
+    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+
+
+def to_numpy(column: pa.Array) -> np.ndarray:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def is_blank(text: pa.Array) -> np.ndarray:
+    return to_numpy(pc.binary_length(text)) == 0
+
+
+def as_numbers(text: pa.Array) -> np.ndarray:
+    """Text as floats, with a decimal point or comma; NaN where it is not a number."""
+    try:
+        return to_numpy(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "\N{MINUS SIGN}", "-")
+        is_number = pc.match_substring_regex(text, r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$")
+        return to_numpy(pc.if_else(is_number, text, None).cast(pa.float64()))

@@ -1,0 +1,117 @@
+"""Times as people write them, to seconds since 1970. Times without a zone are taken as UTC."""
+
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from icf_gym.data.readers.table import Batch, as_numbers, as_text, is_blank, is_text, to_numpy
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year>\d{4}|\d{2})\b,?"
+
+
+class Times:
+    """Collects a time column. A date like 03/04/2020 can be read only once all the others are known."""
+
+    def __init__(self) -> None:
+        self.problem = ""
+        self._parts: list[np.ndarray] = []
+        self._undecided: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._possible = {"month": True, "day": True}
+        self._example = ""
+
+    def add(self, batch: Batch) -> None:
+        column = batch.columns["timestamp"]
+        if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
+            self._parts.append(_from_arrow(column))
+        elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            self._parts.append(_from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
+        elif not self.problem:
+            self._parts.append(self._from_text(batch, as_text(column)))
+
+    def finish(self) -> np.ndarray | None:
+        """All the times, or None if there are none or `problem` says why they can't be used."""
+        if self._undecided and not self.problem:
+            self._settle_order()
+        if self.problem or not self._parts:
+            return None
+        times = np.concatenate(self._parts)
+        self._parts, self._undecided = [], []
+        return None if np.isnan(times).all() else times
+
+    def _from_text(self, batch: Batch, text: pa.Array) -> np.ndarray:
+        assert is_text(text)
+        if len(text) and text[0].as_py().isdigit() and not np.isnan(numbers := as_numbers(text)).any():
+            return _from_epoch(numbers)
+        encoded = text.dictionary_encode()
+        labels, codes = encoded.dictionary, to_numpy(encoded.indices)
+        month_first = _from_epoch(as_numbers(labels))
+        day_first = month_first.copy()
+        missing = is_blank(labels) | to_numpy(pc.match_substring_regex(labels, r"(?i)^(n/?a|na[nt]|null|none)$"))
+        if (are_dates := np.isnan(month_first) & ~missing).any():
+            month_first[are_dates], day_first[are_dates] = _from_dates(labels.filter(are_dates))
+        if (unreadable := are_dates & np.isnan(month_first) & np.isnan(day_first)).any():
+            advice = "the time {} can't be read. Write times as epoch seconds or as 2020-12-31."
+            self.problem = str(batch.error(unreadable[codes], "timestamp", advice))
+        seconds = month_first[codes]
+        if (differ := are_dates & (month_first != day_first)).any():
+            self._possible["month"] &= not np.isnan(month_first[differ]).any()
+            self._possible["day"] &= not np.isnan(day_first[differ]).any()
+            self._undecided.append((seconds, day_first, codes))
+            self._example = self._example or str(batch.error(differ[codes], "timestamp", "dates such as {}"))
+        return seconds
+
+    def _settle_order(self) -> None:
+        if self._possible["month"] == self._possible["day"]:
+            doubt = "could be day-first or month-first" if self._possible["day"] else "mix day-first and month-first"
+            self.problem = f"{self._example} {doubt}. Write them as 2020-12-31."
+        elif self._possible["day"]:
+            for seconds, day_first, codes in self._undecided:
+                seconds[:] = day_first[codes]
+
+
+def _from_arrow(column: pa.Array) -> np.ndarray:
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    ticks, per_second = column.cast(pa.int64()), _PER_SECOND[column.type.unit]
+    whole, part = np.divmod(to_numpy(ticks.fill_null(0)), per_second)
+    return np.where(to_numpy(ticks.is_null()), np.nan, whole + part / per_second)
+
+
+def _from_epoch(numbers: np.ndarray) -> np.ndarray:
+    """Counts past the year 5000 in one unit are in the next finer one."""
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    largest = np.fmax.reduce(np.abs(numbers), initial=0)
+    return numbers / next((unit for unit in _PER_SECOND.values() if largest < 1e11 * unit), 1)
+
+
+def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Dates read month-first and day-first; NaN where a reading is impossible."""
+    is_numeric = to_numpy(pc.match_substring_regex(labels, _NUMERIC_DATE))
+    if not is_numeric.any():
+        return (_parse(labels),) * 2
+    # Two-digit years pivot at 69, as in POSIX.
+    labels = pc.replace_substring_regex(labels, r"^(\d\d?\D+\d\d?\D+)(69|[7-9]\d)\b", r"\119\2")
+    labels = pc.replace_substring_regex(labels, r"^(\d\d?\D+\d\d?\D+)(\d\d)\b", r"\120\2")
+    parts = pc.extract_regex(labels, _NUMERIC_DATE)
+    readings = []
+    for month, iso in (("first", r"\3-\1-\2"), ("second", r"\3-\2-\1")):
+        possible = pc.less_equal(pc.struct_field(parts, month).cast(pa.int8()), 12).fill_null(True)
+        readings.append(_parse(pc.if_else(possible, pc.replace_substring_regex(labels, _NUMERIC_DATE, iso), "")))
+    return readings[0], readings[1]
+
+
+def _parse(labels: pa.Array) -> np.ndarray:
+    import pandas as pd
+
+    # pandas would date a bare clock time, or the word "now", today.
+    labels = pc.if_else(pc.match_substring_regex(labels, r"\d{4}|[A-Za-z]{3}.*\d\d"), labels, "")
+    text, seconds = labels.to_pandas(), np.full(len(labels), np.nan)
+    for spelling in ("ISO8601", "mixed"):  # the second reads month names, a hundred times slower
+        if (left := np.isnan(seconds) & ~is_blank(labels)).any():
+            with warnings.catch_warnings(action="ignore"):
+                parsed = pd.to_datetime(text[left], format=spelling, utc=True, errors="coerce")
+            seconds[left] = _from_arrow(pa.array(parsed))
+    return seconds

@@ -1,0 +1,48 @@
+"""What a rating means: its signed value, and whether it is a hit."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from icf_gym.errors import check_number
+
+
+class Feedback(NamedTuple):
+    """Users' answers, each field shaped users x slate. An unrated item is 0 or False in all four."""
+
+    rating: np.ndarray
+    rated: np.ndarray
+    hit: np.ndarray
+    signed: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A rating scale. Its methods take numbers and arrays alike."""
+
+    low: float
+    high: float
+    hit_threshold: float
+
+    @classmethod
+    def between(cls, low: float, high: float) -> "Scale":
+        """The scale whose top quarter is a hit."""
+        # Rounding keeps a rating that lies exactly on the threshold from missing it by one bit.
+        return cls(float(low), float(high), min(float(f"{low + 0.75 * (high - low):.14g}"), float(high)))
+
+    def with_threshold(self, hit_threshold: float) -> "Scale":
+        check_number("hit_threshold", hit_threshold, self.low, self.high)
+        return replace(self, hit_threshold=float(hit_threshold))
+
+    def signed(self, rating: Any) -> Any:
+        """The scale mapped linearly onto [-1, 1]; always 1 if the scale has a single value."""
+        if self.low == self.high:
+            return rating * 0.0 + 1.0
+        return (rating - self.low) / ((self.high - self.low) / 2) - 1.0
+
+    def is_hit(self, rating: Any) -> Any:
+        return rating >= self.hit_threshold
+
+    def feedback(self, rating: Any, rated: Any) -> Feedback:
+        return Feedback(rating * rated, rated, self.is_hit(rating) & rated, self.signed(rating) * rated)

@@ -1,0 +1,100 @@
+"""Which users are for testing, validation and training."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from icf_gym.data.periods import taste_cosines
+from icf_gym.data.ratings import Ratings
+from icf_gym.errors import InputError, check_choice, check_integer, check_number
+
+
+class Split(NamedTuple):
+    """Rows of the `Ratings`. Test and validation users are in the protocol's order, the rest by id."""
+
+    test: np.ndarray
+    validation: np.ndarray
+    train: np.ndarray
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """How users are split. The defaults are the cold-start protocol (ICF 4.4.1).
+
+    A count below 1 is a fraction of the eligible users: those with at least `min_ratings` ratings.
+    """
+
+    split: str = "random"
+    test_users: float = 200
+    validation_users: float = 0
+    min_ratings: int = 121
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("split", self.split, ("random", "drift", "most-ratings"))
+        check_integer("min_ratings", self.min_ratings, 0)
+        check_integer("split_seed", self.split_seed, 0, 2**32 - 1)
+        for name in ("test_users", "validation_users"):
+            size = getattr(self, name)
+            check_number(name, size)
+            if size >= 1 and not isinstance(size, Integral):
+                raise InputError(f"{name} must be a whole number or a fraction below 1, not {size!r}.")
+
+    def eligible(self, ratings: Ratings) -> np.ndarray:
+        return np.flatnonzero(ratings.user_counts >= self.min_ratings)
+
+    def sizes(self, n_eligible: int) -> tuple[int, int]:
+        """The numbers of test and validation users."""
+        count = partial(_count, n_eligible=n_eligible)
+        return count(self.test_users), count(self.validation_users)
+
+    def fits(self, ratings: Ratings) -> bool:
+        n_eligible = len(self.eligible(ratings))
+        held_out = sum(self.sizes(n_eligible))
+        return held_out <= n_eligible and held_out < ratings.n_users
+
+    def apply(self, ratings: Ratings) -> Split:
+        if not self.fits(ratings):
+            raise self._impossible(ratings)
+        order = self._order(ratings, self.eligible(ratings))
+        n_test, n_validation = self.sizes(len(order))
+        held_out = order[: n_test + n_validation]
+        train = np.delete(np.arange(ratings.n_users), held_out)
+        return Split(held_out[:n_test], held_out[n_test:], train)
+
+    def _order(self, ratings: Ratings, eligible: np.ndarray) -> np.ndarray:
+        if self.split == "random":
+            # NumPy has frozen RandomState's stream, so a seed names the same users in every release.
+            return np.random.RandomState(self.split_seed).permutation(eligible)
+        key = taste_cosines(ratings, eligible) if self.split == "drift" else -ratings.user_counts[eligible]
+        return eligible[np.argsort(key, kind="stable")]
+
+    def _impossible(self, ratings: Ratings) -> InputError:
+        n_eligible = len(self.eligible(ratings))
+        cause = (
+            f"This split holds out {sum(self.sizes(n_eligible)):,} users with at least {self.min_ratings} "
+            f"ratings and trains on the rest, but {ratings.name} has {n_eligible:,} such users "
+            f"among {ratings.n_users:,}."
+        )
+        if ratings.n_users < 2:
+            return InputError(f"{cause} It takes ratings from at least two users.")
+        working = fitting_settings(ratings) | ({"validation_users": 0} if self.validation_users else {})
+        keywords = ", ".join(f"{name}={value}" for name, value in working.items())
+        return InputError(f"{cause} These settings work: {keywords}")
+
+
+def _count(size: float, n_eligible: int) -> int:
+    return max(1, round(size * n_eligible)) if 0 < size < 1 else int(size)
+
+
+def fitting_settings(ratings: Ratings) -> dict[str, int]:
+    """The settings nearest to the protocol's that this data allows, with eligible users left to tune on."""
+    default = SplitRule()
+    test_users = int(min(default.test_users, max(1, ratings.n_users // 5)))
+    n_eligible = min(test_users + (test_users + 1) // 2, ratings.n_users)
+    min_ratings = min(default.min_ratings, int(np.sort(ratings.user_counts)[-n_eligible]))
+    horizon = min(120, max(1, ratings.n_items // 2), max(10, min_ratings - 1))
+    return {"min_ratings": min_ratings, "test_users": test_users, "horizon": horizon}

@@ -1,0 +1,1 @@
+"""The rules of an episode, written once, and the two Gymnasium environments over them."""

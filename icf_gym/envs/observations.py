@@ -1,0 +1,52 @@
+"""What an agent sees. The last slot is always the share of the episode's steps already taken."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+UNRATED = -1.0
+
+
+def answer_code(rated: Any, signed: Any) -> Any:
+    """-1 for unrated, and 0.2 to 1 from the lowest rating to the highest: stars / 5, for five stars."""
+    return 0.4 * signed + 1.6 * rated + UNRATED
+
+
+class Layout(ABC):
+    def __init__(self, n_items: int, n_shown: int) -> None:
+        self.n_items = n_items
+        self.n_shown = n_shown
+
+    @abstractmethod
+    def space(self) -> Box: ...
+
+    @abstractmethod
+    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
+        """Write an answer into the observations that begin at `start` in the flat `slots`."""
+
+
+class PerItem(Layout):
+    """A slot per item: 0 until it is shown, then its answer's code."""
+
+    def space(self) -> Box:
+        return Box(np.append(np.full(self.n_items, UNRATED), 0).astype(np.float32), 1.0, dtype=np.float32)
+
+    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
+        slots[start + item] += code * fresh
+
+
+class PerStep(Layout):
+    """Two slots per recommendation: (action + 1) / n_items, and its answer's code, or 0 for a repeat."""
+
+    def space(self) -> Box:
+        return Box(np.append(np.tile([0, UNRATED], self.n_shown), 0).astype(np.float32), 1.0, dtype=np.float32)
+
+    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
+        pair = start + 2 * turn
+        slots[pair] = (item + 1) / self.n_items
+        slots[pair + 1] = code * fresh
+
+
+OBSERVATIONS: dict[str, type[Layout]] = {"feedback": PerItem, "history": PerStep}

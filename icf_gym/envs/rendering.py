@@ -1,0 +1,60 @@
+"""An episode so far, as text or as a picture."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from icf_gym.data.catalogue import Catalogue
+from icf_gym.envs.episodes import Episodes
+
+_COLOURS = {"hit": (0, 114, 178), "miss": (230, 159, 0), "unrated": (190, 190, 190), "repeat": (60, 60, 60)}
+_TO_COME = (242, 242, 242)
+
+
+@dataclass(frozen=True)
+class Shown:
+    step: int
+    title: str
+    outcome: str
+    rating: float
+
+
+@dataclass(frozen=True)
+class EpisodeView:
+    user: Any
+    horizon: int
+    slate_size: int
+    shown: list[Shown]
+
+    @classmethod
+    def of(cls, episodes: Episodes, seat: int, user: Any, catalogue: Catalogue) -> "EpisodeView":
+        rating, rated = (array[seat] for array in episodes.truth())
+        shown, seen = [], set()
+        for (step, _), item in np.ndenumerate(episodes.history(seat)):
+            cell = episodes.periods[step], item
+            outcome = "hit" if episodes.scale.is_hit(rating[cell]) else "miss"
+            outcome = "repeat" if item in seen else outcome if rated[cell] else "unrated"
+            shown.append(Shown(step + 1, catalogue.titles[item], outcome, rating[cell]))
+            seen.add(item)
+        return cls(user, episodes.rules.horizon, episodes.rules.slate_size, shown)
+
+    def text(self) -> str:
+        hits = sum(shown.outcome == "hit" for shown in self.shown)
+        lines = [f"User {self.user}, step {len(self.shown) // self.slate_size} of {self.horizon}, hits: {hits}"]
+        for shown in self.shown:
+            rating = f"{shown.rating:.3g}" if shown.outcome in ("hit", "miss") else ""
+            title = "".join(filter(str.isprintable, shown.title))
+            lines.append(f"{shown.step:>4}  {shown.outcome:<7} {rating:>4}  {title}")
+        return "\n".join(lines) + "\n"
+
+    def picture(self) -> np.ndarray:
+        """A tile per recommendation, in reading order: blue hit, orange miss, grey unrated, black repeat."""
+        n_tiles = self.horizon * self.slate_size
+        columns = self.slate_size * max(1, 20 // self.slate_size)
+        tiles = np.full((-(-n_tiles // columns) * columns, 3), 255, np.uint8)
+        tiles[:n_tiles] = [_COLOURS[shown.outcome] for shown in self.shown] + [_TO_COME] * (n_tiles - len(self.shown))
+        picture = tiles.reshape(-1, columns, 3).repeat(24, axis=0).repeat(24, axis=1)
+        for border in (0, 23):
+            picture[border::24] = picture[:, border::24] = 255
+        return picture

@@ -1,0 +1,64 @@
+"""The shape of an episode, and nDCG."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from icf_gym.envs.observations import OBSERVATIONS
+from icf_gym.envs.truth import NAMED_TRUTHS, GroundTruth
+from icf_gym.errors import InputError, check_choice, check_integer
+
+DEFAULT_ITEMS_SHOWN = 120
+
+
+@dataclass(frozen=True)
+class Rules:
+    horizon: int
+    slate_size: int
+    reward: str
+    observation: str
+    truth: GroundTruth
+
+    @classmethod
+    def of(
+        cls,
+        horizon: int | None = None,
+        slate_size: int = 1,
+        reward: str = "hit",
+        observation: str = "feedback",
+        truth: str | GroundTruth = "replay",
+    ) -> "Rules":
+        """Checked rules from an environment's keywords."""
+        check_integer("slate_size", slate_size)
+        if horizon is None:
+            horizon = max(1, DEFAULT_ITEMS_SHOWN // slate_size)
+        check_integer("horizon", horizon)
+        check_choice("reward", reward, ("hit", "rating", "ndcg"))
+        check_choice("observation", observation, OBSERVATIONS)
+        if not isinstance(truth, GroundTruth):
+            check_choice("truth", truth, NAMED_TRUTHS)
+            truth = NAMED_TRUTHS[truth]
+        return cls(int(horizon), int(slate_size), reward, observation, truth)
+
+    def check_catalogue(self, n_items: int) -> None:
+        if self.horizon * self.slate_size > n_items:
+            most = n_items // self.slate_size
+            remedy = f"horizon={most}" if most else f"slate_size={n_items}, horizon=1"
+            raise InputError(
+                f"A horizon of {self.horizon} steps of {self.slate_size} needs "
+                f"{self.horizon * self.slate_size:,} items, but the catalogue has {n_items:,}. "
+                f"The most it allows: {remedy}"
+            )
+
+
+def discounted_gain(signed: Any, position: Any) -> Any:
+    """One term of DCG (ICF Eq. 36), with positions from 0. A dislike has negative gain."""
+    return (2.0**signed - 1.0) / np.log2(position + 2.0)
+
+
+def ndcg_weight(signed: np.ndarray, slate_size: int) -> np.ndarray:
+    """1 / Z of ICF Eq. 36, from users' signed values for all items on the last axis; 0 where Z <= 0."""
+    best = -np.sort(np.partition(-signed, slate_size - 1)[..., :slate_size])
+    ideal = discounted_gain(best, np.arange(slate_size)).sum(axis=-1)
+    return np.divide(1.0, ideal, out=np.zeros_like(ideal), where=ideal > 0)

@@ -1,0 +1,92 @@
+"""The Gymnasium environment for one user at a time."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from icf_gym.envs.base import METADATA, EnvBase, checked_actions
+from icf_gym.envs.truth import GroundTruth
+from icf_gym.errors import NoEpisodeError, check_choice
+
+_ONLY_SEAT = np.zeros(1, np.intp)
+
+
+class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
+    """A new user arrives, the agent recommends, and the user's recorded ratings answer.
+
+    ## Action space
+    An index into `item_ids`: `Discrete(n_items)`, or `MultiDiscrete` for slates. A repeated item uses
+    up its slot, pays 0 and reveals nothing.
+
+    ## Observation space
+    A flat float32 box that ends with the share of steps taken. An answer is coded as -1 if the user never
+    rated the item, and from 0.2 (lowest) to 1 (highest) otherwise. `observation="feedback"` has one code
+    per item, 0 until shown. `"history"` has (action + 1) / n_items and the code for each recommendation.
+
+    ## Rewards
+    `reward="hit"` counts ratings in the top quarter of the scale, `"rating"` sums ratings mapped onto
+    [-1, 1], and `"ndcg"` is the slate's nDCG.
+
+    ## Episode end
+    The step at `horizon` returns `terminated=True`. Nothing truncates.
+
+    ## Arguments
+    `dataset`, `users`, `test_users`, `validation_users`, `min_ratings`, `split`, `split_seed`, `horizon`,
+    `slate_size`, `reward`, `hit_threshold`, `observation`, `truth` and `render_mode`, as in
+    docs/environments.md. `reset(options={"user": id})` seats a chosen user.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, dataset: Any = "ml-100k", *, render_mode: str | None = None, **keywords: Any) -> None:
+        self._set_up(1, render_mode, {"dataset": dataset, **keywords})
+        self.action_space = self._action_space()
+        self.observation_space = self.episodes.layout.space()
+        self._playing = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        for option in options or ():
+            check_choice("reset option", option, ("user",))
+        if options:
+            chosen = self._positions_of([options["user"]])
+        else:
+            chosen = np.array([self._next_position(0, self.np_random, seed is not None)])
+        self._seat(_ONLY_SEAT, chosen)
+        self._user = self.user_ids.item(chosen[0])
+        self._playing = True
+        observation, mask = self.episodes.snapshot()
+        return observation, {"action_mask": mask, "user": self._user}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            state = "is over" if self._positions[0] >= 0 else "has not started"
+            raise NoEpisodeError(f"The episode {state}. Call reset() before step().")
+        episodes = self.episodes
+        if self._slate_shape:
+            slate = checked_actions(action, self._slate_shape, episodes.n_items).tolist()
+            reward, over, answers = episodes.play(0, slate)
+            rating, rated, repeated = map(np.array, zip(*answers, strict=True))
+        else:
+            if type(action) not in (int, np.int64) or not 0 <= action < episodes.n_items:
+                action = checked_actions(action, (), episodes.n_items)
+            reward, over, [(rating, rated, repeated)] = episodes.play(0, (int(action),))
+            rating, rated, repeated = float(rating), bool(rated), bool(repeated)  # type: ignore[assignment]
+        self._playing = not over
+        observation, mask = episodes.snapshot()
+        info = {"action_mask": mask, "user": self._user, "rating": rating, "rated": rated, "repeated": repeated}
+        return observation, float(reward), not self._playing, False, info
+
+    def action_masks(self) -> np.ndarray:
+        """True for each item not shown yet."""
+        return self._masks(self.episodes.unshown[0])
+
+    def set_ground_truth(self, truth: GroundTruth) -> None:
+        super().set_ground_truth(truth)
+        self._playing = False
+
+    def render(self) -> Any:
+        return self._render(0)

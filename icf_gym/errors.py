@@ -1,0 +1,81 @@
+"""Errors for users' mistakes, and the checks that raise them. Each names a cause and a remedy."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+from gymnasium.error import ResetNeeded
+
+
+class InputError(ValueError):
+    """Something the caller can put right. The commands print it without a traceback."""
+
+
+class MissingDataError(InputError, FileNotFoundError):
+    """A file or data set isn't there."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """An optional dependency isn't installed."""
+
+
+class NoEpisodeError(InputError, ResetNeeded):
+    """A step before the first reset, or after the last step."""
+
+
+def listing(values: Iterable[Any], most: int = 20) -> str:
+    """Values separated by commas, cut short after `most`."""
+    words = [str(value) for value in values]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def unknown(kind: str, name: Any, known: Iterable[Any]) -> InputError:
+    """The error for a name that isn't among `known`, with the nearest one."""
+    by_spelling = {str(choice).lower(): str(choice) for choice in known}
+    nearest = difflib.get_close_matches(str(name).lower(), by_spelling, n=1)
+    hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
+    choices = f"Choose from: {listing(by_spelling.values(), 24)}." if by_spelling else "There are none."
+    return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")
+
+
+def check_choice(kind: str, name: Any, known: Collection[Any]) -> None:
+    if name not in list(known):
+        raise unknown(kind, name, known)
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number{_bounds(low, high)}, not {value!r}.")
+
+
+def check_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> None:
+    is_finite = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_finite or not low <= value <= high:
+        raise InputError(f"{name} must be a number{_bounds(low, high)}, not {value!r}.")
+
+
+def check_positive(name: str, value: Any) -> None:
+    check_number(name, value)
+    if value == 0:
+        raise InputError(f"{name} must be above 0.")
+
+
+def _bounds(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:.12g} to {high:.12g}"
+    return f" of at least {low:.12g}" if low > -math.inf else ""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs what is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {error.name}, from the '{extra}' extra. "
+            f'In your clone of icf-gym, run: pip install ".[{extra}]"'
+        ) from None

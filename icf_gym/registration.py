@@ -1,0 +1,27 @@
+"""The environment ids. A change that moves a score needs a new version number in the id."""
+
+from typing import Any
+
+import gymnasium as gym
+
+_PLAIN = ("icf_gym.envs.single:RecommendationEnv", "icf_gym.envs.vector:RecommendationVectorEnv")
+_DRIFTING = ("icf_gym.wrappers.drift:make_drifting", "icf_gym.wrappers.drift:make_drifting_vec")
+
+ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
+    "ICF-MovieLens-v0": (_PLAIN, {"dataset": "ml-100k"}),
+    "ICF-MovieLens-Drift-v0": (_DRIFTING, {"dataset": "ml-100k", "split": "drift"}),
+    "ICF-Synthetic-v0": (_PLAIN, {"dataset": "synthetic"}),
+}
+
+
+def register_environments() -> None:
+    for name, ((single, vector), keywords) in ENVIRONMENTS.items():
+        # The environments check their own use, so Gymnasium's two checking wrappers would only cost time.
+        gym.register(
+            name,
+            entry_point=single,
+            vector_entry_point=vector,
+            kwargs=keywords,
+            order_enforce=False,
+            disable_env_checker=True,
+        )
