@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from icf_gym.evaluation.policy import Policy as Policy
     from icf_gym.evaluation.registry import make_agent as make_agent
     from icf_gym.evaluation.results import Results as Results
+    from icf_gym.evaluation.tuning import tune as tune
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "load_ratings": "data.load",
     "make_agent": "evaluation.registry",
+    "tune": "evaluation.tuning",
 }
 __all__ = list(_HOMES)
 

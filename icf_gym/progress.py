@@ -27,6 +27,14 @@ def progress_bar(title: str, total: float | None, shown: bool = True) -> Iterato
             display.remove_task(bar)
 
 
+def steps_of(title: str, n_steps: int, n_ratings: int) -> Iterator[int]:
+    """`range(n_steps)`, with a bar if passing over this many ratings each step will take a while."""
+    with progress_bar(title, n_steps, shown=n_steps * n_ratings > 20_000_000) as update:
+        for step in range(n_steps):
+            yield step
+            update(advance=1)
+
+
 @contextmanager
 def _shared_display() -> Iterator[Any]:
     from rich.console import Console

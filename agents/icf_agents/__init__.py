@@ -1,0 +1,23 @@
+"""The agents that ship with icf-gym. `icf_gym.make_agent` finds each by its name."""
+
+from icf_agents.bandits import ActiveLearning, EmpiricalBayes, EpsilonGreedy, Greedy, LinUCB, Thompson
+from icf_agents.baselines import MostLiked, Pop, Random
+from icf_agents.glm import GLMLinear, GLMSigmoid
+from icf_agents.interview import Interview
+from icf_agents.voi import VOI
+
+__all__ = [
+    "VOI",
+    "ActiveLearning",
+    "EmpiricalBayes",
+    "EpsilonGreedy",
+    "GLMLinear",
+    "GLMSigmoid",
+    "Greedy",
+    "Interview",
+    "LinUCB",
+    "MostLiked",
+    "Pop",
+    "Random",
+    "Thompson",
+]

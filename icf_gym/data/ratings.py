@@ -1,7 +1,7 @@
 """`Ratings`: an immutable, sparse table of who rated what."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -127,6 +127,13 @@ class Ratings(Immutable):
         # With 64-bit row pointers SciPy would copy the item indices to match.
         parts = (self.values if values is None else values, self.item_indices, self.indptr.astype(np.int32))
         return csr_array(parts, shape=(self.n_users, self.n_items))
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`function` of every rating as float32, worked out in bounded memory."""
+        results = np.empty(len(self), np.float32)
+        for start in range(0, len(self), 1 << 20):
+            results[start : start + (1 << 20)] = function(self.values[start : start + (1 << 20)])
+        return results
 
     def entries(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For every rating by `users`: its owner's place in `users`, and its place in the arrays."""

@@ -24,11 +24,11 @@ class EnvBase:
     episodes: Episodes
     render_mode: str | None
 
-    def _set_up(self, n_seats: int, render_mode: str | None, keywords: dict[str, Any]) -> None:
+    def _set_up(self, n_seats: int, render_mode: str | None, scenario: Scenario) -> None:
         if render_mode is not None:
             check_choice("render_mode", render_mode, METADATA["render_modes"])
         self.render_mode = render_mode
-        self.scenario = Scenario.of(**keywords)
+        self.scenario = scenario
         self.episodes = Episodes(self.scenario, n_seats)
         self.user_ids = self.scenario.user_ids
         self.item_ids = self.scenario.ratings.item_ids

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from icf_gym.envs.base import METADATA, EnvBase, checked_actions
+from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.truth import GroundTruth
 from icf_gym.errors import NoEpisodeError, check_choice
 
@@ -40,7 +41,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     metadata = METADATA
 
     def __init__(self, dataset: Any = "ml-100k", *, render_mode: str | None = None, **keywords: Any) -> None:
-        self._set_up(1, render_mode, {"dataset": dataset, **keywords})
+        self._set_up(1, render_mode, Scenario.of(dataset, **keywords))
         self.action_space = self._action_space()
         self.observation_space = self.episodes.layout.space()
         self._playing = False

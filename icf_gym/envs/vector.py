@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from icf_gym.envs.base import METADATA, EnvBase, checked_actions
+from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError, NoEpisodeError, check_choice, check_integer
 
 
@@ -16,6 +17,7 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     """`num_envs` copies of `RecommendationEnv`, with the same keywords, stepped as arrays.
 
     `autoreset_mode` is any of Gymnasium's three. `reset(options={"users": [...]})` seats chosen users.
+    `scenario`, from another environment, stands for all of that one's keywords.
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -26,6 +28,7 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         *,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        scenario: Scenario | None = None,
         **keywords: Any,
     ) -> None:
         check_integer("num_envs", num_envs)
@@ -34,7 +37,7 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         self.num_envs = int(num_envs)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._set_up(self.num_envs, render_mode, keywords)
+        self._set_up(self.num_envs, render_mode, scenario or Scenario.of(**keywords))
         self.single_action_space = self._action_space()
         self.single_observation_space = self.episodes.layout.space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)

@@ -1,0 +1,79 @@
+"""The linear bandits of the ICF paper. Each runs on any model's belief."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from icf_gym import BeliefAgent
+from icf_gym.errors import check_number
+from icf_gym.evaluation.ranking import random_items
+from icf_gym.models import Empirical, GibbsPMF
+
+PMF_SEARCH = {"rank": [10, 20, 40], "ridge": [3.0, 10.0, 20.0], "unrated_weight": [0.3, 1.0]}
+
+
+class Greedy(BeliefAgent):
+    """The highest expected reward (Eq. 33): the paper's greedy SVD."""
+
+    search_space: ClassVar = PMF_SEARCH
+
+
+class EmpiricalBayes(BeliefAgent):
+    """The highest chance of a hit, under the empirical prior."""
+
+    default_model = Empirical()
+
+
+class EpsilonGreedy(BeliefAgent):
+    """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
+
+    search_space: ClassVar = {"epsilon": [0.001, 0.003, 0.01, 0.03, 0.1], **PMF_SEARCH}
+
+    def __init__(self, epsilon: float = 0.003, **model: Any) -> None:
+        check_number("epsilon", epsilon, 0, 1)
+        super().__init__(**model)
+        self.epsilon = epsilon
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        greedy = super().act(allowed)
+        explores = self.rng.random(greedy.shape) < self.epsilon
+        users = np.flatnonzero(explores.any(axis=1))
+        ranked, left, rows = greedy[users], allowed[users], np.arange(len(users))
+        for position in range(self.slate_size if len(users) else 0):
+            best_left = ranked[rows, left[rows[:, None], ranked].argmax(axis=1)]
+            greedy[users, position] = np.where(explores[users, position], random_items(left, self.rng), best_left)
+            left[rows, greedy[users, position]] = False
+        return greedy
+
+
+class LinUCB(BeliefAgent):
+    """Algorithm 2: the highest mean plus `alpha` standard deviations (Eq. 26)."""
+
+    search_space: ClassVar = {"alpha": [0.1, 0.2, 0.4, 0.8, 1.6], **PMF_SEARCH}
+
+    def __init__(self, alpha: float = 0.6, **model: Any) -> None:
+        check_number("alpha", alpha)
+        super().__init__(**model)
+        self.alpha = alpha
+
+    def scores(self) -> np.ndarray:
+        return self.belief.upper_bound(self.alpha)
+
+
+class Thompson(BeliefAgent):
+    """Algorithm 1: the best items under one draw of the user's vector and every item's (Eq. 22)."""
+
+    default_model = GibbsPMF()
+    search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], **PMF_SEARCH}
+
+    def scores(self) -> np.ndarray:
+        return self.belief.sample(self.rng)
+
+
+class ActiveLearning(BeliefAgent):
+    """The items whose rewards are most uncertain (4.2)."""
+
+    search_space: ClassVar = PMF_SEARCH
+
+    def scores(self) -> np.ndarray:
+        return self.belief.variance()

@@ -1,0 +1,41 @@
+"""Agents that learn nothing about the user (ICF 4.2)."""
+
+import numpy as np
+
+from icf_gym import Agent, Task
+from icf_gym.evaluation.ranking import random_items
+
+
+class Random(Agent):
+    """Any item not shown yet."""
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        allowed = allowed.copy()
+        slate = []
+        for _ in range(self.slate_size):
+            slate.append(random_items(allowed, self.rng))
+            allowed[np.arange(len(allowed)), slate[-1]] = False
+        return np.stack(slate, axis=1)
+
+
+class Pop(Agent):
+    """The items with the most ratings from training users; ties go to the lower index."""
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.order = np.argsort(-task.popularity, kind="stable")
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        # Only the head of the order matters, however large the catalogue is.
+        head = self.order[: 2 * self.horizon * self.slate_size]
+        if (is_open := allowed[:, head]).sum(axis=1).min() < self.slate_size:
+            head, is_open = self.order, allowed[:, self.order]
+        return head[np.argsort(~is_open, axis=1, kind="stable")[:, : self.slate_size]]
+
+
+class MostLiked(Pop):
+    """The items with the most hits among training users; ties go to the more popular."""
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.order = np.lexsort((-task.popularity, -task.ratings.item_likes))

@@ -1,0 +1,91 @@
+"""The interview of Golbandi, Koren and Lempel (WSDM 2011), followed by greedy (ICF 4.2)."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from icf_agents.bandits import PMF_SEARCH
+from icf_gym import BeliefAgent, Feedback, Ratings, Task
+from icf_gym.errors import check_integer
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+LIKE, DISLIKE, UNKNOWN = range(3)
+NO_QUESTION = -1
+_MOST_RATINGS = 1_000_000  # a node judges its questions on a sample of its users with about this many
+
+
+class Interview(BeliefAgent):
+    """Asks `questions` items from a decision tree, one a step, at the head of the slate.
+
+    Each node asks the item whose like, dislike and unknown groups best predict all the node's ratings. It
+    chooses among the `candidates` items that its users rated most. Where the tree runs out, greedy takes over.
+    """
+
+    search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
+
+    def __init__(self, questions: int = 5, candidates: int = 30, **model: Any) -> None:
+        check_integer("questions", questions, 0, 10)
+        check_integer("candidates", candidates)
+        super().__init__(**model)
+        self.questions, self.candidates = questions, candidates
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.tree = grow_tree(task.ratings, self.questions, self.candidates)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self._nodes = np.zeros(n_users, np.intp)
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        scores, questions = self.scores(), self.tree[self._nodes]
+        asked = np.flatnonzero(questions != NO_QUESTION)
+        scores[asked, questions[asked]] = np.inf
+        return self._top(scores, allowed)
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        super().update(items, feedback)
+        answers = np.where(feedback.hit, LIKE, np.where(feedback.rated, DISLIKE, UNKNOWN))
+        users, positions = np.nonzero(items == self.tree[self._nodes][:, None])
+        self._nodes[users] = 3 * self._nodes[users] + 1 + answers[users, positions]
+
+
+def grow_tree(ratings: Ratings, depth: int, n_candidates: int) -> np.ndarray:
+    """Each node's question. The answer `a` leads from node `n` to node `3 n + 1 + a`."""
+    tree = np.full((3 ** (depth + 1) - 1) // 2, NO_QUESTION)
+    signed, likes = (ratings.matrix(ratings.mapped(f)) for f in (ratings.scale.signed, ratings.scale.is_hit))
+    likes.data += 1  # 2 for a like and 1 for a dislike, so that 0 is left for unknown
+
+    def grow(node: int, users: np.ndarray, asked: list[int]) -> None:
+        if len(asked) == depth or len(users) < 2:
+            return
+        sample = users[:: 1 + ratings.user_counts[users].sum() // _MOST_RATINGS]
+        question = best_question(signed[sample], likes[sample], asked, n_candidates)
+        if question != NO_QUESTION:
+            tree[node] = question
+            answers = 2 - likes[users, np.full(len(users), question)]
+            for answer in (LIKE, DISLIKE, UNKNOWN):
+                grow(3 * node + 1 + answer, users[answers == answer], [*asked, question])
+
+    grow(0, np.arange(ratings.n_users), [])
+    return tree
+
+
+def best_question(signed: "csr_array", likes: "csr_array", asked: list[int], n_candidates: int) -> int:
+    """The item that leaves the least squared error when each group predicts its own item means."""
+    counts = np.bincount(signed.indices, minlength=signed.shape[1])
+    rated_items = np.flatnonzero(counts)
+    fresh = np.setdiff1d(rated_items, asked)
+    candidates = fresh[np.argsort(-counts[fresh], kind="stable")[:n_candidates]]
+    if not len(candidates):
+        return NO_QUESTION
+    answers = likes[:, candidates].toarray()
+    groups = np.stack([answers == 2, answers == 1, answers == 0], axis=1).reshape(len(answers), -1).astype(float)
+    signed = signed[:, rated_items]
+    rated = signed.copy()
+    rated.data[:] = 1
+    # The error is the sum of squares, which no question changes, less (sum)^2 / count for each group and item.
+    explained = np.square(signed.T @ groups) / np.maximum(rated.T @ groups, 1)
+    return int(candidates[explained.sum(axis=0).reshape(3, -1).sum(axis=0).round(9).argmax()])

@@ -1,0 +1,89 @@
+"""The value-of-information policy (VOI Eq. 3)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from icf_gym import BeliefAgent
+from icf_gym.errors import check_integer, check_number
+from icf_gym.models import Belief, Matchbox
+
+
+class VOI(BeliefAgent):
+    """Chooses a slate for its expected reward, plus `alpha` times the best future reward its answers allow.
+
+    The future is the best `future_items` not yet shown, never more than the episode has left. The slate is
+    built greedily from the `n_best` items with the highest mean. Answers to the items already in it are
+    drawn `samples` times, and all candidates are judged on the same draws. Future items are looked for among
+    those with the highest mean: the candidates, the future's own number, and `reserve` more.
+    """
+
+    default_model = Matchbox()
+    search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        future_items: int = 50,
+        n_best: int = 20,
+        samples: int = 8,
+        reserve: int = 100,
+        **model: Any,
+    ) -> None:
+        check_number("alpha", alpha)
+        check_integer("future_items", future_items, 0)
+        check_integer("n_best", n_best)
+        check_integer("samples", samples)
+        check_integer("reserve", reserve, 0)
+        super().__init__(**model)
+        self.alpha, self.future_items, self.n_best = alpha, future_items, n_best
+        self.samples, self.reserve = samples, reserve
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        n_allowed = int(np.count_nonzero(allowed, axis=1).min())
+        n_left = min(self.horizon * self.slate_size - self.n_answers, n_allowed) - self.slate_size
+        n_future = min(self.future_items, n_left)
+        if self.alpha == 0 or n_future <= 0:
+            return super().act(allowed)
+        n_candidates = min(max(self.n_best, self.slate_size), n_allowed)
+        pools = self._pools(allowed, min(n_candidates + n_future + self.reserve, n_allowed))
+        return np.stack([pool[self._slate(user, pool, n_candidates, n_future)] for user, pool in enumerate(pools)])
+
+    def _pools(self, allowed: np.ndarray, size: int) -> np.ndarray:
+        """Each user's items of highest mean, best first, with ties broken by popularity."""
+        by_popularity = np.argsort(-self.popularity, kind="stable")
+        scores = np.where(allowed, -self.belief.mean(), np.inf)[:, by_popularity]
+        cuts = np.partition(scores, size - 1)[:, size - 1]
+        heads = (np.flatnonzero(row <= cut) for row, cut in zip(scores, cuts, strict=True))
+        ranked = [head[np.argsort(row[head], kind="stable")[:size]] for row, head in zip(scores, heads, strict=True)]
+        return by_popularity[np.stack(ranked)]
+
+    def _slate(self, user: int, pool: np.ndarray, n_candidates: int, n_future: int) -> list[int]:
+        ahead = self.belief.branch(user, pool, self.samples)
+        reward = ahead.mean()[0]
+        candidates = np.arange(n_candidates)
+        slate: list[int] = []
+        while len(slate) < self.slate_size:
+            if slate:
+                ahead.imagine(slate[-1], self.rng)
+            # Places still to fill count as future. Otherwise taking a good item now would be charged for
+            # leaving the future, though the rest of the slate will take it out anyway.
+            n_ahead = n_future + self.slate_size - len(slate) - 1
+            value = reward[candidates] + self.alpha * future_reward(ahead, slate, candidates, n_ahead, self.rng)
+            slate.append(int(candidates[value.argmax()]))
+            candidates = candidates[candidates != slate[-1]]
+        return sorted(slate)
+
+
+def future_reward(
+    belief: Belief, slate: list[int], candidates: np.ndarray, n_future: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The second term of Eq. 3 for the slate with each candidate added.
+
+    `belief` has a row for each draw of the answers to `slate`.
+    """
+    chances, means = belief.preview(candidates, rng)
+    means[..., slate] = -np.inf
+    means[..., np.arange(len(candidates)), candidates] = -np.inf
+    means.partition(-n_future)
+    return (chances * means[..., -n_future:].sum(axis=-1)).sum(axis=0).mean(axis=0)

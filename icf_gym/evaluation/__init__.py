@@ -1,0 +1,1 @@
+"""Running agents through the environments, and making sense of what they did."""

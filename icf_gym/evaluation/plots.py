@@ -1,0 +1,65 @@
+"""Figures, in colours that colour-blind readers can tell apart (Okabe and Ito)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from icf_gym.evaluation.metrics import AXIS_LABELS
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", ":", "-.")
+
+
+def new_axes() -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(7.5, 4.2), layout="constrained")[1]
+
+
+def literal(label: Any) -> str:
+    """Text that Matplotlib won't read as mathematics, or hide for its leading underscore."""
+    text = str(label).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def draw_band(ax: Axes, x: Any, rows: pd.DataFrame, number: int, label: str, **style: Any) -> Any:
+    """The `number`th line of a figure: the rows' mean, in a band from ci_low to ci_high."""
+    colour, dash = COLOURS[number % len(COLOURS)], _DASHES[number // len(COLOURS) % len(_DASHES)]
+    ax.fill_between(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.12, linewidth=0)
+    return ax.plot(x, rows["mean"], color=colour, linestyle=dash, linewidth=1.6, label=literal(label), **style)[0]
+
+
+def finish(ax: Axes, x_label: str, y_label: str) -> None:
+    ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", alpha=0.25)
+    ax.set_axisbelow(True)
+
+
+def plot_curves(
+    curves: pd.DataFrame,
+    metric: str,
+    agents: Sequence[str],
+    switches: Sequence[int],
+    baseline: str | None,
+    ax: Axes | None,
+) -> Axes:
+    ax = ax or new_axes()
+    lines = [
+        draw_band(ax, rows["step"], rows, agents.index(agent), agent)
+        for agent, rows in curves.groupby("agent", sort=False)
+    ]
+    for step in switches:
+        ax.axvline(step, color="grey", linewidth=1, linestyle="--")
+        ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())
+    if baseline is not None:
+        ax.axhline(0, color="grey", linewidth=1)
+    finish(ax, "Step", AXIS_LABELS[metric] + (f", less {baseline}'s" if baseline else ""))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.margins(x=0)
+    lines.sort(key=lambda line: -line.get_ydata()[-1])
+    ax.legend(handles=lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return ax

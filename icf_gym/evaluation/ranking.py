@@ -1,0 +1,45 @@
+"""From scores to a slate."""
+
+import numpy as np
+
+from icf_gym.errors import InputError
+
+
+def top_items(scores: np.ndarray, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
+    """Each user's best allowed items, best first. Ties go to the more popular, then to the lower index.
+
+    `scores` is users x items, in floats, and is overwritten.
+    """
+    rows = np.arange(len(scores))
+    np.put(scores, np.flatnonzero(~allowed), -np.inf)
+    slate = np.empty((len(scores), slate_size), np.intp)
+    best = scores.argmax(axis=1)
+    for position in range(slate_size):
+        top = scores[rows, best]
+        if np.isnan(top).any():
+            raise InputError("An agent gave an item the score NaN. Scores must be numbers.")
+        scores[rows, best] = -np.inf
+        runner_up = scores.argmax(axis=1)
+        if len(tied := np.flatnonzero(scores[rows, runner_up] == top)):
+            scores[tied, best[tied]] = top[tied]
+            rivals = (scores[tied] == top[tied, None]) & allowed[tied]
+            np.put_along_axis(rivals, slate[tied, :position], False, axis=1)
+            best[tied] = (rivals * (popularity.astype(np.float32) + 1)).argmax(axis=1)
+            scores[tied, best[tied]] = -np.inf
+            if position + 1 < slate_size:
+                runner_up[tied] = scores[tied].argmax(axis=1)
+        slate[:, position], best = best, runner_up
+    return slate
+
+
+def random_items(allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One allowed item for each user, uniformly."""
+    items = rng.integers(allowed.shape[1], size=len(allowed))
+    redraw = np.flatnonzero(~allowed[np.arange(len(allowed)), items])
+    while 0 < 4 * len(redraw) <= len(allowed):  # redrawing is cheap for as long as it mostly succeeds
+        items[redraw] = rng.integers(allowed.shape[1], size=len(redraw))
+        redraw, before = redraw[~allowed[redraw, items[redraw]]], len(redraw)
+        if len(redraw) == before:
+            break
+    items[redraw] = (rng.random((len(redraw), allowed.shape[1]), np.float32) + allowed[redraw]).argmax(axis=1)
+    return items

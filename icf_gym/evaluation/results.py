@@ -1,0 +1,230 @@
+"""`Results`: what a comparison found."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.scale import Scale
+from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.evaluation import results_file, tables
+from icf_gym.evaluation.metrics import METRICS, measure
+from icf_gym.evaluation.records import Cohort, Run, Trace
+from icf_gym.evaluation.statistics import clustered_mean, holm, signed_rank_p
+from icf_gym.storage import StrPath
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ORACLE = "oracle"
+Steps = int | Iterable[int] | None
+Metrics = str | Iterable[str] | None
+
+
+class Results:
+    """Every recommendation of a comparison, from which all tables are worked out. Steps count from 1.
+
+    `setup` records the environment's settings and the data's hash, `versions` the libraries, and each of
+    `runs` its agent's settings and seed.
+    """
+
+    def __init__(
+        self,
+        setup: dict[str, Any],
+        versions: dict[str, str],
+        catalogue: Catalogue,
+        cohorts: dict[int, Cohort],
+        runs: Sequence[Run],
+    ) -> None:
+        self.setup, self.versions, self.catalogue, self.cohorts = setup, versions, catalogue, cohorts
+        self.agents = list(dict.fromkeys(run.agent for run in runs))
+        self.runs = sorted(runs, key=lambda run: (self.agents.index(run.agent), run.key))
+        self.scale = Scale(**setup["scale"])
+        self.horizon: int = setup["horizon"]
+
+    def summary(self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False) -> pd.DataFrame:
+        """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is the spread of their means."""
+        at, frames = self.chosen_steps(steps), []
+        for agent in self.agents + [ORACLE] * oracle:
+            for metric in _chosen_metrics(metrics):
+                episodes = self._episodes(agent, metric, at)
+                estimate = clustered_mean(episodes.to_numpy(), _user_codes(episodes))
+                frames.append(pd.DataFrame({"agent": agent, "metric": metric, "step": at, **estimate._asdict()}))
+                if any(run.repeat for run in self.runs):
+                    frames[-1]["repeat_sd"] = episodes.groupby("repeat").mean().std().to_numpy()
+        return pd.concat(frames, ignore_index=True)
+
+    def significance(self, baseline: str = "greedy", steps: Steps = None, metrics: Metrics = None) -> pd.DataFrame:
+        """Each agent less `baseline`, paired by user: the difference, its interval, and Wilcoxon's p.
+
+        `p_holm` corrects across agents within a metric and step; `significant` is `p_holm < 0.05`.
+        """
+        check_choice("baseline", baseline, self.agents)
+        if len(self.agents) < 2:
+            raise InputError(f"There is no other agent to test against {baseline}. Compare two or more.")
+        at, frames = self.chosen_steps(steps), []
+        for agent in (agent for agent in self.agents if agent != baseline):
+            for metric in _chosen_metrics(metrics):
+                ours, theirs = (
+                    self._episodes(name, metric, at).groupby(["split", "user"]).mean() for name in (agent, baseline)
+                )
+                gaps = ours - theirs
+                users = _user_codes(gaps)
+                mean, low, high = clustered_mean(gaps.to_numpy(), users)
+                p_values = [signed_rank_p(gaps[step].to_numpy(), users) for step in at]
+                columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
+                frames.append(pd.DataFrame({"agent": agent, "metric": metric, "step": at, **columns}))
+        table = pd.concat(frames, ignore_index=True)
+        table["p_holm"] = table.groupby(["metric", "step"])["p_value"].transform(holm)
+        return table.assign(significant=table["p_holm"] < 0.05)
+
+    def steps(self, titles: bool = False) -> pd.DataFrame:
+        """agent, split, repeat, user, step, position, item, rating, hit. An unrated item's rating is NaN."""
+        frames = []
+        for run in self.runs:
+            user, step, position = np.indices(run.trace.items.shape).reshape(3, -1)
+            items, rating, rated = run.trace.items.ravel(), run.trace.rating.ravel(), run.trace.rated.ravel()
+            columns = {
+                **dict(zip(("agent", "split", "repeat"), run.key, strict=True)),
+                "user": self.cohorts[run.split].users[user],
+                "step": step + 1,
+                "position": position + 1,
+                "item": self.catalogue.ids[items],
+                "rating": np.where(rated, rating, np.nan),
+                "hit": self.scale.feedback(rating, rated).hit,
+            }
+            if titles:
+                columns["title"] = np.array(self.catalogue.titles, object)[items]
+                columns["genres"] = np.array([", ".join(names) for names in self.catalogue.genres], object)[items]
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
+
+    def timings(self) -> pd.DataFrame:
+        """agent, split, repeat, fit_seconds, run_seconds, decisions. A decision is one user's slate."""
+        rows = [(*run.key, run.fit_seconds, run.run_seconds, run.trace.items[..., 0].size) for run in self.runs]
+        return pd.DataFrame(rows, columns=["agent", "split", "repeat", "fit_seconds", "run_seconds", "decisions"])
+
+    def diagnostics(self, step: int | None = None) -> pd.DataFrame:
+        """For each agent and the oracle, up to `step`: hits, and three shares.
+
+        `unrated` and `repeated` are shares of the recommendations. `coverage` is the share of the catalogue
+        that one run recommends to anyone.
+        """
+        (step,) = self.chosen_steps(self.horizon if step is None else step)
+        table = self.summary(step, "hits", oracle=True)[["agent", "mean"]].rename(columns={"mean": "hits"})
+
+        def shares(trace: Trace) -> list[float]:
+            items, rated, repeated = trace.items[:, :step], trace.rated[:, :step], trace.repeated[:, :step]
+            return [np.mean(~rated & ~repeated), repeated.mean(), len(np.unique(items)) / len(self.catalogue)]
+
+        table[["unrated", "repeated", "coverage"]] = [
+            np.mean([shares(trace) for trace in self.traces(agent).values()], axis=0) for agent in table["agent"]
+        ]
+        return table
+
+    def table(self, metric: str | None = None, steps: Steps = None) -> pd.DataFrame:
+        """Agents x steps as "mean ± half the interval", with the oracle last. This is what `print` shows."""
+        return tables.wide(self.summary(steps, metric or self.setup["headline"], oracle=True))
+
+    def to_latex(self, metric: str | None = None, steps: Steps = None) -> str:
+        """`table` as a booktabs tabular."""
+        return tables.latex(self.table(metric, steps))
+
+    def plot(self, metric: str | None = None, ax: "Axes | None" = None, baseline: str | None = None) -> "Axes":
+        """Each agent's curve with its 95% band; with `baseline`, its paired lead over that agent."""
+        from icf_gym.evaluation.plots import plot_curves
+
+        metric = metric or self.setup["headline"]
+        every_step = range(1, self.horizon + 1)
+        if baseline is None:
+            curves = self.summary(every_step, metric)
+        else:
+            curves = self.significance(baseline, every_step, metric).rename(columns={"difference": "mean"})
+        switches = np.flatnonzero(np.diff(next(iter(self.cohorts.values())).periods)) + 1
+        return plot_curves(curves, metric, self.agents, switches.tolist(), baseline, ax)
+
+    def merge(self, other: "Results") -> "Results":
+        """New results with the agents of both. The data, rules and splits must be the same."""
+        self.check_compatible(other)
+        mine = {run.key: run for run in self.runs}
+        for run in other.runs:
+            twin = mine.get(run.key)
+            if twin is not None and not np.array_equal(twin.trace.items, run.trace.items):
+                raise results_file.name_clash(run.agent)
+        return self.with_runs([*self.runs, *(run for run in other.runs if run.key not in mine)])
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write one file. It replaces another only if that holds nothing more, or with `overwrite`."""
+        if not overwrite and Path(path).expanduser().exists():
+            try:
+                loses_nothing = len(self.merge(self.load(path)).runs) == len(self.runs)
+            except InputError:
+                loses_nothing = False
+            if not loses_nothing:
+                raise InputError(f"{path} holds something else. Use another path, or pass overwrite=True.")
+        results_file.write(path, self.setup, self.versions, self.catalogue, self.cohorts, self.runs)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Results":
+        return cls(*results_file.read(path))
+
+    def with_runs(self, runs: Sequence[Run]) -> "Results":
+        return Results(self.setup, self.versions, self.catalogue, self.cohorts, runs)
+
+    def check_compatible(self, other: "Results") -> None:
+        """Raise unless both come from the same data, rules and splits, and a label means the same agent."""
+        for name in ("data_hash", "horizon", "slate_size", "truth"):
+            if self.setup[name] != other.setup[name]:
+                what = f"{name} ({self.setup[name]} and {other.setup[name]})"
+                what = "data, or its scale" if name == "data_hash" else what
+                raise InputError(f"These results differ in their {what}, so they can't be mixed.")
+        mine, theirs = ({s: cohort.fingerprint for s, cohort in r.cohorts.items()} for r in (self, other))
+        if mine != theirs:
+            raise InputError("These results differ in their splits of the users, so they can't be mixed.")
+        described = {run.agent: run.description for run in self.runs}
+        for run in other.runs:
+            if described.get(run.agent, run.description) != run.description:
+                raise results_file.name_clash(run.agent)
+
+    def chosen_steps(self, steps: Steps) -> list[int]:
+        if steps is None:
+            return [step for step in (10, 20, 40, 120) if step < self.horizon] + [self.horizon]
+        chosen = list(steps) if isinstance(steps, Iterable) else [steps]
+        for step in chosen or [None]:  # type: ignore[list-item]
+            check_integer("A step", step, 1, self.horizon)
+        return list(dict.fromkeys(map(int, chosen)))
+
+    def traces(self, agent: str) -> dict[tuple[int, int], Trace]:
+        """An agent's episodes, by split and repeat."""
+        if agent == ORACLE:
+            return {(split, 0): cohort.oracle for split, cohort in self.cohorts.items()}
+        return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
+
+    def __repr__(self) -> str:
+        return f"{tables.title(self.setup, self.cohorts)}\n\n{tables.text(self.table())}\n\n{tables.notes(self.setup)}"
+
+    def _repr_html_(self) -> str:
+        return tables.html(self.table(), tables.title(self.setup, self.cohorts), tables.notes(self.setup))
+
+    def _episodes(self, agent: str, metric: str, steps: list[int]) -> pd.DataFrame:
+        """A metric's values, by split, repeat and user, with a column per step."""
+        frames = {
+            (split, repeat): pd.DataFrame(
+                measure(metric, trace, self.cohorts[split], self.scale)[:, np.subtract(steps, 1)],
+                self.cohorts[split].users,
+                steps,
+            )
+            for (split, repeat), trace in self.traces(agent).items()
+        }
+        return pd.concat(frames, names=["split", "repeat", "user"])
+
+
+def _chosen_metrics(metrics: Metrics) -> list[str]:
+    return [metrics] if isinstance(metrics, str) else list(metrics or METRICS)
+
+
+def _user_codes(episodes: pd.DataFrame) -> np.ndarray:
+    return pd.factorize(episodes.index.get_level_values("user"))[0]

@@ -1,0 +1,88 @@
+"""The run loop. Every agent plays through the vector environment that users get."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import xxhash
+
+from icf_gym.envs.rules import ndcg_weight
+from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.vector import RecommendationVectorEnv
+from icf_gym.evaluation.agent import Agent
+from icf_gym.evaluation.policy import Observer
+from icf_gym.evaluation.records import Cohort, Trace
+
+_MOST_USERS = 256
+_MOST_CELLS = 1 << 23
+
+
+def play(agent: Agent, scenario: Scenario, rng: np.random.Generator) -> Trace:
+    """One episode with each of the scenario's users."""
+    watches = isinstance(agent, Observer)
+    observation = agent.observation if isinstance(agent, Observer) else "history"  # the cheaper one
+    most_users = 1 if isinstance(agent, Observer) and agent.one_at_a_time else _MOST_USERS
+    scale, traces = scenario.ratings.scale, []
+    for env, observations, info in _seated(scenario, observation, most_users):
+        shape = env.num_envs, scenario.rules.slate_size
+        agent.reset(env.num_envs, rng)
+        steps = []
+        for _ in range(scenario.rules.horizon):
+            if watches:
+                agent.observe(observations, info)  # type: ignore[attr-defined]
+            items = np.array(agent.act(info["action_mask"].view(bool)))
+            observations, _, _, _, info = env.step(items[:, 0] if items.shape == (env.num_envs, 1) == shape else items)
+            step = [part.reshape(shape) for part in (items, info["rating"], info["rated"], info["repeated"])]
+            agent.update(step[0].copy(), scale.feedback(step[1], step[2].copy()))
+            steps.append(step)
+        items, *answers = (np.stack(parts, axis=1) for parts in zip(*steps, strict=True))
+        traces.append(Trace(items.astype(np.int32), *answers))
+    return Trace.joined(traces)
+
+
+def survey(scenario: Scenario) -> Cohort:
+    """What the ground truth holds for the scenario's users. No agent sees this."""
+    likes, weights, oracles = [], [], []
+    for env, _, _ in _seated(scenario, "history", _MOST_USERS):
+        rating, rated = env.episodes.truth()
+        _, _, hit, signed = scenario.ratings.scale.feedback(rating, rated)
+        likes.append(hit.sum(axis=2))
+        weights.append(ndcg_weight(signed, scenario.rules.slate_size))
+        # Hits come first. An item that is a hit only in another period is best saved for then.
+        worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True))
+        oracles.append(_oracle(env, worth))
+    whom = [scenario.user_ids.tolist(), scenario.split.train.tolist()]
+    fingerprint = xxhash.xxh3_128_hexdigest(json.dumps(whom).encode())
+    periods = env.episodes.periods
+    return Cohort(
+        scenario.user_ids, periods, np.concatenate(likes), np.concatenate(weights), Trace.joined(oracles), fingerprint
+    )
+
+
+def _oracle(env: RecommendationVectorEnv, worth: np.ndarray) -> Trace:
+    """The episodes of an agent that knows every answer."""
+    periods, slate_size = env.episodes.periods, env.scenario.rules.slate_size
+    users = np.arange(env.num_envs)[:, None]
+    items = np.empty((env.num_envs, len(periods), slate_size), np.int32)
+    for period in np.unique(periods):
+        n_items = np.count_nonzero(periods == period) * slate_size
+        best = np.argpartition(-worth[:, period], n_items - 1)[:, :n_items]
+        best = best[users, np.argsort(-worth[users, period, best], kind="stable")]
+        items[:, periods == period] = best.reshape(env.num_envs, -1, slate_size)
+        worth[users, :, best] = -np.inf
+    rating, rated = (truth[users[..., None], periods[:, None], items] for truth in env.episodes.truth())
+    return Trace(items, rating, rated, np.zeros_like(rated))
+
+
+def _seated(
+    scenario: Scenario, observation: str, most_users: int
+) -> Iterator[tuple[RecommendationVectorEnv, np.ndarray, dict[str, np.ndarray]]]:
+    """Environments just reset to the scenario's users, in batches of bounded memory."""
+    scenario = replace(scenario, rules=replace(scenario.rules, observation=observation))
+    size = max(1, min(most_users, _MOST_CELLS // scenario.ratings.n_items))
+    env = None
+    for users in np.array_split(scenario.user_ids, -(-len(scenario.users) // size)):
+        if env is None or env.num_envs != len(users):
+            env = RecommendationVectorEnv(len(users), scenario=scenario)
+        yield env, *env.reset(options={"users": users})

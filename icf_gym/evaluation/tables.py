@@ -1,0 +1,72 @@
+"""Tables for people: in a terminal, a notebook, Markdown and LaTeX."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from icf_gym.evaluation.records import Cohort
+
+DECIMALS = {"hits": 2, "recall": 4, "ndcg": 3, "rating": 3}
+
+
+def with_interval(mean: float, ci_high: float, decimals: int) -> str:
+    if np.isnan(mean):
+        return ""
+    return f"{mean:.{decimals}f}" + ("" if np.isnan(ci_high) else f" ± {ci_high - mean:.{decimals}f}")
+
+
+def wide(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary with a row per agent and a column per metric and step."""
+    cells: dict[str, dict[str, str]] = {}
+    for row in summary.itertuples():
+        cell = with_interval(row.mean, row.ci_high, DECIMALS[row.metric])
+        cells.setdefault(row.agent, {})[f"{row.metric}@{row.step}"] = cell
+    return pd.DataFrame.from_dict(cells, orient="index").rename_axis("agent")
+
+
+def text(table: pd.DataFrame, style: str = "simple") -> str:
+    table = table.fillna("").reset_index()
+    alignment = ["left", *["right"] * (table.shape[1] - 1)]
+    return tabulate(table, "keys", style, showindex=False, disable_numparse=True, colalign=alignment)
+
+
+def markdown(table: pd.DataFrame) -> str:
+    def literal(cell: Any) -> str:
+        return escape(str(cell), quote=False).translate({ord(sign): f"\\{sign}" for sign in "\\|*_`[]"})
+
+    return text(table.fillna("").map(literal).rename(index=literal, columns=literal), "pipe")
+
+
+def latex(table: pd.DataFrame) -> str:
+    return text(table, "latex_booktabs").replace("±", r"$\pm$").replace("|", r"\textbar{}")
+
+
+def html(table: pd.DataFrame, caption: str, footnote: str) -> str:
+    rows = table.reset_index().to_html(index=False, border=0)
+    return f"<p>{escape(caption)}</p>{rows}<p><small>{escape(footnote)}</small></p>"
+
+
+def title(setup: Mapping[str, Any], cohorts: Mapping[int, Cohort]) -> str:
+    n_users = len(next(iter(cohorts.values())).users)
+    splits = f" in each of {len(cohorts)} splits" if len(cohorts) > 1 else ""
+    slates = f" of {setup['slate_size']} items" if setup["slate_size"] > 1 else ""
+    return (
+        f"{setup['env']} on {setup['data']}: {n_users:,} {setup['users']} users{splits}, "
+        f"{setup['horizon']} steps{slates}. Means with 95% intervals."
+    )
+
+
+def notes(setup: Mapping[str, Any]) -> str:
+    low, high, threshold = (setup["scale"][name] for name in ("low", "high", "hit_threshold"))
+    scale = f"Ratings run from {low:g} to {high:g}, and a hit is {threshold:g} or more."
+    answers = "A fitted model answers." if setup["simulated"] else "Replay counts an unrated item as a miss."
+    return (
+        f"{scale if low < high else 'Every row of the data is a hit.'} {answers}\n"
+        f"{setup['eligible_users']:,} of {setup['n_users']:,} users "
+        f"({setup['eligible_users'] / setup['n_users']:.0%}) are eligible, with {setup['min_ratings']} "
+        "ratings or more. The oracle knows every answer."
+    )

@@ -1,0 +1,31 @@
+"""Models of taste. Each is fitted to training users, and then gives batched beliefs about new ones."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from icf_gym.errors import check_choice
+from icf_gym.models.base import FittedModel, Model
+from icf_gym.models.belief import Belief, GaussianBelief
+from icf_gym.models.empirical import Empirical
+from icf_gym.models.gibbs import GibbsPMF
+from icf_gym.models.matchbox import Matchbox
+from icf_gym.models.pmf import PMF
+
+__all__ = ["PMF", "Belief", "Empirical", "FittedModel", "GaussianBelief", "GibbsPMF", "Matchbox", "Model"]
+
+MODELS: dict[str, type[Model]] = {
+    "pmf": PMF,
+    "pmf-gibbs": GibbsPMF,
+    "matchbox": Matchbox,
+    "empirical": Empirical,
+}
+
+
+def make_model(model: str | Model, **settings: Any) -> Model:
+    """A model by name, or a given one, with some settings changed."""
+    if not isinstance(model, Model):
+        check_choice("model", model, MODELS)
+        model = MODELS[model]()
+    for name in settings:
+        check_choice(f"{type(model).__name__} setting", name, [field.name for field in fields(model)])
+    return replace(model, **settings) if settings else model

@@ -1,0 +1,133 @@
+"""PMF by Gibbs sampling (ICF Eq. 12 to 18), which also says how uncertain each item's vector is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from icf_gym.data.ratings import Ratings
+from icf_gym.data.scale import Feedback
+from icf_gym.errors import check_integer
+from icf_gym.models.belief import GaussianBelief
+from icf_gym.models.gaussians import times
+from icf_gym.models.pmf import PMF, FittedPMF
+from icf_gym.progress import steps_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+
+@dataclass(frozen=True, eq=False)
+class FittedGibbsPMF(FittedPMF):
+    covariances: np.ndarray
+    """Items x rank x rank: the paper's Psi. `factors` is its nu."""
+
+    def belief(self, n_users: int) -> "UncertainItemsBelief":
+        return UncertainItemsBelief(self, n_users)
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        return np.linalg.cholesky(self.covariances.astype(np.float64)).astype(np.float32)
+
+    @cached_property
+    def quadratic_form(self) -> np.ndarray:
+        """Pairs x items: times the products of a vector's entries, it gives `p' Psi p` for every item."""
+        first, second = np.triu_indices(self.factors.shape[1])
+        twice_off_diagonal = np.where(first == second, 1, 2).astype(np.float32)
+        return np.ascontiguousarray((self.covariances[:, first, second] * twice_off_diagonal).T)
+
+
+@dataclass(frozen=True)
+class GibbsPMF(PMF):
+    """PMF's posterior, from a chain that starts at the MAP. Here `noise` shapes the fit too."""
+
+    rank: int = 10
+    noise: float = 0.2
+    burn_in: int = 10
+    samples: int = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("burn_in", self.burn_in, 0)
+        check_integer("samples", self.samples)
+
+    def fit(self, ratings: Ratings, seed: int = 0) -> FittedGibbsPMF:
+        rng = np.random.default_rng(seed)
+        by_user, by_item = self.both_ways(ratings)
+        items = anchor = self.item_factors(by_user, by_item, rng)
+        mean, second_moment = np.zeros(items.shape), np.zeros((*items.shape, self.rank))
+        for sweep in steps_of("Sampling PMF", self.burn_in + self.samples, len(ratings)):
+            # The posterior is the same under any rotation, so the chain would drift round and average to
+            # nothing. Turning each sample back towards the MAP (orthogonal Procrustes) removes that.
+            left, _, right = np.linalg.svd(items.T @ anchor)
+            users = _draw(*self.conditionals(by_user, items @ (left @ right)), rng)
+            means, roots = self.conditionals(by_item, users)
+            items = _draw(means, roots, rng)
+            if sweep >= self.burn_in:
+                mean += means
+                second_moment += roots @ roots.mT + np.einsum("ik,il->ikl", means, means, dtype=np.float64)
+        mean /= self.samples
+        covariances = second_moment / self.samples - np.einsum("ik,il->ikl", mean, mean)
+        return FittedGibbsPMF(mean.astype(np.float32), self.ridge, self.noise, covariances.astype(np.float32))
+
+    def conditionals(self, signed: "sparray", others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's mean and a square root of its covariance, given the columns' vectors (Eq. 13 to 18).
+
+        Where all rows have the same covariance, there is one root for them all.
+        """
+        means, roots = signed @ others, []
+        for rows, precision in self.precisions(signed, others):
+            root = np.linalg.inv(np.linalg.cholesky(precision)).mT
+            means[rows] = times(root, times(root.mT, means[rows]))
+            roots.append(root * np.float32(self.noise))
+        return means, np.concatenate(roots)
+
+
+class UncertainItemsBelief(GaussianBelief):
+    """Samples draw the items' vectors too, and an update uses the vectors drawn (ICF Algorithm 1)."""
+
+    def __init__(self, fitted: FittedGibbsPMF, n_users: int) -> None:
+        super().__init__(*fitted._prior(n_users))
+        self._fitted = fitted
+        self._pairs = np.triu_indices(fitted.factors.shape[1])
+        self._drawn: tuple[np.ndarray, np.ndarray, np.random.Generator] | None = None
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        # Given the user's vector p, an item's score is a Gaussian with variance p' Psi p: one draw each.
+        vectors = self.users.sample(rng)
+        offsets = (vectors[:, self._pairs[0]] * vectors[:, self._pairs[1]]) @ self._fitted.quadratic_form
+        np.sqrt(np.abs(offsets, out=offsets), out=offsets)
+        offsets *= rng.standard_normal(offsets.shape, np.float32)
+        self._drawn = vectors, offsets, rng
+        scores = self.scores(vectors)
+        scores += offsets
+        return scores
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        if self._drawn is None:
+            super().update(items, feedback)
+            return
+        for shown, signed in zip(items.T, feedback.signed.T, strict=True):
+            self._unspent.append(self.users.observe(self.drawn_vectors(shown), signed, self._fitted.noise**2))
+        self._drawn = None
+
+    def drawn_vectors(self, items: np.ndarray) -> np.ndarray:
+        """A vector for each user's item, drawn given the score that the last sample gave it."""
+        assert self._drawn is not None
+        vectors, offsets, rng = self._drawn
+        deviation = _draw(np.zeros_like(vectors), self._fitted.roots[items], rng)
+        gain = times(self._fitted.covariances[items], vectors)
+        miss = offsets[np.arange(len(items)), items] - np.vecdot(deviation, vectors)
+        return self.features[items] + deviation + gain * (miss / np.vecdot(gain, vectors))[:, None]
+
+    def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
+        branch = super().branch(user, items, n_copies)
+        fitted = self._fitted
+        branch._fitted = FittedGibbsPMF(branch.features, fitted.ridge, fitted.noise, fitted.covariances[items])
+        branch._drawn = None
+        return branch
+
+
+def _draw(means: np.ndarray, roots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return means + times(roots, rng.standard_normal(means.shape, np.float32))

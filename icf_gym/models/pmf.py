@@ -1,0 +1,101 @@
+"""Probabilistic matrix factorisation (ICF 3.2.1), fitted to its MAP by alternating least squares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icf_gym.data.ratings import Ratings
+from icf_gym.errors import check_integer, check_number, check_positive
+from icf_gym.models.base import FittedModel, Model
+from icf_gym.models.belief import Channel, GaussianBelief
+from icf_gym.models.gaussians import Gaussians
+from icf_gym.progress import steps_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array, sparray
+
+MAX_RANK = 512
+_CELLS_AT_ONCE = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPMF(FittedModel):
+    factors: np.ndarray
+    """Items x rank. An item with no training rating has zeros."""
+    ridge: float
+    noise: float
+
+    def belief(self, n_users: int) -> GaussianBelief:
+        return GaussianBelief(*self._prior(n_users))
+
+    def _prior(self, n_users: int) -> tuple[list[Channel], Gaussians]:
+        n_items, rank = self.factors.shape
+        zeros = np.zeros(n_items, np.float32)
+        root = np.eye(rank) * self.noise / np.sqrt(self.ridge)  # Eq. 10, with lambda = sigma^2 / sigma_p^2
+        channel = Channel("signed", self.factors, zeros, zeros + self.noise**2)
+        return [channel], Gaussians.prior(n_users, np.zeros(rank), root)
+
+
+@dataclass(frozen=True)
+class PMF(Model):
+    """A signed rating is a user's vector times an item's, plus noise."""
+
+    rank: int = 20
+    ridge: float = 10.0
+    """The paper's lambda, for users and items alike."""
+    unrated_weight: float = 1.0
+    """The weight with which unrated cells are fitted as 0. The paper's model has 0."""
+    noise: float = 0.5
+    """The paper's sigma. It scales the belief's spread, and leaves its mean alone."""
+    iterations: int = 15
+
+    def __post_init__(self) -> None:
+        check_integer("rank", self.rank, 1, MAX_RANK)
+        check_positive("ridge", self.ridge)
+        check_number("unrated_weight", self.unrated_weight, 0, 1)
+        check_positive("noise", self.noise)
+        check_integer("iterations", self.iterations)
+
+    def fit(self, ratings: Ratings, seed: int = 0) -> FittedPMF:
+        factors = self.item_factors(*self.both_ways(ratings), np.random.default_rng(seed))
+        return FittedPMF(factors, self.ridge, self.noise)
+
+    def both_ways(self, ratings: Ratings) -> "tuple[csr_array, sparray]":
+        """The signed ratings by user and by item."""
+        by_user = ratings.matrix(ratings.mapped(ratings.scale.signed))
+        return by_user, by_user.T if self.unrated_weight == 1 else by_user.T.tocsr()
+
+    def item_factors(self, by_user: "sparray", by_item: "sparray", rng: np.random.Generator) -> np.ndarray:
+        items = rng.standard_normal((by_user.shape[1], self.rank), np.float32) / np.float32(self.rank**0.5)
+        for _ in steps_of("Fitting PMF", self.iterations, by_user.nnz):
+            items = self.modes(by_item, self.modes(by_user, items))
+        return items
+
+    def modes(self, signed: "sparray", others: np.ndarray) -> np.ndarray:
+        """Each row's most probable vector, given the columns' vectors (Eq. 14 and 17)."""
+        vectors = signed @ others
+        for rows, precision in self.precisions(signed, others):
+            if precision.ndim == 2:
+                vectors[rows] = vectors[rows] @ np.linalg.inv(precision)
+            else:
+                vectors[rows] = np.linalg.solve(precision, vectors[rows, :, None])[..., 0]
+        return vectors
+
+    def precisions(self, signed: "sparray", others: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """`D'D + lambda I` of Eq. 14 for a run of rows at a time: one matrix each, or one for them all."""
+        shared = self.unrated_weight * (others.T @ others) + self.ridge * np.eye(self.rank, dtype=np.float32)
+        if self.unrated_weight == 1:
+            yield slice(None), shared
+            return
+        first, second = np.triu_indices(self.rank)
+        products = np.multiply(others[:, first], others[:, second], order="C")
+        unfold = np.zeros((self.rank, self.rank), np.intp)
+        unfold[first, second] = unfold[second, first] = np.arange(len(first))
+        n_rows = max(1, _CELLS_AT_ONCE // self.rank**2)
+        for start in range(0, signed.shape[0], n_rows):
+            rows = slice(start, start + n_rows)
+            weights = signed[rows].copy()
+            weights.data[:] = 1 - self.unrated_weight
+            yield rows, shared + (weights @ products).take(unfold, axis=1)
