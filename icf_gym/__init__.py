@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from icf_gym.evaluation.registry import make_agent as make_agent
     from icf_gym.evaluation.results import Results as Results
     from icf_gym.evaluation.tuning import tune as tune
+    from icf_gym.wrappers.belief_features import BeliefFeatures as BeliefFeatures
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
+    from icf_gym.wrappers.sb3 import SB3VecEnv as SB3VecEnv
 
 __version__ = "0.1.0"
 
@@ -28,6 +30,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Agent": "evaluation.agent",
     "BeliefAgent": "evaluation.agent",
+    "BeliefFeatures": "wrappers.belief_features",
     "Feedback": "data.scale",
     "InputError": "errors",
     "Policy": "evaluation.policy",
@@ -35,6 +38,7 @@ _HOMES = {
     "RecommendationEnv": "envs.single",
     "RecommendationVectorEnv": "envs.vector",
     "Results": "evaluation.results",
+    "SB3VecEnv": "wrappers.sb3",
     "Task": "envs.task",
     "TasteDrift": "wrappers.drift",
     "compare": "evaluation.comparison",
@@ -42,7 +46,7 @@ _HOMES = {
     "make_agent": "evaluation.registry",
     "tune": "evaluation.tuning",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "SB3VecEnv"]  # that one needs the rl extra
 
 
 def __getattr__(name: str) -> Any:
@@ -54,7 +58,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)
 
 
 register_environments()

@@ -10,6 +10,24 @@ _DRIFTING = ("icf_gym.wrappers.drift:make_drifting", "icf_gym.wrappers.drift:mak
 ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
     "ICF-MovieLens-v0": (_PLAIN, {"dataset": "ml-100k"}),
     "ICF-MovieLens-Drift-v0": (_DRIFTING, {"dataset": "ml-100k", "split": "drift"}),
+    "ICF-MovieLens-Simulated-v0": (
+        _PLAIN,
+        {
+            "dataset": "ml-100k",
+            "truth": "simulated",
+            "split": "most-ratings",
+            "test_users": 45,
+            "horizon": 20,
+            "slate_size": 10,
+        },
+    ),
+    "ICF-MovieLens-AllUsers-v0": (
+        _PLAIN,
+        {"dataset": "ml-100k", "min_ratings": 1, "test_users": 0.1, "validation_users": 0.05, "horizon": 40},
+    ),
+    "ICF-EachMovie-v0": (_PLAIN, {"dataset": "eachmovie"}),
+    "ICF-EachMovie-Drift-v0": (_DRIFTING, {"dataset": "eachmovie", "split": "drift"}),
+    "ICF-Netflix-v0": (_PLAIN, {"dataset": "netflix"}),
     "ICF-Synthetic-v0": (_PLAIN, {"dataset": "synthetic"}),
 }
 

@@ -1,5 +1,8 @@
 """The agents that ship with icf-gym. `icf_gym.make_agent` finds each by its name."""
 
+from importlib import import_module
+from typing import Any
+
 from icf_agents.bandits import ActiveLearning, EmpiricalBayes, EpsilonGreedy, Greedy, LinUCB, Thompson
 from icf_agents.baselines import MostLiked, Pop, Random
 from icf_agents.glm import GLMLinear, GLMSigmoid
@@ -21,3 +24,9 @@ __all__ = [
     "Random",
     "Thompson",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("PPO", "DQN", "NICF"):  # they load torch
+        return getattr(import_module("icf_agents.rl"), name)
+    raise AttributeError(f"module 'icf_agents' has no attribute {name!r}")

@@ -22,12 +22,13 @@ class EmpiricalBayes(BeliefAgent):
     """The highest chance of a hit, under the empirical prior."""
 
     default_model = Empirical()
+    search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0], "max_rank": [32, 64]}
 
 
 class EpsilonGreedy(BeliefAgent):
     """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
 
-    search_space: ClassVar = {"epsilon": [0.001, 0.003, 0.01, 0.03, 0.1], **PMF_SEARCH}
+    search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.02, 0.05, 0.1], **PMF_SEARCH}
 
     def __init__(self, epsilon: float = 0.003, **model: Any) -> None:
         check_number("epsilon", epsilon, 0, 1)

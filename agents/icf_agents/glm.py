@@ -52,12 +52,12 @@ class GLMSigmoid(GLMLinear):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self.estimate = np.zeros((n_users, self.model.rank), np.float32)
-        self._shown = np.zeros((n_users, 0, self.model.rank), np.float32)
+        self._vectors = np.zeros((n_users, 0, self.model.rank), np.float32)
         self._signed = np.zeros((n_users, 0), np.float32)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         super().update(items, feedback)
-        self._shown = np.concatenate([self._shown, self.belief.features[items]], axis=1)
+        self._vectors = np.concatenate([self._vectors, self.belief.features[items]], axis=1)
         self._signed = np.concatenate([self._signed, feedback.signed], axis=1, dtype=np.float32)
 
     def scores(self) -> np.ndarray:
@@ -73,8 +73,8 @@ class GLMSigmoid(GLMLinear):
         A / 4 bounds the curvature (Böhning), so steps by the belief's own inverse of A always converge.
         """
         for _ in range(_MOST_ITERATIONS):
-            residuals = self._signed - np.tanh(times(self._shown, self.estimate / 2))  # twice Eq. 30's
-            gradient = 2 * times(self._shown.mT, residuals) - self.model.ridge * self.estimate
+            residuals = self._signed - np.tanh(times(self._vectors, self.estimate / 2))  # twice Eq. 30's
+            gradient = 2 * times(self._vectors.mT, residuals) - self.model.ridge * self.estimate
             step = self.belief.users.times_covariance(gradient) / self.model.noise**2
             self.estimate += step
             if np.abs(step).max() < _TOLERANCE:

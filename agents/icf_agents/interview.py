@@ -39,11 +39,11 @@ class Interview(BeliefAgent):
         super().reset(n_users, rng)
         self._nodes = np.zeros(n_users, np.intp)
 
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        scores, questions = self.scores(), self.tree[self._nodes]
+    def scores(self) -> np.ndarray:
+        scores, questions = self.belief.mean(), self.tree[self._nodes]
         asked = np.flatnonzero(questions != NO_QUESTION)
         scores[asked, questions[asked]] = np.inf
-        return self._top(scores, allowed)
+        return scores
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         super().update(items, feedback)

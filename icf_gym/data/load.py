@@ -1,36 +1,118 @@
 """`load_ratings`: any source to `Ratings`."""
 
+import difflib
+import math
+import os
+from dataclasses import replace
 from functools import cache
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from icf_gym.data.cache import cached
+from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.known import KNOWN_SETS
+from icf_gym.data.limits import MAX_FILES, check_limit
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.synthetic import synthetic_ratings
-from icf_gym.errors import check_choice
+from icf_gym.errors import InputError, MissingDataError, check_number, listing
+from icf_gym.progress import announce
 
+_FILES_OF_TITLES = ("u.item", "movies.dat", "movies.csv", "movie.txt", "movie_titles.txt", "movie_titles.csv")
 _default_synthetic = cache(synthetic_ratings)
+_announce_once = cache(announce)
 
 
-def load_ratings(source: Any = "ml-100k", *, columns: Any = None, rating_scale: Any = None) -> Ratings:
-    """Read ratings from a known data set's name or a DataFrame."""
+def load_ratings(
+    source: Any = "ml-100k", *, columns: Any = None, rating_scale: Any = None, items: Any = None
+) -> Ratings:
+    """Read ratings. Rows that don't become ratings are counted on standard error, and in `.reading`.
+
+    Args:
+        source: A known name such as "ml-100k", a file, a folder, an archive, a DataFrame or a sparse matrix.
+        columns: Which column is which, by name or position: `{"user": "buyer", "item": 2}`.
+        rating_scale: The lowest and highest rating. A few ratings outside it are skipped.
+        items: A file or DataFrame with an item column, and a title or genres.
+    """
+    rating_scale = _checked_scale(rating_scale)
+    if isinstance(source, str) and source == "synthetic":
+        source = _default_synthetic()
     if isinstance(source, Ratings):
-        return source
-    if not isinstance(source, str):
-        from icf_gym.data.readers.assemble import assemble
-        from icf_gym.data.readers.columns import RATINGS
-        from icf_gym.data.readers.frames import frame_table
+        if columns is not None or rating_scale is not None:
+            raise InputError("These ratings are read already. Give columns and rating_scale with their source.")
+        ratings = source
+    elif isinstance(source, str | os.PathLike):
+        ratings = _from_disk(source, columns, rating_scale)
+        if skipped := ratings.reading.skipped():
+            _announce_once(f"Skipped in {source}: {'; '.join(skipped)}.")
+    else:
+        from icf_gym.data.readers.source import read_object
 
-        return assemble("the DataFrame", frame_table(source, RATINGS.choosing(columns)), {}, rating_scale)
-    check_choice("data set", source, [*KNOWN_SETS, "synthetic"])
-    if source == "synthetic":
-        return _default_synthetic()
-    path = KNOWN_SETS[source].find()
+        ratings = read_object(source, columns, rating_scale)
+        if skipped := ratings.reading.skipped():
+            announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
+    return ratings if items is None else _described(ratings, items)
+
+
+def _from_disk(source: Any, columns: Any, rating_scale: tuple[float, float] | None) -> Ratings:
+    if known := KNOWN_SETS.get(source.lower()) if isinstance(source, str) else None:
+        name, path, rating_scale = known.name, known.find(), rating_scale or known.rating_scale
+    else:
+        path = Path(source).expanduser()
+        name = path.resolve().name
+        if not path.exists() or not str(source):
+            raise _not_found(source, path)
+    if path.is_dir():
+        paths, beside = _files_in(path), []
+    elif path.is_file():
+        wanted = (*_FILES_OF_TITLES, f"{path.stem.lower()}.item")
+        paths, beside = [path], sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file())
+    else:
+        raise InputError(f"{source} is a pipe or a device. Save the ratings to a file first.")
 
     def parse() -> Ratings:
-        from icf_gym.data.readers.assemble import assemble
-        from icf_gym.data.readers.movielens import read_100k
+        from icf_gym.data.readers.source import read_files
 
-        return assemble(source, *read_100k(path), KNOWN_SETS[source].rating_scale)
+        return read_files(name, paths, beside, columns, rating_scale)
 
-    return cached(path, sorted(path.iterdir()) if path.is_dir() else [path], source, parse)
+    return cached(path, [*paths, *beside], (name, columns, rating_scale), parse)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += islice(filter(Path.is_file, (Path(parent, name) for name in names)), MAX_FILES + 1)
+        check_limit(str(folder), len(found), MAX_FILES, "files")
+    return sorted(found, key=str)
+
+
+def _not_found(source: Any, path: Path) -> MissingDataError:
+    names = [*KNOWN_SETS, "synthetic"]
+    neighbours = [str(other) for other in islice(path.parent.glob("*"), 1000)]
+    nearest = difflib.get_close_matches(str(source), names + neighbours, n=1, cutoff=0.7)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return MissingDataError(f"There is no file or data set {str(source)!r}.{hint} Known data sets: {listing(names)}.")
+
+
+def _checked_scale(rating_scale: Any) -> tuple[float, float] | None:
+    if rating_scale is None:
+        return None
+    if isinstance(rating_scale, str) or not hasattr(rating_scale, "__len__") or len(rating_scale) != 2:
+        raise InputError(f"rating_scale must be the lowest and highest rating, like (1, 5); not {rating_scale!r}.")
+    low, high = rating_scale
+    check_number("The low end of rating_scale", low, -math.inf)
+    check_number("The high end of rating_scale", high, low)
+    return float(low), float(high)
+
+
+def _described(ratings: Ratings, items: Any) -> Ratings:
+    from icf_gym.data.readers.source import read_details
+
+    details = read_details(items)
+    if details.keys().isdisjoint(ratings.catalogue.index):
+        raise InputError(
+            f"The items table has ids {listing(details, 3)}, and none is among those rated: "
+            f"{listing(ratings.item_ids, 3)}. Use the same ids in both."
+        )
+    return replace(ratings, catalogue=Catalogue.describe(ratings.item_ids, details))

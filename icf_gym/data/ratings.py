@@ -32,6 +32,16 @@ class Reading:
     time_problem: str = ""
     """Why the source's times can't be used. It becomes an error once something needs them."""
 
+    def skipped(self) -> list[str]:
+        """The rows that didn't become ratings, in words."""
+        counts = {
+            "repeated pairs of user and item (the latest is kept)": self.repeated_pairs,
+            "rows with an empty rating": self.empty_ratings,
+            "ratings off the scale": self.off_scale,
+            "comment or title lines": self.comment_lines,
+        }
+        return [f"{kind}: {count:,}" for kind, count in counts.items() if count]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings(Immutable):

@@ -13,7 +13,7 @@ class Episodes:
     """One user per seat. Only seated users have dense rows, one for each period of the ground truth.
 
     `play` takes a seat and items as plain integers or as arrays, so it uses nothing but indexing and
-    arithmetic: a batch of one would be several times slower than scalars.
+    arithmetic. For integers it indexes memory views, whose Python scalars are several times faster than NumPy's.
     """
 
     def __init__(self, scenario: Scenario, n_seats: int) -> None:
@@ -34,6 +34,10 @@ class Episodes:
         self._slots = np.zeros(n_seats * self._width, np.float32)
         self._history = np.zeros(n_seats * self.layout.n_shown, np.int32)
         self.steps = np.zeros(n_seats, np.intp)
+        self._views: tuple[memoryview, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_views": ()}  # a memory view can't be pickled or copied
 
     @property
     def observations(self) -> np.ndarray:
@@ -45,7 +49,7 @@ class Episodes:
 
     def snapshot(self) -> tuple[np.ndarray, np.ndarray]:
         """Fresh copies of all seats' observations and int8 masks, end to end."""
-        return self._slots.copy(), self._unshown.view(np.int8).copy()
+        return self._slots.copy(), self._unshown.copy().view(np.int8)
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
         """The seated users' ratings and which are real, each seats x periods x items."""
@@ -73,23 +77,29 @@ class Episodes:
 
         Returns the reward, whether the episode is over, and each position's rating, rated and repeated.
         """
-        rules, step = self.rules, self.steps[seat]
-        row = seat * self._n_periods + self.periods[step]
+        if type(seat) is int and not self._views:
+            self._views = tuple(array.data for array in self._state())
+        state: Any = self._views if type(seat) is int else self._state()
+        steps, periods, ratings, are_rated, unshown, slots, history, ndcg_weights = state
+        rules, step = self.rules, steps[seat]
+        row = seat * self._n_periods + periods[step]
         truth, shelf, start = row * self.n_items, seat * self.n_items, seat * self._width
         reward, answers = 0.0, []
         for position, item in enumerate(slate):
-            fresh = self._unshown[shelf + item]
-            self._unshown[shelf + item] = False
-            cell = truth + item
-            rating, rated, hit, signed = self.scale.feedback(self._rating[cell], self._rated[cell] & fresh)
-            turn = step * rules.slate_size + position
-            self._history[seat * self.layout.n_shown + turn] = item
-            self.layout.record(self._slots, start, turn, item, fresh, answer_code(rated, signed))
+            place, cell, turn = shelf + item, truth + item, step * rules.slate_size + position
+            fresh = unshown[place]
+            unshown[place] = False
+            rating, rated, hit, signed = self.scale.feedback(ratings[cell], are_rated[cell] & fresh)
+            history[seat * self.layout.n_shown + turn] = item
+            self.layout.record(slots, start, turn, item, fresh, answer_code(rated, signed))
             if rules.reward == "ndcg":
-                reward = reward + discounted_gain(signed, position) * self._ndcg_weight[row]
+                reward = reward + discounted_gain(signed, position) * ndcg_weights[row]
             else:
                 reward = reward + (hit if rules.reward == "hit" else signed)
-            answers.append((rating, rated, ~fresh))
-        self.steps[seat] = step = step + 1
-        self._slots[start + self._width - 1] = step / rules.horizon
+            answers.append((rating, rated, fresh ^ True))
+        steps[seat] = step = step + 1
+        slots[start + self._width - 1] = step / rules.horizon
         return reward, step == rules.horizon, answers
+
+    def _state(self) -> tuple[np.ndarray, ...]:
+        return (self.steps, self.periods, self._rating, self._rated, self._unshown, self._slots, self._history, self._ndcg_weight)

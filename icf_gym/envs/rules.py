@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from icf_gym.envs.observations import OBSERVATIONS
-from icf_gym.envs.truth import NAMED_TRUTHS, GroundTruth
+from icf_gym.envs.simulated import Simulated
+from icf_gym.envs.truth import GroundTruth, Replay
 from icf_gym.errors import InputError, check_choice, check_integer
 
 DEFAULT_ITEMS_SHOWN = 120
+NAMED_TRUTHS = {"replay": Replay(), "simulated": Simulated(), "simulated-rounded": Simulated(rounded=True)}
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,6 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             if type(action) not in (int, np.int64) or not 0 <= action < episodes.n_items:
                 action = checked_actions(action, (), episodes.n_items)
             reward, over, [(rating, rated, repeated)] = episodes.play(0, (int(action),))
-            rating, rated, repeated = float(rating), bool(rated), bool(repeated)  # type: ignore[assignment]
         self._playing = not over
         observation, mask = episodes.snapshot()
         info = {"action_mask": mask, "user": self._user, "rating": rating, "rated": rated, "repeated": repeated}

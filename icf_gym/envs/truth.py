@@ -64,6 +64,3 @@ class TwoPeriods(Replay):
 
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
         return super().answers(ratings, users)._replace(period=in_second_period(ratings, users).astype(np.intp))
-
-
-NAMED_TRUTHS: dict[str, GroundTruth] = {"replay": Replay()}

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_choice
-from icf_gym.evaluation.ranking import top_items
+from icf_gym.evaluation.ranking import NO_CELLS, top_items
 from icf_gym.models import PMF, Model, make_model
 
 
@@ -29,6 +29,11 @@ class Agent(ABC):
         self.horizon = task.horizon
         self.slate_size = task.slate_size
         self.popularity = task.popularity
+
+    def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
+        """`fit`, yielding "steps" and scores whenever the agent could be saved. For agents that train long."""
+        self.fit(task)
+        yield {}
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         """Meet a batch of new users. Draw all random numbers from `rng`."""
@@ -57,10 +62,10 @@ class Agent(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
 
-    def _top(self, scores: np.ndarray, allowed: np.ndarray, size: int | None = None) -> np.ndarray:
+    def _top(self, scores: np.ndarray, allowed: np.ndarray, shown: np.ndarray = NO_CELLS) -> np.ndarray:
         if not hasattr(self, "popularity"):
             raise InputError(f"{type(self).__name__} isn't fitted. Its fit must call super().fit(task).")
-        return top_items(scores, allowed, size or self.slate_size, self.popularity)
+        return top_items(scores, allowed, self.slate_size, self.popularity, shown)
 
 
 class BeliefAgent(Agent):
@@ -90,13 +95,15 @@ class BeliefAgent(Agent):
         super().reset(n_users, rng)
         self.belief = self.fitted.belief(n_users)
         self.n_answers = 0
+        self._shown = NO_CELLS
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        return self._top(self.scores(), allowed)
+        return self._top(self.scores(), allowed, self._shown)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self.belief.update(items, feedback)
         self.n_answers += items.shape[1]
+        self._shown = np.append(self._shown, items.T + len(self.popularity) * np.arange(len(items)))
 
     def models(self) -> list[Model]:
         return [self.model]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from icf_gym.data.scale import Feedback, Scale
-from icf_gym.envs.rules import discounted_gain
+from icf_gym.envs.rules import Rules, discounted_gain
 from icf_gym.errors import check_choice
 from icf_gym.evaluation.records import Cohort, Trace
 
@@ -36,6 +36,11 @@ METRICS: dict[str, Callable[[Feedback, Cohort], np.ndarray]] = {
     metric.__name__: metric for metric in (hits, recall, ndcg, rating)
 }
 AXIS_LABELS = {"hits": "Hits so far", "recall": "Recall", "ndcg": "Cumulative nDCG", "rating": "Mean rating"}
+
+
+def headline(rules: Rules) -> str:
+    """The metric that tables show, and tuners maximise, unless told otherwise."""
+    return "rating" if rules.truth.pools_users else "hits"
 
 
 def measure(metric: str, trace: Trace, cohort: Cohort, scale: Scale) -> np.ndarray:

@@ -9,7 +9,7 @@ from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.evaluation.agent import Agent
-from icf_gym.evaluation.provenance import Provenance
+from icf_gym.envs.provenance import Provenance
 
 _ASSUMED: Any = "the default split"
 _REMEDY = (

@@ -10,6 +10,7 @@ from icf_gym import __version__
 from icf_gym.envs.base import EnvBase
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError, check_integer, unknown
+from icf_gym.evaluation.metrics import headline
 from icf_gym.wrappers.drift import VectorTasteDrift
 
 DEFAULT_ENV = "ICF-MovieLens-v0"
@@ -58,7 +59,7 @@ def setup_of(env: str, scenario: Scenario) -> dict[str, Any]:
         "slate_size": rules.slate_size,
         "truth": repr(rules.truth),
         "simulated": rules.truth.pools_users,
-        "headline": "rating" if rules.truth.pools_users else "hits",
+        "headline": headline(rules),
     }
 
 

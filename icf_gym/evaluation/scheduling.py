@@ -81,7 +81,8 @@ def _run_wave(jobs: list[Job], parallel: Parallel) -> Iterator[tuple[Any, Outcom
 
 
 def _attempt(key: Any, work: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
-    import scipy.sparse  # noqa: F401  (loaded before any clock starts)
+    import scipy.linalg  # loaded before the clock starts, and before its threads are limited
+    import scipy.sparse  # noqa: F401
 
     # One thread, because the number of threads can change a sum's rounding, and so a recommendation.
     try:

@@ -14,10 +14,10 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_choice, check_integer
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.entrants import entrant_of
-from icf_gym.evaluation.metrics import METRICS, measure
+from icf_gym.evaluation.metrics import METRICS, headline, measure
 from icf_gym.evaluation.registry import construct, name_of
 from icf_gym.evaluation.runner import survey
-from icf_gym.evaluation.scenarios import DEFAULT_ENV, scenario_of, setup_of
+from icf_gym.evaluation.scenarios import DEFAULT_ENV, scenario_of
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
 from icf_gym.evaluation.statistics import clustered_mean
 from icf_gym.models import Model
@@ -143,7 +143,7 @@ def tune(
     if np.prod([len(values) for values in space.values()], dtype=float) > MAX_CANDIDATES:
         raise InputError(f"The search is past the limit of {MAX_CANDIDATES:,} combinations. Try fewer values.")
     scenario = scenario_of(env, **keywords)
-    metric = metric or setup_of(env, scenario)["headline"]
+    metric = metric or headline(scenario.rules)
     check_choice("metric", metric, METRICS)
     return Tuning(Search(entrant, space, metric, folds, seed), Task.of(scenario), n_jobs, progress)
 

@@ -97,6 +97,17 @@ class GaussianBelief(Belief):
     def variance(self) -> np.ndarray:
         return np.abs(self._score_variance())
 
+    def upper_bound(self, width: float) -> np.ndarray:
+        from scipy.linalg.blas import sgemm
+
+        try:
+            with np.errstate(invalid="raise"):
+                std = np.sqrt(self._score_variance())
+        except FloatingPointError:
+            std = self.std()
+        # One BLAS call scales the deviations and adds the means to them in place.
+        return sgemm(1.0, self._basis.T, _with_ones(self.users.mean).T, width, std.T, overwrite_c=True).T
+
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.scores(self.users.sample(rng))
 
@@ -132,6 +143,10 @@ class GaussianBelief(Belief):
         mean = self.mean()[:, None]
         # Each draw is paired with its opposite, so that what is linear in the answer cancels exactly.
         return np.full((2, *shift.shape[:2]), 0.5), np.stack([mean + shift, mean - shift])
+
+    def drop_item_variances(self) -> None:
+        """Stop the bookkeeping for `variance`, for callers that edit `users` and read nothing else."""
+        self._unspent.clear()
 
     def _score_variance(self) -> np.ndarray:
         """Each observation takes a rank-one term off. Rounding can leave a result just below zero."""

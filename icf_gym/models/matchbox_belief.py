@@ -7,7 +7,7 @@ import numpy as np
 
 from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
-from icf_gym.models.belief import Channel, GaussianBelief
+from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import Levels
 
@@ -51,7 +51,7 @@ class MatchboxBelief(GaussianBelief):
         return np.abs(self.levels.expected(*predictive, power=2) - self.levels.expected(*predictive) ** 2)
 
     def upper_bound(self, width: float) -> np.ndarray:
-        return self.mean() + width * self.std()
+        return Belief.upper_bound(self, width)
 
     def chances(self) -> np.ndarray:
         """Levels x users x items: the predicted distribution of every answer."""

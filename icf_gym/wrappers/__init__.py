@@ -1,1 +1,1 @@
-"""Wrappers for single and vector environments."""
+"""Wrappers: taste drift, belief features as observation, and the Stable-Baselines3 adapter."""

@@ -1,6 +1,6 @@
 """From a table's rows to `Ratings`: sort the ids, settle repeated pairs and find the scale."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,13 +21,14 @@ _EMPTY_RATINGS = pa.array(["", "NA", "NULL", "\\N"])  # as R and databases write
 
 
 def assemble(
-    name: str, table: Table, details: Mapping[str, ItemDetails], rating_scale: tuple[float, float] | None
+    name: str, table: Table, details: Mapping[str, ItemDetails], rating_scale: tuple[float, float] | None, published: Sequence[tuple[float, float, float]] = ()
 ) -> Ratings:
-    rows = _Rows(rating_scale)
+    """Without `rating_scale`, the scale is the first `published` one that the ratings fit, or else their range."""
+    rows = _Rows(rating_scale, table.month_first)
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, rows.n_kept, MAX_RATINGS, "ratings")
-    scale = rows.scale(name)
+    scale = rows.scale(name, published)
     item_ids, items = rows.items.finish()
     check_limit(name, len(item_ids), MAX_ITEMS, "items")
     user_ids, users = rows.users.finish()
@@ -81,8 +82,8 @@ class _Ids:
 class _Rows:
     """Collects the rows that have a rating, and counts the others."""
 
-    def __init__(self, rating_scale: tuple[float, float] | None) -> None:
-        self.users, self.items, self.times = _Ids(), _Ids(), Times()
+    def __init__(self, rating_scale: tuple[float, float] | None, month_first: bool) -> None:
+        self.users, self.items, self.times = _Ids(), _Ids(), Times(month_first)
         self.values: list[np.ndarray] = []
         self.n_kept = self.n_empty = self.n_off_scale = self.n_comments = 0
         self._rating_scale = rating_scale
@@ -114,12 +115,13 @@ class _Rows:
         if "timestamp" in batch.columns:
             self.times.add(batch)
 
-    def scale(self, name: str) -> Scale:
+    def scale(self, name: str, published: Sequence[tuple[float, float, float]]) -> Scale:
         if not self._levels:
             raise InputError(f"{name} has no ratings. It needs rows with a user, an item and a rating.")
         levels, codes = np.unique(np.concatenate([part[0] for part in self._levels]), return_inverse=True)
         counts = np.bincount(codes, np.concatenate([part[1] for part in self._levels])).astype(np.int64)
-        low, high = self._rating_scale or range_without_strays(levels, counts)
+        fitting = (scale[:2] for scale in published if _are_on_scale(levels, *scale))
+        low, high = self._rating_scale or next(fitting, None) or range_without_strays(levels, counts)
         outside = (levels < low) | (levels > high)
         n_outside = int(counts[outside].sum())
         if not n_outside or (self._rating_scale and are_few(n_outside, int(counts.sum()))):
@@ -136,6 +138,10 @@ class _Rows:
             f"{found} They would set the scale, and so what counts as a hit. "
             f"Pass rating_scale=({low:.12g}, {high:.12g}) to skip those rows, or {whole} if they are real."
         )
+
+
+def _are_on_scale(levels: np.ndarray, low: float, high: float, step: float) -> bool:
+    return low <= levels[0] and levels[-1] <= high and np.allclose(levels / step, np.round(levels / step))
 
 
 def _ratings(batch: Batch) -> np.ndarray:

@@ -36,6 +36,8 @@ class Table(NamedTuple):
     columns: dict[str, str]
     """Each role, with what the source calls its column."""
     batches: Iterable[Batch]
+    month_first: bool = False
+    """Whether 03/04/96 is known to be in March."""
 
 
 def is_text(column: pa.Array) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icf_gym.data.readers.table import Batch, as_numbers, as_text, is_blank, is_text, to_numpy
+from icf_gym.data.readers.table import Batch, as_numbers, as_text, is_blank, to_numpy
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year>\d{4}|\d{2})\b,?"
@@ -15,11 +15,11 @@ _NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year
 class Times:
     """Collects a time column. A date like 03/04/2020 can be read only once all the others are known."""
 
-    def __init__(self) -> None:
+    def __init__(self, month_first: bool = False) -> None:
         self.problem = ""
         self._parts: list[np.ndarray] = []
         self._undecided: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self._possible = {"month": True, "day": True}
+        self._possible = {"month": True, "day": not month_first}
         self._example = ""
 
     def add(self, batch: Batch) -> None:
@@ -42,7 +42,6 @@ class Times:
         return None if np.isnan(times).all() else times
 
     def _from_text(self, batch: Batch, text: pa.Array) -> np.ndarray:
-        assert is_text(text)
         if len(text) and text[0].as_py().isdigit() and not np.isnan(numbers := as_numbers(text)).any():
             return _from_epoch(numbers)
         encoded = text.dictionary_encode()

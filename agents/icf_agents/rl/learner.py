@@ -1,0 +1,136 @@
+"""What the RL agents share: training in rounds, early stopping on held-out users, and acting."""
+
+import random
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+
+from icf_gym import Agent, RecommendationVectorEnv, Task
+from icf_gym.envs.truth import TwoPeriods
+from icf_gym.errors import InputError, check_integer, check_positive
+from icf_gym.evaluation.metrics import headline, measure
+from icf_gym.evaluation.runner import play, survey
+from icf_gym.progress import progress_bar
+
+N_ENVS = 64
+MAX_ITEMS = 100_000
+_ROUNDS = 16
+_global_generators = threading.RLock()
+
+
+class Learner(Agent):
+    """A network that scores every item. It trains on single items, and a slate is its top scores.
+
+    Training takes at most `steps` steps, in 16 rounds. After each, the network plays held-out training users.
+    The best so far is kept, and `patience` rounds without a better one end the training. `curve` has each
+    round's score, starting with the untrained network's.
+    """
+
+    def __init__(self, steps: int, learning_rate: float, patience: int) -> None:
+        check_integer("steps", steps, 0)
+        check_positive("learning_rate", learning_rate)
+        check_integer("patience", patience)
+        self.steps, self.learning_rate, self.patience = steps, learning_rate, patience
+
+    @abstractmethod
+    def network(self) -> torch.nn.Module:
+        """An untrained network, from `inputs` to users x items scores."""
+
+    @abstractmethod
+    def inputs(self) -> np.ndarray:
+        """What the network sees of the users being served."""
+
+    @abstractmethod
+    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[BaseAlgorithm, torch.nn.Module]:
+        """The trainer for this environment over the task's training users, and the network it trains."""
+
+    def before_round(self, algorithm: Any, done: float) -> None:
+        """Set what changes as training goes, given the share of it that is done."""
+        algorithm.lr_schedule = lambda _: self.learning_rate * (1 - 0.9 * done)
+
+    def fit(self, task: Task) -> None:
+        for _ in self.fit_in_rounds(task):
+            pass
+
+    def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
+        Agent.fit(self, task)
+        if task.n_items > MAX_ITEMS:
+            raise InputError(f"The RL agents are limited to {MAX_ITEMS:,} items. Use linucb or empirical-bayes.")
+        inner = _with_held_out_users(task)
+        assert inner.validation is not None
+        cohort, metric = survey(inner.validation), headline(task.rules)
+        self.curve: list[dict[str, float]] = []
+        with _isolated(), progress_bar(f"Training {type(self).__name__}", self.steps) as update:
+            algorithm, network = self.algorithm(_single_item_env(inner), inner)
+            algorithm.set_logger(Logger(None, []))
+            for finished in range(_ROUNDS + 1):
+                trial = copy(self)
+                trial.weights = {name: value.numpy().copy() for name, value in network.state_dict().items()}
+                trace = play(trial, inner.validation, np.random.default_rng(0))
+                score = float(np.nanmean(measure(metric, trace, cohort, task.ratings.scale)[:, -1]))
+                self.curve.append({"steps": algorithm.num_timesteps, metric: score})
+                best = int(np.argmax([point[metric] for point in self.curve]))
+                if best == finished:
+                    self.weights: dict[str, np.ndarray] = trial.weights
+                update(completed=algorithm.num_timesteps)
+                yield self.curve[-1]
+                if finished - best >= self.patience or algorithm.num_timesteps >= self.steps:
+                    return
+                self.before_round(algorithm, finished / _ROUNDS)
+                goal = self.steps * (finished + 1) // _ROUNDS
+                algorithm.learn(max(1, goal - algorithm.num_timesteps), reset_num_timesteps=False)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        with torch.device("meta"):  # skips drawing weights that are about to be replaced
+            self._network = self.network()
+        self._network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()}, assign=True)
+
+    @torch.no_grad()
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        return self._top(self._network(torch.from_numpy(self.inputs())).numpy(), allowed)
+
+
+def _with_held_out_users(task: Task) -> Task:
+    """A quarter of the eligible training users are held out; where there are few, of the heaviest ones."""
+    counts = np.sort(task.ratings.user_counts)
+    if len(counts) < 2:
+        raise InputError("The RL agents need two training users or more, since they hold some out.")
+    task = replace(task, min_ratings=min(task.min_ratings, int(counts[-min(80, len(counts))])))
+    return task.holdout(int(np.clip(len(task.eligible_users) // 4, 1, 200)))
+
+
+def _single_item_env(task: Task) -> RecommendationVectorEnv:
+    """The lightest users are left out of the episodes: they have run out of hits long before the horizon."""
+    truth = task.rules.truth
+    if isinstance(truth, TwoPeriods) and truth.switch_step:
+        truth = TwoPeriods(truth.switch_step * task.slate_size)
+    lightest = min(task.min_ratings // 2, int(task.ratings.user_counts.max()))
+    rules = {"slate_size": 1, "horizon": task.horizon * task.slate_size, "truth": truth, "observation": "history"}
+    return task.make_vec(N_ENVS, "train-eligible", min_ratings=lightest, **rules)
+
+
+@contextmanager
+def _isolated() -> Iterator[None]:
+    """Stable-Baselines3 seeds the global generators. Keep that from the caller, and from other threads.
+
+    One thread makes the result the same on any number of cores.
+    """
+    with _global_generators, torch.random.fork_rng(devices=[]):
+        states, n_threads = (random.getstate(), np.random.get_state()), torch.get_num_threads()  # noqa: NPY002
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002
+            torch.set_num_threads(n_threads)

@@ -1,0 +1,48 @@
+"""MaskablePPO on belief features."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from torch import nn
+
+from icf_agents.rl.belief_learner import BeliefLearner
+from icf_gym import RecommendationVectorEnv, SB3VecEnv, Task
+from icf_gym.errors import check_number
+
+
+class PPO(BeliefLearner):
+    """Proximal policy optimisation (Schulman et al., 2017), with shown items masked out."""
+
+    score_scale = 30.0  # logits must differ far more than chances of a hit do
+    search_space: ClassVar = {"learning_rate": [0.003, 0.01, 0.03], "gamma": [0.0, 0.3, 0.6]}
+
+    def __init__(
+        self, steps: int = 200_000, learning_rate: float = 0.01, gamma: float = 0.3, patience: int = 8, **model: Any
+    ) -> None:
+        check_number("gamma", gamma, 0, 1)
+        super().__init__(steps, learning_rate, patience, **model)
+        self.gamma = gamma
+
+    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskablePPO, nn.Module]:
+        algorithm = MaskablePPO(
+            _PolicyWithHead,
+            SB3VecEnv(self.with_features(env, task)),
+            learning_rate=self.learning_rate,
+            n_steps=30,
+            batch_size=240,
+            n_epochs=2,
+            gamma=self.gamma,
+            policy_kwargs={"head": self.network, "net_arch": {"pi": [], "vf": [64]}},
+            seed=task.seed,
+            device="cpu",
+        )
+        return algorithm, algorithm.policy.action_net
+
+
+class _PolicyWithHead(MaskableActorCriticPolicy):
+    def __init__(self, *arguments: Any, head: Callable[[], nn.Module], **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.action_net = head()
+        self.optimizer = self.optimizer_class(self.parameters(), **self.optimizer_kwargs)

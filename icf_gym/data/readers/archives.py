@@ -1,0 +1,120 @@
+"""Archives and compressed files, unpacked within limits."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+
+from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
+from icf_gym.errors import InputError
+from icf_gym.progress import progress_bar
+
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda path: pa.CompressedInputStream(str(path), "zstd"),
+}
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+_ALWAYS_ALLOWED_BYTES = 256 << 20
+_MOST_LAYERS = 4
+
+
+class File(NamedTuple):
+    path: Path
+    label: str
+    """What messages call it: its own path, or its archive's and then its own."""
+
+    @property
+    def name(self) -> str:
+        return self.label.replace("\\", "/").rpartition("/")[2].lower()
+
+    def head(self, size: int = 512) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+
+def is_spreadsheet(file: File) -> bool:
+    if file.head().startswith(b"\xd0\xcf\x11\xe0"):
+        return True
+    if not file.head().startswith(b"PK") or not zipfile.is_zipfile(file.path):
+        return False
+    with zipfile.ZipFile(file.path) as archive:
+        return bool({"xl/workbook.xml", "content.xml"} & set(archive.namelist()))
+
+
+class Unpacker:
+    """Writes members into `folder` under numbers, never under their own names, so none can land outside it."""
+
+    def __init__(self, folder: Path, source: File) -> None:
+        self._folder, self._source = folder, source.label
+        self._allowance = max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * source.path.stat().st_size)
+        self._n_files = 0
+
+    def files(self, file: File, layer: int = 0) -> list[File]:
+        """The plain files in `file`, or `file` itself if it is one."""
+        try:
+            members = self._members(file)
+            if members is None:
+                return [file]
+            check_limit(self._source, layer + 1, _MOST_LAYERS, "archives inside one another")
+            with progress_bar(f"Unpacking {file.name}", None, shown=file.path.stat().st_size > 1 << 24):
+                written = [self._write(label, stream) for label, stream in members]
+        except _DAMAGE as error:
+            if getattr(error, "errno", None):  # the disk, not the archive
+                raise
+            raise InputError(f"{file.label} is cut short, damaged or locked ({error}). Get it again.") from None
+        return [plain for member in written for plain in self.files(member, layer + 1)]
+
+    def _members(self, file: File) -> Iterator[tuple[str, IO[bytes]]] | None:
+        head = file.head()
+        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            with zipfile.ZipFile(file.path) as archive:
+                self._check(sum(member.file_size for member in archive.infolist()))
+            return None if is_spreadsheet(file) else _zip_members(file)
+        if head[257:262] == b"ustar":
+            return _tar_members(file)
+        opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
+        label = file.label.rpartition(".")[0] if file.name.endswith((".gz", ".bz2", ".xz", ".zst")) else file.label
+        return opener and iter([(label, opener(file.path))])
+
+    def _write(self, label: str, stream: IO[bytes]) -> File:
+        self._n_files += 1
+        check_limit(self._source, self._n_files, MAX_FILES, "files")
+        path = self._folder / str(self._n_files)
+        with stream, path.open("wb") as copy:
+            while chunk := stream.read(1 << 22):
+                self._check(len(chunk))
+                self._allowance -= copy.write(chunk)
+        return File(path, label)
+
+    def _check(self, n_bytes: int) -> None:
+        if n_bytes > self._allowance:
+            raise InputError(
+                f"{self._source} unpacks to over {MAX_EXPANSION} times its size, which is past the limit. "
+                "If you trust it, unpack it yourself."
+            )
+
+
+def _zip_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+    with zipfile.ZipFile(file.path) as archive:
+        for member in archive.infolist():
+            if not member.is_dir():
+                yield f"{file.label}/{member.filename}", archive.open(member)
+
+
+def _tar_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(file.path, "r:") as archive:
+        for member in archive:
+            if member.isfile() and (stream := archive.extractfile(member)):
+                yield f"{file.label}/{member.name}", stream
+        # tarfile takes a file that stops between two members for a whole one.
+        if file.path.stat().st_size < archive.offset + tarfile.BLOCKSIZE:
+            raise EOFError("its end marker is missing")

@@ -1,0 +1,147 @@
+"""Delimited text. Arrow parses blocks that are regular, and the csv module the rest, line by line."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.csv
+
+from icf_gym.data.limits import MAX_LINE_LENGTH
+from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.columns import Schema
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, is_number, names_all
+from icf_gym.data.readers.table import Batch, Table, as_text, is_blank
+from icf_gym.data.readers.text import blocks_of
+from icf_gym.errors import InputError
+
+# Where two fit equally well the earlier wins, since commas and spaces also turn up inside cells.
+_SEPARATORS = {"\t": "tabs", "::": "::", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
+_UNIT_SEPARATOR = "\x1f"  # stands in for "::", since the parsers take one character
+
+
+def delimited_table(file: File, schema: Schema) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    blocks = blocks_of(file)
+    start = list(islice(blocks, 1))
+    top = "".join(start).split("\n", 10 * SAMPLE_ROWS)[:-1]
+    sample = "".join(f"{line}\n" for line in top)
+    separator = max(_SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))
+    sampler = _Parser(file, separator, [sample])
+    rows = sampler.sample()
+    if not rows:
+        _Parser(file, separator, start).next_rows()  # raises if there is a better reason than an empty file
+    heading = find_heading(rows, schema, file.label, sampler.last_comment_before(rows))
+    batches = _Parser(file, separator, chain(start, blocks)).batches(heading)
+    return Table(f"text separated by {_SEPARATORS[separator]}", heading.columns, batches)
+
+
+def parse_regular(block: str, delimiter: str, width: int) -> list[pa.Array] | None:
+    """A block's columns as text, if every line has `width` cells. Quotes are ordinary characters."""
+    names = [str(at) for at in range(width)]
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2 * MAX_LINE_LENGTH),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        return [column.combine_chunks() for column in table.columns]
+    return None
+
+
+def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
+    """How well a separator explains the first rows, most telling sign first."""
+    is_split = [len(row.cells) > 1 for row in rows]
+    has_ratings = [len(row.cells) > 2 and any(map(is_number, row.cells[2:4])) for row in rows]
+    most_alike = max(Counter(len(row.cells) for row in rows).values(), default=0)
+    has_header = any(names_all(row.cells, schema) and any(is_split[at + 1 :]) for at, row in enumerate(rows[:50]))
+    mostly_split = 2 * sum(is_split) >= len(rows) > 0
+    return mostly_split, has_header, 2 * sum(has_ratings) >= len(rows), most_alike > 0.8 * len(rows), any(is_split)
+
+
+class _Parser:
+    def __init__(self, file: File, separator: str, blocks: Iterator[str] | list[str]) -> None:
+        self._source = file.label
+        self._delimiter = _UNIT_SEPARATOR if separator == "::" else separator
+        self._blocks = (block.replace("::", _UNIT_SEPARATOR) if separator == "::" else block for block in blocks)
+        self._lines: deque[str] = deque()
+        self._n_read = 0
+        self._comments: list[tuple[int, str]] = []
+
+    def sample(self) -> list[Row]:
+        """The first rows, as far as they can be read."""
+        rows: list[Row] = []
+        with suppress(InputError):
+            for row in islice(self._rows(next(self._blocks), strict=False), SAMPLE_ROWS):
+                rows.append(row)  # one by one, to keep those before an error
+        return rows
+
+    def next_rows(self) -> list[Row]:
+        return list(self._rows(next(self._blocks, "")))
+
+    def last_comment_before(self, rows: list[Row]) -> Row | None:
+        above = [(line, text) for line, text in self._comments if rows and line < rows[0].line]
+        if not above:
+            return None
+        line, text = above[-1]
+        return Row(line, next(self._reader(iter([text.lstrip("# ")]), strict=False), []))
+
+    def batches(self, heading: Heading) -> Iterator[Batch]:
+        n_skipped = heading.title_lines
+        for block in self._blocks:
+            if n_top := max(0, heading.first_line - 1 - self._n_read):
+                *top, block = block.split("\n", n_top)
+                n_skipped += sum(line.startswith("#") for line in top)
+                self._n_read += len(top)
+            if (batch := self._regular(block, heading, n_skipped)) is None:
+                rows = list(self._rows(block))
+                batch = heading.batch(rows, self._locate, n_skipped + len(self._comments))
+            yield batch
+            n_skipped, self._comments = 0, []
+
+    def _regular(self, block: str, heading: Heading, n_skipped: int) -> Batch | None:
+        if '"' in block or block.startswith("#") or "\n#" in block or (self._delimiter == " " and "  " in block):
+            return None
+        width = block.count(self._delimiter, 0, block.find("\n")) + 1
+        columns = parse_regular(block, self._delimiter, width) if width >= heading.width else None
+        if columns is None or not all(is_blank(as_text(extra)).all() for extra in columns[heading.width :]):
+            return None
+        if self._delimiter == " " and is_blank(columns[0]).any():
+            return None
+        first, self._n_read = self._n_read + 1, self._n_read + len(columns[0])
+        found = {role: columns[at] for role, at in heading.places.items()}
+        return Batch(found, lambda row: self._locate(first + row), n_skipped)
+
+    def _rows(self, block: str, strict: bool = True) -> Iterator[Row]:
+        """The block's rows. One whose quotes are still open at its end draws on the next block."""
+        self._lines.extend(block.split("\n")[:-1])
+        reader = self._reader(self._feed(), strict)
+        while self._lines:
+            line, text = self._n_read + 1, self._lines[0]
+            if text.startswith("#"):
+                self._comments.append((line, self._lines.popleft()))
+                self._n_read += 1
+                continue
+            try:
+                cells = next(reader)
+            except csv.Error:
+                raise InputError(
+                    f"{self._locate(line)}: a quotation mark opens a cell and doesn't close it. "
+                    'Close it, and write a mark inside quotes twice ("").'
+                ) from None
+            if any(map(str.strip, cells)):
+                yield Row(line, cells)
+
+    def _feed(self) -> Iterator[str]:
+        while self._lines or (self._lines.extend(next(self._blocks, "").split("\n")[:-1]) or self._lines):
+            self._n_read += 1
+            yield self._lines.popleft().strip(" ") + "\n"
+
+    def _reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
+
+    def _locate(self, line: int) -> str:
+        return f"{self._source}, line {line}"

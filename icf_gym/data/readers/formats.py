@@ -1,0 +1,131 @@
+"""One file as a table, in whichever format its contents have."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from icf_gym.data.limits import MAX_RATINGS, check_limit
+from icf_gym.data.readers.archives import File, is_spreadsheet
+from icf_gym.data.readers.columns import Schema, match_header
+from icf_gym.data.readers.delimited import delimited_table
+from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, plain_column
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all
+from icf_gym.data.readers.table import Batch, Table
+from icf_gym.data.readers.text import lines_of
+from icf_gym.errors import InputError, listing
+
+_RECORDS_AT_ONCE = 1 << 16
+
+
+def file_table(file: File, schema: Schema) -> Table:
+    if file.head().startswith(b"PAR1"):
+        return _parquet_table(file, schema)
+    if is_spreadsheet(file):
+        return _sheet_table(file, schema)
+    start = "".join(first_line(file).split())
+    if start.startswith(('{"', "[{", "{}")) or start in ("[", "[]", "{"):
+        return _json_table(file, schema)
+    return delimited_table(file, schema)
+
+
+def first_line(file: File) -> str:
+    """The first that is neither blank nor a comment."""
+    return next((line for line in lines_of(file) if line.strip() and not line.startswith("#")), "")
+
+
+def _parquet_table(file: File, schema: Schema) -> Table:
+    import pyarrow.parquet
+
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{file.label} is cut short or damaged ({error}). Write it again.")
+
+    try:
+        parquet = pyarrow.parquet.ParquetFile(file.path)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from None
+    check_limit(file.label, parquet.metadata.num_rows, MAX_RATINGS, "ratings")
+    names = parquet.schema_arrow.names
+    columns = {role: names[at] for role, at in match_header(schema, names, file.label).items()}
+
+    def batches() -> Iterator[Batch]:
+        first = 1
+        try:
+            for rows in parquet.iter_batches(BATCH_ROWS, columns=list(columns.values())):
+                found = {role: plain_column(rows[name]) for role, name in columns.items()}
+                yield Batch(found, partial(_place, f"{file.label}, row", range(first, first + len(rows))))
+                first += len(rows)
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from None
+
+    return Table("Parquet", columns, batches())
+
+
+def _sheet_table(file: File, schema: Schema) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with file.path.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+            sheets = {name: list(_sheet_rows(book.get_sheet_by_name(name))) for name in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"{file.label} can't be read as a spreadsheet ({error}). Save it again.") from None
+    filled = [name for name, rows in sheets.items() if rows]
+    chosen = [name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])] or filled
+    if len(chosen) > 1:
+        raise InputError(f"{file.label} has several sheets it could mean: {listing(chosen)}. Save one by itself.")
+    everything = sheets[chosen[0]] if chosen else []
+    rows = [row for row in everything if not row.cells[0].startswith("#") or names_all(row.cells, schema)]
+    heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
+    data = [row for row in rows if row.line >= heading.first_line]
+    n_skipped = heading.title_lines + len(everything) - len(rows)
+    return Table("spreadsheet", heading.columns, [heading.batch(data, lambda n: f"{file.label}, row {n}", n_skipped)])
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    for number, values in enumerate(sheet.to_python(), 1 + (sheet.start or (0,))[0]):
+        cells = [cell_text(value) for value in values]
+        if any(map(str.strip, cells)):
+            yield Row(number, cells)
+
+
+def _json_table(file: File, schema: Schema) -> Table:
+    records = _records(file)
+    chunks = iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
+    start = next(chunks, [])
+    names = list(dict.fromkeys(name for _, record in start for name in record))
+    columns = {role: names[at] for role, at in match_header(schema, names, file.label).items()}
+
+    def batch(chunk: list[tuple[int, dict[str, Any]]]) -> Batch:
+        late = list({name for _, record in chunk for name in record} - set(names))
+        for role in schema.roles:
+            if role not in columns and role not in schema.chosen and schema.candidates(role, late):
+                raise InputError(f"{file.label} has no {role} in its first records. Add one there, even as null.")
+        found = {role: cells_to_text([record.get(name) for _, record in chunk]) for role, name in columns.items()}
+        return Batch(found, partial(_place, f"{file.label}, line", [line for line, _ in chunk]))
+
+    return Table("JSON Lines", columns, map(batch, chain([start], chunks)))
+
+
+def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
+    # Numbers stay text, so that huge ids survive and NaN is refused like any other word.
+    decode = json.JSONDecoder(parse_int=str, parse_constant=str).decode
+    for number, line in enumerate(lines_of(file), 1):
+        if line.strip() and not line.startswith("#"):
+            try:
+                record = decode(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{file.label}, line {number} is not a JSON object. JSON Lines has one whole object on each "
+                    "line, as from pandas's to_json(orient='records', lines=True)."
+                )
+            yield number, record
+
+
+def _place(prefix: str, numbers: Any, row: int) -> str:
+    return f"{prefix} {numbers[row]}"

@@ -1,0 +1,122 @@
+"""The top of a table of text cells: any title, the header if there is one, and where the data starts."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from icf_gym.data.readers.columns import Schema, match_header
+from icf_gym.data.readers.table import Batch
+from icf_gym.errors import InputError
+
+SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"\s*[+\-\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
+_NUMBERED_NAMES = re.compile(r",0,1(,\d+)*|,?V1,V2(,V\d+)*")  # pandas's and R's, for columns with none
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        """Without the empty cells at its end."""
+        width = len(self.cells)
+        while width and not self.cells[width - 1].strip():
+            width -= 1
+        return width
+
+
+class Heading(NamedTuple):
+    places: dict[str, int]
+    columns: dict[str, str]
+    width: int
+    """A cell beyond this many must be empty."""
+    first_line: int
+    """Of the data."""
+    title_lines: int
+
+    def batch(self, rows: Sequence[Row], locate: Callable[[int], str], comment_lines: int = 0) -> Batch:
+        """`locate` turns a line's number into its place in the source."""
+        fewest = 1 + max(at for role, at in self.places.items() if role in ("user", "item"))
+        for row in (row for row in rows if len(row.cells) != self.width):
+            if row.width > self.width or (row.width and len(row.cells) < fewest):
+                raise InputError(
+                    f"{locate(row.line)} has {row.width} cells where {self.width} are expected. "
+                    "Correct the row, or put quotes round any cell that holds the separator."
+                )
+            row.cells.extend([""] * (self.width - len(row.cells)))
+        columns = {role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()}
+        return Batch(columns, lambda row: locate(rows[row].line), comment_lines)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row | None = None) -> Heading:
+    """From a table's first rows that aren't blank. `comment` is the last comment line before them."""
+    if not rows:
+        raise InputError(f"{source} is empty. It needs rows with {', '.join(schema.roles[:3])}.")
+    at = _header_row(rows, schema)
+    if at is not None:
+        return _with_header(rows[at], rows[at + 1 :], at, schema, source)
+    if comment is not None and names_all(comment.cells, schema):
+        return _with_header(comment, rows, 0, schema, source)
+    usual = Counter(row.width for row in rows).most_common(1)[0][0]
+    n_titles = next(at for at, row in enumerate(rows) if row.width == usual or _could_be_data(row))
+    first, rest = rows[n_titles], rows[n_titles + 1 :]
+    if _NUMBERED_NAMES.fullmatch(",".join(first.cells)) and rest:
+        return _without_header(rest, n_titles, schema, source, has_index=not first.cells[0])
+    if _looks_like_names(first, rest, schema):
+        return _with_header(first, rest, n_titles, schema, source)
+    return _without_header([first, *rest], n_titles, schema, source, has_index=False)
+
+
+def names_all(cells: Sequence[str], schema: Schema) -> bool:
+    """Whether these cells are clearly a header."""
+    return schema.recognised(cells) >= 2 and all(schema.candidates(role, cells) for role in schema.required)
+
+
+def _header_row(rows: Sequence[Row], schema: Schema) -> int | None:
+    for at, row in enumerate(rows[:50]):
+        # A title such as "user, item and rating" can pass for a header, but then the real one follows.
+        if names_all(row.cells, schema) and not any(names_all(r.cells, schema) for r in rows[at + 1 : at + 2]):
+            return at if not any(_could_be_data(r) and r.width == row.width > 2 for r in rows[1:at]) else None
+    return None
+
+
+def _could_be_data(row: Row) -> bool:
+    return row.width >= 2 and any(map(is_number, row.cells))
+
+
+def _looks_like_names(first: Row, rest: Sequence[Row], schema: Schema) -> bool:
+    if any(map(is_number, first.cells)):
+        return False
+    below = zip(first.cells, *(row.cells for row in rest if len(row.cells) >= first.width), strict=False)
+    over_numbers = any(name.strip() not in ("", "NA") and any(map(is_number, cells)) for name, *cells in below)
+    return over_numbers or schema.recognised(first.cells) > 0
+
+
+def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema, source: str) -> Heading:
+    names = [name.strip() for name in header.cells[: header.width]]
+    is_wider = [row.width > len(names) for row in rows]
+    if any(is_wider) and all(len(row.cells) > len(names) for row in rows):
+        row_names = {row.cells[0] for row in rows}
+        if len(row_names) == len(rows) > 1:  # R writes no name above its row names
+            names.insert(0, "")
+    places = match_header(schema, names, source)
+    return Heading(places, {role: names[at] for role, at in places.items()}, len(names), header.line + 1, n_titles)
+
+
+def _without_header(rows: Sequence[Row], n_titles: int, schema: Schema, source: str, has_index: bool) -> Heading:
+    widths = Counter(row.width for row in rows)
+    width = max(width for width, count in widths.items() if count > len(rows) // 20)
+    first_cells = [row.cells[0].strip() for row in rows]
+    is_counting = any(first_cells == [str(n + start) for n in range(len(rows))] for start in (0, 1))
+    guesses = "user" in schema.roles and not schema.chosen
+    skip = int(has_index or (guesses and is_counting and width > 3 and len(rows) >= 6))
+    places = {role: at + skip for role, at in schema.by_position(width - skip, source).items()}
+    return Heading(places, {role: f"column {at + 1}" for role, at in places.items()}, width, rows[0].line, n_titles)
