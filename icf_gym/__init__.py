@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from icf_gym.errors import InputError as InputError
     from icf_gym.evaluation.agent import Agent as Agent
     from icf_gym.evaluation.agent import BeliefAgent as BeliefAgent
+    from icf_gym.evaluation.agent_file import load_agent as load_agent
+    from icf_gym.evaluation.comparison import AgentError as AgentError
     from icf_gym.evaluation.comparison import compare as compare
     from icf_gym.evaluation.policy import Policy as Policy
+    from icf_gym.evaluation.recommender import Recommender as Recommender
+    from icf_gym.evaluation.recommender import fit as fit
     from icf_gym.evaluation.registry import make_agent as make_agent
     from icf_gym.evaluation.results import Results as Results
+    from icf_gym.evaluation.training import train as train
     from icf_gym.evaluation.tuning import tune as tune
+    from icf_gym.experiments import reproduce as reproduce
     from icf_gym.wrappers.belief_features import BeliefFeatures as BeliefFeatures
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
     from icf_gym.wrappers.sb3 import SB3VecEnv as SB3VecEnv
@@ -29,6 +35,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that importing the package costs little beyond Gymnasium.
 _HOMES = {
     "Agent": "evaluation.agent",
+    "AgentError": "evaluation.comparison",
     "BeliefAgent": "evaluation.agent",
     "BeliefFeatures": "wrappers.belief_features",
     "Feedback": "data.scale",
@@ -37,13 +44,18 @@ _HOMES = {
     "Ratings": "data.ratings",
     "RecommendationEnv": "envs.single",
     "RecommendationVectorEnv": "envs.vector",
+    "Recommender": "evaluation.recommender",
     "Results": "evaluation.results",
     "SB3VecEnv": "wrappers.sb3",
     "Task": "envs.task",
     "TasteDrift": "wrappers.drift",
     "compare": "evaluation.comparison",
+    "fit": "evaluation.recommender",
+    "load_agent": "evaluation.agent_file",
     "load_ratings": "data.load",
     "make_agent": "evaluation.registry",
+    "reproduce": "experiments",
+    "train": "evaluation.training",
     "tune": "evaluation.tuning",
 }
 __all__ = [name for name in _HOMES if name != "SB3VecEnv"]  # that one needs the rl extra

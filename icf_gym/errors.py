@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +12,17 @@ from gymnasium.error import ResetNeeded
 
 class InputError(ValueError):
     """Something the caller can put right. The commands print it without a traceback."""
+
+
+class SettingsError(InputError):
+    """These settings don't suit the data, and `working` has some that do."""
+
+    def __init__(self, cause: str, working: Mapping[str, Any]) -> None:
+        super().__init__(cause, working)
+        self.cause, self.working = cause, working
+
+    def __str__(self) -> str:
+        return f"{self.cause} These settings work: {', '.join(f'{k}={v}' for k, v in self.working.items())}"
 
 
 class MissingDataError(InputError, FileNotFoundError):

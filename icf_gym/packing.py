@@ -49,7 +49,9 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], classes: tuple[type, ...
         return tree
     if "class" in tree:
         instance: Any = object.__new__(_find_class(tree["class"], classes))
-        vars(instance).update({name: unpack(part, arrays, classes) for name, part in tree["attributes"].items()})
+        vars(instance).update(
+            {name: unpack(part, arrays, classes) for name, part in tree["attributes"].items()}
+        )
         return instance
     ((kind, content),) = tree.items()
     if kind == "array":
@@ -76,5 +78,7 @@ def _find_class(name: str, classes: tuple[type, ...]) -> type:
     except AttributeError:
         kind = None
     if not _is_storable(kind, classes):
-        raise InputError(f"The file holds a {name}, which isn't defined here. Import or define that class first.")
+        raise InputError(
+            f"The file holds a {name}, which isn't defined here. Import or define that class first."
+        )
     return kind  # type: ignore[return-value]

@@ -40,6 +40,16 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode(encoding))
+
+
+def refuse_to_replace(path: StrPath, remedy: str) -> None:
+    if Path(path).expanduser().exists():
+        raise InputError(f"{path} exists already. Use another path, or {remedy}.")
+
+
 def plain(value: Any) -> Any:
     """NumPy numbers and arrays as Python's own, for `json.dumps(default=plain)`."""
     if isinstance(value, np.ndarray | np.generic):

@@ -7,9 +7,9 @@ import numpy as np
 from icf_gym import BeliefAgent
 from icf_gym.errors import check_number
 from icf_gym.evaluation.ranking import random_items
-from icf_gym.models import Empirical, GibbsPMF
+from icf_gym.models import PMF, Empirical, GibbsPMF
 
-PMF_SEARCH = {"rank": [10, 20, 40], "ridge": [3.0, 10.0, 20.0], "unrated_weight": [0.3, 1.0]}
+PMF_SEARCH = {"rank": [10, 20, 40], "ridge": [1.0, 3.0, 10.0], "unrated_weight": [0.3, 1.0]}
 
 
 class Greedy(BeliefAgent):
@@ -22,15 +22,15 @@ class EmpiricalBayes(BeliefAgent):
     """The highest chance of a hit, under the empirical prior."""
 
     default_model = Empirical()
-    search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0], "max_rank": [32, 64]}
+    search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0]}
 
 
 class EpsilonGreedy(BeliefAgent):
     """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
 
-    search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.02, 0.05, 0.1], **PMF_SEARCH}
+    search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.03, 0.1], **PMF_SEARCH}
 
-    def __init__(self, epsilon: float = 0.003, **model: Any) -> None:
+    def __init__(self, epsilon: float = 0.005, **model: Any) -> None:
         check_number("epsilon", epsilon, 0, 1)
         super().__init__(**model)
         self.epsilon = epsilon
@@ -42,7 +42,9 @@ class EpsilonGreedy(BeliefAgent):
         ranked, left, rows = greedy[users], allowed[users], np.arange(len(users))
         for position in range(self.slate_size if len(users) else 0):
             best_left = ranked[rows, left[rows[:, None], ranked].argmax(axis=1)]
-            greedy[users, position] = np.where(explores[users, position], random_items(left, self.rng), best_left)
+            greedy[users, position] = np.where(
+                explores[users, position], random_items(left, self.rng), best_left
+            )
             left[rows, greedy[users, position]] = False
         return greedy
 
@@ -52,7 +54,7 @@ class LinUCB(BeliefAgent):
 
     search_space: ClassVar = {"alpha": [0.1, 0.2, 0.4, 0.8, 1.6], **PMF_SEARCH}
 
-    def __init__(self, alpha: float = 0.6, **model: Any) -> None:
+    def __init__(self, alpha: float = 0.4, **model: Any) -> None:
         check_number("alpha", alpha)
         super().__init__(**model)
         self.alpha = alpha
@@ -65,7 +67,7 @@ class Thompson(BeliefAgent):
     """Algorithm 1: the best items under one draw of the user's vector and every item's (Eq. 22)."""
 
     default_model = GibbsPMF()
-    search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], **PMF_SEARCH}
+    search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], "rank": [10, 20], "ridge": [1.0, 3.0, 10.0]}
 
     def scores(self) -> np.ndarray:
         return self.belief.sample(self.rng)
@@ -74,6 +76,7 @@ class Thompson(BeliefAgent):
 class ActiveLearning(BeliefAgent):
     """The items whose rewards are most uncertain (4.2)."""
 
+    default_model = PMF(rank=10, ridge=10.0)
     search_space: ClassVar = PMF_SEARCH
 
     def scores(self) -> np.ndarray:

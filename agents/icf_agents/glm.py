@@ -20,7 +20,7 @@ class GLMLinear(BeliefAgent):
 
     search_space: ClassVar = {"c": [0.05, 0.1, 0.2, 0.4, 0.8], **PMF_SEARCH}
 
-    def __init__(self, c: float = 0.3, **model: Any) -> None:
+    def __init__(self, c: float = 0.1, **model: Any) -> None:
         check_number("c", c)
         super().__init__(**model)
         self.c = c
@@ -44,10 +44,12 @@ class GLMSigmoid(GLMLinear):
     model: PMF
     search_space: ClassVar = {"c": [0.025, 0.05, 0.1, 0.2, 0.4], **PMF_SEARCH}
 
-    def __init__(self, c: float = 0.15, **model: Any) -> None:
+    def __init__(self, c: float = 0.1, **model: Any) -> None:
         super().__init__(c, **model)
         if not isinstance(self.model, PMF):
-            raise InputError("glm-sigmoid solves for a PMF vector. Use model='pmf', or glm-linear with this model.")
+            raise InputError(
+                "glm-sigmoid solves for a PMF vector. Use model='pmf', or glm-linear with this model."
+            )
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)

@@ -47,7 +47,9 @@ class VOI(BeliefAgent):
             return super().act(allowed)
         n_candidates = min(max(self.n_best, self.slate_size), n_allowed)
         pools = self._pools(allowed, min(n_candidates + n_future + self.reserve, n_allowed))
-        return np.stack([pool[self._slate(user, pool, n_candidates, n_future)] for user, pool in enumerate(pools)])
+        return np.stack(
+            [pool[self._slate(user, pool, n_candidates, n_future)] for user, pool in enumerate(pools)]
+        )
 
     def _pools(self, allowed: np.ndarray, size: int) -> np.ndarray:
         """Each user's items of highest mean, best first, with ties broken by popularity."""
@@ -55,7 +57,9 @@ class VOI(BeliefAgent):
         scores = np.where(allowed, -self.belief.mean(), np.inf)[:, by_popularity]
         cuts = np.partition(scores, size - 1)[:, size - 1]
         heads = (np.flatnonzero(row <= cut) for row, cut in zip(scores, cuts, strict=True))
-        ranked = [head[np.argsort(row[head], kind="stable")[:size]] for row, head in zip(scores, heads, strict=True)]
+        ranked = [
+            head[np.argsort(row[head], kind="stable")[:size]] for row, head in zip(scores, heads, strict=True)
+        ]
         return by_popularity[np.stack(ranked)]
 
     def _slate(self, user: int, pool: np.ndarray, n_candidates: int, n_future: int) -> list[int]:
@@ -69,7 +73,9 @@ class VOI(BeliefAgent):
             # Places still to fill count as future. Otherwise taking a good item now would be charged for
             # leaving the future, though the rest of the slate will take it out anyway.
             n_ahead = n_future + self.slate_size - len(slate) - 1
-            value = reward[candidates] + self.alpha * future_reward(ahead, slate, candidates, n_ahead, self.rng)
+            value = reward[candidates] + self.alpha * future_reward(
+                ahead, slate, candidates, n_ahead, self.rng
+            )
             slate.append(int(candidates[value.argmax()]))
             candidates = candidates[candidates != slate[-1]]
         return sorted(slate)

@@ -40,14 +40,18 @@ class Source:
 
         pooch.get_logger().setLevel("WARNING")
         # pooch writes to a temporary file, and moves it into place only if the hash matches.
-        pooch.retrieve(self.location, f"sha256:{self.sha256}", self.filename, self.cached.parent, None, self._copy)
+        pooch.retrieve(
+            self.location, f"sha256:{self.sha256}", self.filename, self.cached.parent, None, self._copy
+        )
         return self.cached
 
     def _copy(self, location: str, output: str, _pooch: object) -> None:
         import pooch
 
         with progress_bar(self.filename, None) as update:
-            pooch.HTTPDownloader(_Bytes(update), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)(location, output, None)
+            pooch.HTTPDownloader(_Bytes(update), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)(
+                location, output, None
+            )
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,9 @@ class Wheel(Source):
         with tempfile.TemporaryDirectory() as folder, progress_bar(self.filename, None):
             command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
             command += ["--no-input", "--retries", "0", "--timeout", str(TIMEOUT_SECONDS), "--dest", folder]
-            pip = subprocess.run([*command, location], capture_output=True, text=True, timeout=120, check=False)
+            pip = subprocess.run(
+                [*command, location], capture_output=True, text=True, timeout=120, check=False
+            )
             if pip.returncode:
                 raise OSError("pip download failed: " + "".join(pip.stderr.strip().splitlines()[-1:]))
             Path(output).write_bytes(next(Path(folder).iterdir()).read_bytes())

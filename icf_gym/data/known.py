@@ -39,13 +39,17 @@ class KnownSet:
         if path := self.own_copy():
             return path
         folder = os.environ.get("ICF_GYM_DATA")
-        looked = f"ICF_GYM_DATA is {folder}, which has no {self.name}" if folder else "ICF_GYM_DATA is not set"
+        looked = (
+            f"ICF_GYM_DATA is {folder}, which has no {self.name}" if folder else "ICF_GYM_DATA is not set"
+        )
         remedy = (
             f"{looked}. Set it to a folder, and put {self.files} in its subfolder {self.name}. "
             "Or give the path of your copy as the dataset."
         )
         if not self.sources:
-            raise MissingDataError(f"{self.name} can't be downloaded, so it takes a copy of your own. {remedy}")
+            raise MissingDataError(
+                f"{self.name} can't be downloaded, so it takes a copy of your own. {remedy}"
+            )
         return download(self.name, self.sources, _MOVIELENS_TERMS, remedy)
 
 
@@ -70,7 +74,9 @@ def _zips(name: str, *sites: str) -> tuple[Source, ...]:
 
 
 _DAT, _CSV = "ratings.dat and movies.dat", "ratings.csv and movies.csv"
-_NETFLIX = "movie_titles.txt and training_set (or Kaggle's movie_titles.csv and combined_data_1.txt to _4.txt)"
+_NETFLIX = (
+    "movie_titles.txt and training_set (or Kaggle's movie_titles.csv and combined_data_1.txt to _4.txt)"
+)
 KNOWN_SETS = {
     known.name: known
     for known in (
@@ -79,7 +85,9 @@ KNOWN_SETS = {
         KnownSet("ml-10m", (0.5, 5), _DAT, _zips("ml-10m", _MIRROR), ("ml-10m100k",)),
         KnownSet("ml-20m", (0.5, 5), _CSV, _zips("ml-20m", _MIRROR)),
         *(KnownSet(name, (0.5, 5), _CSV, _zips(name)) for name in ("ml-25m", "ml-32m", "ml-latest-small")),
-        KnownSet("eachmovie", (0, 1), "Vote.txt and Movie.txt", (), ("eachmoviedata", "eachmoviedata.tar.gz")),
+        KnownSet(
+            "eachmovie", (0, 1), "Vote.txt and Movie.txt", (), ("eachmoviedata", "eachmoviedata.tar.gz")
+        ),
         KnownSet("netflix", (1, 5), _NETFLIX, (), ("netflix-kaggle", "nf_prize_dataset.tar.gz")),
     )
 }

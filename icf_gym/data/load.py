@@ -39,7 +39,9 @@ def load_ratings(
         source = _default_synthetic()
     if isinstance(source, Ratings):
         if columns is not None or rating_scale is not None:
-            raise InputError("These ratings are read already. Give columns and rating_scale with their source.")
+            raise InputError(
+                "These ratings are read already. Give columns and rating_scale with their source."
+            )
         ratings = source
     elif isinstance(source, str | os.PathLike):
         ratings = _from_disk(source, columns, rating_scale)
@@ -66,7 +68,10 @@ def _from_disk(source: Any, columns: Any, rating_scale: tuple[float, float] | No
         paths, beside = _files_in(path), []
     elif path.is_file():
         wanted = (*_FILES_OF_TITLES, f"{path.stem.lower()}.item")
-        paths, beside = [path], sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file())
+        paths, beside = (
+            [path],
+            sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file()),
+        )
     else:
         raise InputError(f"{source} is a pipe or a device. Save the ratings to a file first.")
 
@@ -92,14 +97,18 @@ def _not_found(source: Any, path: Path) -> MissingDataError:
     neighbours = [str(other) for other in islice(path.parent.glob("*"), 1000)]
     nearest = difflib.get_close_matches(str(source), names + neighbours, n=1, cutoff=0.7)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return MissingDataError(f"There is no file or data set {str(source)!r}.{hint} Known data sets: {listing(names)}.")
+    return MissingDataError(
+        f"There is no file or data set {str(source)!r}.{hint} Known data sets: {listing(names)}."
+    )
 
 
 def _checked_scale(rating_scale: Any) -> tuple[float, float] | None:
     if rating_scale is None:
         return None
     if isinstance(rating_scale, str) or not hasattr(rating_scale, "__len__") or len(rating_scale) != 2:
-        raise InputError(f"rating_scale must be the lowest and highest rating, like (1, 5); not {rating_scale!r}.")
+        raise InputError(
+            f"rating_scale must be the lowest and highest rating, like (1, 5); not {rating_scale!r}."
+        )
     low, high = rating_scale
     check_number("The low end of rating_scale", low, -math.inf)
     check_number("The high end of rating_scale", high, low)

@@ -115,6 +115,11 @@ class Ratings(Immutable):
             digest.update(array.data)
         return digest.hexdigest()
 
+    def with_hit_threshold(self, hit_threshold: float | None) -> "Ratings":
+        return (
+            self if hit_threshold is None else replace(self, scale=self.scale.with_threshold(hit_threshold))
+        )
+
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"indptr": self.indptr, "item_indices": self.item_indices, "values": self.values}
         return arrays if self.timestamps is None else {**arrays, "timestamps": self.timestamps}

@@ -9,7 +9,7 @@ import numpy as np
 
 from icf_gym.data.periods import taste_cosines
 from icf_gym.data.ratings import Ratings
-from icf_gym.errors import InputError, check_choice, check_integer, check_number
+from icf_gym.errors import InputError, SettingsError, check_choice, check_integer, check_number
 
 
 class Split(NamedTuple):
@@ -56,9 +56,9 @@ class SplitRule:
         held_out = sum(self.sizes(n_eligible))
         return held_out <= n_eligible and held_out < ratings.n_users
 
-    def apply(self, ratings: Ratings) -> Split:
+    def apply(self, ratings: Ratings, slate_size: int = 1) -> Split:
         if not self.fits(ratings):
-            raise self._impossible(ratings)
+            raise self._impossible(ratings, slate_size)
         order = self._order(ratings, self.eligible(ratings))
         n_test, n_validation = self.sizes(len(order))
         held_out = order[: n_test + n_validation]
@@ -72,7 +72,7 @@ class SplitRule:
         key = taste_cosines(ratings, eligible) if self.split == "drift" else -ratings.user_counts[eligible]
         return eligible[np.argsort(key, kind="stable")]
 
-    def _impossible(self, ratings: Ratings) -> InputError:
+    def _impossible(self, ratings: Ratings, slate_size: int) -> InputError:
         n_eligible = len(self.eligible(ratings))
         cause = (
             f"This split holds out {sum(self.sizes(n_eligible)):,} users with at least {self.min_ratings} "
@@ -81,20 +81,21 @@ class SplitRule:
         )
         if ratings.n_users < 2:
             return InputError(f"{cause} It takes ratings from at least two users.")
-        working = fitting_settings(ratings) | ({"validation_users": 0} if self.validation_users else {})
-        keywords = ", ".join(f"{name}={value}" for name, value in working.items())
-        return InputError(f"{cause} These settings work: {keywords}")
+        working = fitting_settings(ratings, slate_size) | (
+            {"validation_users": 0} if self.validation_users else {}
+        )
+        return SettingsError(cause, working)
 
 
 def _count(size: float, n_eligible: int) -> int:
     return max(1, round(size * n_eligible)) if 0 < size < 1 else int(size)
 
 
-def fitting_settings(ratings: Ratings) -> dict[str, int]:
+def fitting_settings(ratings: Ratings, slate_size: int = 1) -> dict[str, int]:
     """The settings nearest to the protocol's that this data allows, with eligible users left to tune on."""
     default = SplitRule()
     test_users = int(min(default.test_users, max(1, ratings.n_users // 5)))
     n_eligible = min(test_users + (test_users + 1) // 2, ratings.n_users)
     min_ratings = min(default.min_ratings, int(np.sort(ratings.user_counts)[-n_eligible]))
-    horizon = min(120, max(1, ratings.n_items // 2), max(10, min_ratings - 1))
+    horizon = max(1, min(120, ratings.n_items // 2, max(10, min_ratings - 1)) // slate_size)
     return {"min_ratings": min_ratings, "test_users": test_users, "horizon": horizon}

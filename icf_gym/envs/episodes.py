@@ -102,4 +102,13 @@ class Episodes:
         return reward, step == rules.horizon, answers
 
     def _state(self) -> tuple[np.ndarray, ...]:
-        return (self.steps, self.periods, self._rating, self._rated, self._unshown, self._slots, self._history, self._ndcg_weight)
+        return (
+            self.steps,
+            self.periods,
+            self._rating,
+            self._rated,
+            self._unshown,
+            self._slots,
+            self._history,
+            self._ndcg_weight,
+        )

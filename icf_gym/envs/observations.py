@@ -41,7 +41,9 @@ class PerStep(Layout):
     """Two slots per recommendation: (action + 1) / n_items, and its answer's code, or 0 for a repeat."""
 
     def space(self) -> Box:
-        return Box(np.append(np.tile([0, UNRATED], self.n_shown), 0).astype(np.float32), 1.0, dtype=np.float32)
+        return Box(
+            np.append(np.tile([0, UNRATED], self.n_shown), 0).astype(np.float32), 1.0, dtype=np.float32
+        )
 
     def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
         pair = start + 2 * turn

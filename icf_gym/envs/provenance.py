@@ -21,7 +21,9 @@ class Provenance(Immutable):
 
     @classmethod
     def of(cls, training: Ratings) -> "Provenance":
-        return cls(training.name, training.fingerprint, training.catalogue.fingerprint, training.user_ids.tolist())
+        return cls(
+            training.name, training.fingerprint, training.catalogue.fingerprint, training.user_ids.tolist()
+        )
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":

@@ -41,7 +41,9 @@ class EpisodeView:
 
     def text(self) -> str:
         hits = sum(shown.outcome == "hit" for shown in self.shown)
-        lines = [f"User {self.user}, step {len(self.shown) // self.slate_size} of {self.horizon}, hits: {hits}"]
+        lines = [
+            f"User {self.user}, step {len(self.shown) // self.slate_size} of {self.horizon}, hits: {hits}"
+        ]
         for shown in self.shown:
             rating = f"{shown.rating:.3g}" if shown.outcome in ("hit", "miss") else ""
             title = "".join(filter(str.isprintable, shown.title))
@@ -53,7 +55,9 @@ class EpisodeView:
         n_tiles = self.horizon * self.slate_size
         columns = self.slate_size * max(1, 20 // self.slate_size)
         tiles = np.full((-(-n_tiles // columns) * columns, 3), 255, np.uint8)
-        tiles[:n_tiles] = [_COLOURS[shown.outcome] for shown in self.shown] + [_TO_COME] * (n_tiles - len(self.shown))
+        tiles[:n_tiles] = [_COLOURS[shown.outcome] for shown in self.shown] + [_TO_COME] * (
+            n_tiles - len(self.shown)
+        )
         picture = tiles.reshape(-1, columns, 3).repeat(24, axis=0).repeat(24, axis=1)
         for border in (0, 23):
             picture[border::24] = picture[:, border::24] = 255

@@ -8,7 +8,7 @@ import numpy as np
 from icf_gym.envs.observations import OBSERVATIONS
 from icf_gym.envs.simulated import Simulated
 from icf_gym.envs.truth import GroundTruth, Replay
-from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.errors import SettingsError, check_choice, check_integer
 
 DEFAULT_ITEMS_SHOWN = 120
 NAMED_TRUTHS = {"replay": Replay(), "simulated": Simulated(), "simulated-rounded": Simulated(rounded=True)}
@@ -46,11 +46,10 @@ class Rules:
     def check_catalogue(self, n_items: int) -> None:
         if self.horizon * self.slate_size > n_items:
             most = n_items // self.slate_size
-            remedy = f"horizon={most}" if most else f"slate_size={n_items}, horizon=1"
-            raise InputError(
+            raise SettingsError(
                 f"A horizon of {self.horizon} steps of {self.slate_size} needs "
-                f"{self.horizon * self.slate_size:,} items, but the catalogue has {n_items:,}. "
-                f"The most it allows: {remedy}"
+                f"{self.horizon * self.slate_size:,} items, but the catalogue has {n_items:,}.",
+                {"horizon": most} if most else {"slate_size": n_items, "horizon": 1},
             )
 
 

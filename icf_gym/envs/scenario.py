@@ -16,7 +16,8 @@ from icf_gym.errors import InputError, check_choice, listing
 USER_GROUPS = ("train", "train-eligible", "validation", "test")
 _SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
 _RULE_KEYWORDS = [field.name for field in fields(Rules)]
-KEYWORDS = ["dataset", "users", "hit_threshold", *_SPLIT_KEYWORDS, *_RULE_KEYWORDS]
+READING_KEYWORDS = ["columns", "rating_scale", "items"]
+KEYWORDS = ["dataset", "users", "hit_threshold", *READING_KEYWORDS, *_SPLIT_KEYWORDS, *_RULE_KEYWORDS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +43,18 @@ class Scenario:
             check_choice("keyword", keyword, [*KEYWORDS, "render_mode"])
         rules = Rules.of(**{name: keywords[name] for name in _RULE_KEYWORDS if name in keywords})
         split_rule = SplitRule(**{name: keywords[name] for name in _SPLIT_KEYWORDS if name in keywords})
-        ratings = load_ratings(dataset)
-        if hit_threshold is not None:
-            ratings = replace(ratings, scale=ratings.scale.with_threshold(hit_threshold))
+        ratings = load_ratings(dataset, **{name: keywords.get(name) for name in READING_KEYWORDS})
+        ratings = ratings.with_hit_threshold(hit_threshold)
 
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
-            group, split = users, split_rule.apply(ratings)
+            group, split = users, split_rule.apply(ratings, rules.slate_size)
             rows = _group_rows(group, split, split_rule, ratings)
         else:
             group, rows = "listed", _listed_rows(users, ratings)
             if "test_users" not in keywords and not split_rule.fits(ratings):
                 split_rule = replace(split_rule, test_users=0)  # the listed users are the test
-            split = split_rule.apply(ratings)
+            split = split_rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
         rules.check_catalogue(ratings.n_items)
         return cls(ratings, split_rule, split, group, rows, rules)

@@ -77,7 +77,13 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             reward, over, [(rating, rated, repeated)] = episodes.play(0, (int(action),))
         self._playing = not over
         observation, mask = episodes.snapshot()
-        info = {"action_mask": mask, "user": self._user, "rating": rating, "rated": rated, "repeated": repeated}
+        info = {
+            "action_mask": mask,
+            "user": self._user,
+            "rating": rating,
+            "rated": rated,
+            "repeated": repeated,
+        }
         return observation, float(reward), not self._playing, False, info
 
     def action_masks(self) -> np.ndarray:

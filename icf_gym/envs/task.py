@@ -102,7 +102,9 @@ class Task(Immutable):
     def folds(self, n_folds: int, most_users: int = 600) -> list["Task"]:
         """Smaller tasks that hold out the eligible training users in turn, up to `most_users` in all."""
         check_integer("folds", n_folds, 2)
-        return [self._without(fold) for fold in np.array_split(self._candidates(n_folds)[:most_users], n_folds)]
+        return [
+            self._without(fold) for fold in np.array_split(self._candidates(n_folds)[:most_users], n_folds)
+        ]
 
     def _candidates(self, at_least: int) -> np.ndarray:
         eligible = self.eligible_users
@@ -114,7 +116,9 @@ class Task(Immutable):
         return np.random.RandomState(0).permutation(eligible)
 
     def _without(self, users: np.ndarray) -> "Task":
-        scenario = Scenario.of(self.ratings, users, test_users=0, min_ratings=self.min_ratings, **vars(self.rules))
+        scenario = Scenario.of(
+            self.ratings, users, test_users=0, min_ratings=self.min_ratings, **vars(self.rules)
+        )
         return replace(Task.of(scenario), seed=self.seed, validation=scenario)
 
     def _validation(self) -> Scenario:

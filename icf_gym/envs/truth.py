@@ -63,4 +63,6 @@ class TwoPeriods(Replay):
         return (np.arange(horizon) >= switch_step).astype(np.intp)
 
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
-        return super().answers(ratings, users)._replace(period=in_second_period(ratings, users).astype(np.intp))
+        return (
+            super().answers(ratings, users)._replace(period=in_second_period(ratings, users).astype(np.intp))
+        )

@@ -48,7 +48,9 @@ class Agent(ABC):
 
     def best(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The slate of highest scores, with ties broken by popularity. Scores are per item, or users x items."""
-        return self._top(np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed)
+        return self._top(
+            np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed
+        )
 
     def models(self) -> list[Model]:
         """The models that `fit` will ask the task for, so that agents can share one fit."""
@@ -78,7 +80,9 @@ class BeliefAgent(Agent):
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
         self.model = make_model(self.default_model if model is None else model)
-        own = [name for name, p in inspect.signature(type(self)).parameters.items() if p.kind != p.VAR_KEYWORD]
+        own = [
+            name for name, p in inspect.signature(type(self)).parameters.items() if p.kind != p.VAR_KEYWORD
+        ]
         for name in model_settings:
             check_choice("setting", name, [*own, *(field.name for field in fields(self.model))])
         self.model = make_model(self.model, **model_settings)

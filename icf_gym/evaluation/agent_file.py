@@ -1,9 +1,7 @@
 """The file that holds a fitted agent. docs/formats.md describes it."""
 
-from pathlib import Path
 from typing import Any
 
-from icf_gym.errors import InputError
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.policy import Policy
 from icf_gym.envs.provenance import Provenance
@@ -29,8 +27,3 @@ def read_agent(path: StrPath) -> tuple[Agent, Provenance, dict[str, Any]]:
 def load_agent(path: StrPath) -> Policy:
     """A saved agent, ready for `compare`."""
     return Policy(*read_agent(path)[:2])
-
-
-def refuse_to_replace(path: StrPath, remedy: str) -> None:
-    if Path(path).expanduser().exists():
-        raise InputError(f"{path} exists already. Use another path, or {remedy}.")

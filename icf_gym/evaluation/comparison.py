@@ -70,7 +70,9 @@ def compare(
     cohorts = {split: survey(scenario) for split, scenario in scenarios.items()}
     blank = Results(setup_of(env, first), versions(), first.ratings.catalogue, cohorts, [])
     checkpoint = Checkpoint(out, blank, descriptions)
-    wanted = [(label, split, repeat) for label in entrants for split in scenarios for repeat in range(repeats)]
+    wanted = [
+        (label, split, repeat) for label in entrants for split in scenarios for repeat in range(repeats)
+    ]
     missing = {key for key in wanted if key not in checkpoint.runs}
 
     def jobs(split: int) -> list[Job]:

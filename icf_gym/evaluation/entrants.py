@@ -57,7 +57,9 @@ def describe(entrant: Entrant) -> dict[str, Any]:
     subject = entrant.policy if isinstance(entrant, Policy) else entrant
     description: dict[str, Any] = {"name": _name(entrant), "icf_gym": icf_gym.__version__}
     if isinstance(subject, Agent):
-        description["settings"] = json.loads(json.dumps(subject.settings(), default=_spelt_out, skipkeys=True))
+        description["settings"] = json.loads(
+            json.dumps(subject.settings(), default=_spelt_out, skipkeys=True)
+        )
     is_ours = type(subject).__module__.partition(".")[0] in _OUR_PACKAGES
     if isinstance(entrant, Policy) or not is_ours:
         description["hash"] = joblib.hash([_source(subject), _state(subject)])
@@ -80,7 +82,9 @@ def _labels(given: list[Any], made: list[Entrant]) -> list[str]:
     labels = []
     for name, own in zip(names, settings, strict=True):
         twins = [theirs for other, theirs in zip(names, settings, strict=True) if other == name]
-        differing = [f"{key}={value}" for key, value in own.items() if any(t.get(key) != value for t in twins)]
+        differing = [
+            f"{key}={value}" for key, value in own.items() if any(t.get(key) != value for t in twins)
+        ]
         labels.append(f"{name}:{','.join(differing)}" if differing else name)
     return labels
 
@@ -99,10 +103,15 @@ def _name(entrant: Entrant) -> str:
 
 def _spelt_out(value: Any) -> Any:
     if is_dataclass(value):
-        return {"name": type(value).__name__, **{field.name: getattr(value, field.name) for field in fields(value)}}
+        return {
+            "name": type(value).__name__,
+            **{field.name: getattr(value, field.name) for field in fields(value)},
+        }
     if isinstance(value, Agent):
         return describe(value)
-    return value.item() if isinstance(value, np.generic) else f"{type(value).__name__} {_hash_or_blank(value)}"
+    return (
+        value.item() if isinstance(value, np.generic) else f"{type(value).__name__} {_hash_or_blank(value)}"
+    )
 
 
 def _source(subject: Any) -> list[str]:

@@ -1,10 +1,12 @@
 """Figures, in colours that colour-blind readers can tell apart (Okabe and Ito)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from icf_gym.evaluation.metrics import AXIS_LABELS
@@ -19,6 +21,11 @@ def new_axes() -> Axes:
     return pyplot.subplots(figsize=(7.5, 4.2), layout="constrained")[1]
 
 
+def new_figure(width: float = 7.5, height: float = 4.2) -> Figure:
+    """A figure to save. pyplot never hears of it, so it opens no window and needs no closing."""
+    return Figure((width, height), layout="constrained")
+
+
 def literal(label: Any) -> str:
     """Text that Matplotlib won't read as mathematics, or hide for its leading underscore."""
     text = str(label).replace("$", r"\$")
@@ -29,7 +36,25 @@ def draw_band(ax: Axes, x: Any, rows: pd.DataFrame, number: int, label: str, **s
     """The `number`th line of a figure: the rows' mean, in a band from ci_low to ci_high."""
     colour, dash = COLOURS[number % len(COLOURS)], _DASHES[number // len(COLOURS) % len(_DASHES)]
     ax.fill_between(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.12, linewidth=0)
-    return ax.plot(x, rows["mean"], color=colour, linestyle=dash, linewidth=1.6, label=literal(label), **style)[0]
+    return ax.plot(
+        x, rows["mean"], color=colour, linestyle=dash, linewidth=1.6, label=literal(label), **style
+    )[0]
+
+
+def draw_intervals(ax: Axes, names: Iterable[str], rows: pd.DataFrame, label: str | None = None) -> None:
+    """Each row's mean and interval, from the top down."""
+    errors = [rows["mean"] - rows["ci_low"], rows["ci_high"] - rows["mean"]]
+    ax.errorbar(
+        rows["mean"],
+        range(len(rows)),
+        xerr=np.clip(errors, 0, None),
+        fmt="o",
+        color=COLOURS[0],
+        capsize=3,
+        label=label,
+    )
+    ax.set_yticks(range(len(rows)), [literal(name) for name in names])
+    ax.set_ylim(len(rows) - 0.4, -0.6)
 
 
 def finish(ax: Axes, x_label: str, y_label: str) -> None:
@@ -40,7 +65,7 @@ def finish(ax: Axes, x_label: str, y_label: str) -> None:
 
 
 def plot_curves(
-    curves: pd.DataFrame,
+    curves: Mapping[str, pd.DataFrame],
     metric: str,
     agents: Sequence[str],
     switches: Sequence[int],
@@ -48,10 +73,7 @@ def plot_curves(
     ax: Axes | None,
 ) -> Axes:
     ax = ax or new_axes()
-    lines = [
-        draw_band(ax, rows["step"], rows, agents.index(agent), agent)
-        for agent, rows in curves.groupby("agent", sort=False)
-    ]
+    lines = [draw_band(ax, rows["step"], rows, agents.index(agent), agent) for agent, rows in curves.items()]
     for step in switches:
         ax.axvline(step, color="grey", linewidth=1, linestyle="--")
         ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())

@@ -45,7 +45,9 @@ class Policy:
         if isinstance(trained_on, Task):
             trained_on = Provenance.of(trained_on.ratings)
         elif not (trained_on is _ASSUMED or trained_on is None or isinstance(trained_on, Provenance)):
-            raise InputError(f"trained_on must be a task, as in env.unwrapped.task, or None; not {trained_on!r:.80}.")
+            raise InputError(
+                f"trained_on must be a task, as in env.unwrapped.task, or None; not {trained_on!r:.80}."
+            )
         self.policy, self.trained_on = policy, trained_on
 
     def agent_for(self, scenario: Scenario) -> Agent:
@@ -82,7 +84,6 @@ class _FunctionPlayer(Observer):
     def act(self, allowed: np.ndarray) -> np.ndarray:
         info = {key: _first(values) for key, values in self.info.items() if not key.startswith("_")}
         return np.asarray([self.function(self.observations[0], info)])
-
 
 
 def _first(values: np.ndarray) -> Any:

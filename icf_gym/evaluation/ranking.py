@@ -7,7 +7,13 @@ from icf_gym.errors import InputError
 NO_CELLS = np.zeros(0, np.intp)
 
 
-def top_items(scores: np.ndarray, allowed: np.ndarray, slate_size: int, popularity: np.ndarray, shown: np.ndarray = NO_CELLS) -> np.ndarray:
+def top_items(
+    scores: np.ndarray,
+    allowed: np.ndarray,
+    slate_size: int,
+    popularity: np.ndarray,
+    shown: np.ndarray = NO_CELLS,
+) -> np.ndarray:
     """Each user's best allowed items, best first. Ties go to the more popular, then to the lower index.
 
     `scores` is users x items, in floats, and is overwritten. `shown` guesses the flat indices of the cells

@@ -52,12 +52,16 @@ class Results:
             for metric in _chosen_metrics(metrics):
                 episodes = self._episodes(agent, metric, at)
                 estimate = clustered_mean(episodes.to_numpy(), _user_codes(episodes))
-                frames.append(pd.DataFrame({"agent": agent, "metric": metric, "step": at, **estimate._asdict()}))
+                frames.append(
+                    pd.DataFrame({"agent": agent, "metric": metric, "step": at, **estimate._asdict()})
+                )
                 if any(run.repeat for run in self.runs):
                     frames[-1]["repeat_sd"] = episodes.groupby("repeat").mean().std().to_numpy()
         return pd.concat(frames, ignore_index=True)
 
-    def significance(self, baseline: str = "greedy", steps: Steps = None, metrics: Metrics = None) -> pd.DataFrame:
+    def significance(
+        self, baseline: str = "greedy", steps: Steps = None, metrics: Metrics = None
+    ) -> pd.DataFrame:
         """Each agent less `baseline`, paired by user: the difference, its interval, and Wilcoxon's p.
 
         `p_holm` corrects across agents within a metric and step; `significant` is `p_holm < 0.05`.
@@ -68,10 +72,7 @@ class Results:
         at, frames = self.chosen_steps(steps), []
         for agent in (agent for agent in self.agents if agent != baseline):
             for metric in _chosen_metrics(metrics):
-                ours, theirs = (
-                    self._episodes(name, metric, at).groupby(["split", "user"]).mean() for name in (agent, baseline)
-                )
-                gaps = ours - theirs
+                gaps = self._gaps(agent, baseline, metric, at)
                 users = _user_codes(gaps)
                 mean, low, high = clustered_mean(gaps.to_numpy(), users)
                 p_values = [signed_rank_p(gaps[step].to_numpy(), users) for step in at]
@@ -98,14 +99,20 @@ class Results:
             }
             if titles:
                 columns["title"] = np.array(self.catalogue.titles, object)[items]
-                columns["genres"] = np.array([", ".join(names) for names in self.catalogue.genres], object)[items]
+                columns["genres"] = np.array([", ".join(names) for names in self.catalogue.genres], object)[
+                    items
+                ]
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
 
     def timings(self) -> pd.DataFrame:
         """agent, split, repeat, fit_seconds, run_seconds, decisions. A decision is one user's slate."""
-        rows = [(*run.key, run.fit_seconds, run.run_seconds, run.trace.items[..., 0].size) for run in self.runs]
-        return pd.DataFrame(rows, columns=["agent", "split", "repeat", "fit_seconds", "run_seconds", "decisions"])
+        rows = [
+            (*run.key, run.fit_seconds, run.run_seconds, run.trace.items[..., 0].size) for run in self.runs
+        ]
+        return pd.DataFrame(
+            rows, columns=["agent", "split", "repeat", "fit_seconds", "run_seconds", "decisions"]
+        )
 
     def diagnostics(self, step: int | None = None) -> pd.DataFrame:
         """For each agent and the oracle, up to `step`: hits, and three shares.
@@ -121,7 +128,8 @@ class Results:
             return [np.mean(~rated & ~repeated), repeated.mean(), len(np.unique(items)) / len(self.catalogue)]
 
         table[["unrated", "repeated", "coverage"]] = [
-            np.mean([shares(trace) for trace in self.traces(agent).values()], axis=0) for agent in table["agent"]
+            np.mean([shares(trace) for trace in self.traces(agent).values()], axis=0)
+            for agent in table["agent"]
         ]
         return table
 
@@ -133,18 +141,32 @@ class Results:
         """`table` as a booktabs tabular."""
         return tables.latex(self.table(metric, steps))
 
-    def plot(self, metric: str | None = None, ax: "Axes | None" = None, baseline: str | None = None) -> "Axes":
-        """Each agent's curve with its 95% band; with `baseline`, its paired lead over that agent."""
+    def plot(
+        self,
+        metric: str | None = None,
+        ax: "Axes | None" = None,
+        baseline: str | None = None,
+        agents: Sequence[str] | None = None,
+    ) -> "Axes":
+        """The curves of all or some `agents`, with 95% bands; with `baseline`, their paired lead over it."""
         from icf_gym.evaluation.plots import plot_curves
 
         metric = metric or self.setup["headline"]
-        every_step = range(1, self.horizon + 1)
-        if baseline is None:
-            curves = self.summary(every_step, metric)
-        else:
-            curves = self.significance(baseline, every_step, metric).rename(columns={"difference": "mean"})
+        every_step, agents = list(range(1, self.horizon + 1)), agents or self.agents
+        for agent in [*agents, *filter(None, [baseline])]:
+            check_choice("agent", agent, self.agents)
+        curves = {}
+        for agent in (agent for agent in agents if agent != baseline):
+            values = (
+                self._gaps(agent, baseline, metric, every_step)
+                if baseline
+                else self._episodes(agent, metric, every_step)
+            )
+            curves[agent] = pd.DataFrame(
+                {"step": every_step, **clustered_mean(values.to_numpy(), _user_codes(values))._asdict()}
+            )
         switches = np.flatnonzero(np.diff(next(iter(self.cohorts.values())).periods)) + 1
-        return plot_curves(curves, metric, self.agents, switches.tolist(), baseline, ax)
+        return plot_curves(curves, metric, agents, switches.tolist(), baseline, ax)
 
     def merge(self, other: "Results") -> "Results":
         """New results with the agents of both. The data, rules and splits must be the same."""
@@ -203,11 +225,27 @@ class Results:
             return {(split, 0): cohort.oracle for split, cohort in self.cohorts.items()}
         return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
 
+    def report(self, metric: str | None = None) -> str:
+        """`table` as text, with what was run above it and how it was scored below."""
+        parts = (
+            tables.title(self.setup, self.cohorts),
+            tables.text(self.table(metric)),
+            tables.notes(self.setup),
+        )
+        return "\n\n".join(parts)
+
     def __repr__(self) -> str:
-        return f"{tables.title(self.setup, self.cohorts)}\n\n{tables.text(self.table())}\n\n{tables.notes(self.setup)}"
+        return self.report()
 
     def _repr_html_(self) -> str:
         return tables.html(self.table(), tables.title(self.setup, self.cohorts), tables.notes(self.setup))
+
+    def _gaps(self, agent: str, baseline: str, metric: str, steps: list[int]) -> pd.DataFrame:
+        ours, theirs = (
+            self._episodes(name, metric, steps).groupby(["split", "user"]).mean()
+            for name in (agent, baseline)
+        )
+        return ours - theirs
 
     def _episodes(self, agent: str, metric: str, steps: list[int]) -> pd.DataFrame:
         """A metric's values, by split, repeat and user, with a column per step."""

@@ -32,7 +32,9 @@ def play(agent: Agent, scenario: Scenario, rng: np.random.Generator) -> Trace:
             if watches:
                 agent.observe(observations, info)  # type: ignore[attr-defined]
             items = np.array(agent.act(info["action_mask"].view(bool)))
-            observations, _, _, _, info = env.step(items[:, 0] if items.shape == (env.num_envs, 1) == shape else items)
+            observations, _, _, _, info = env.step(
+                items[:, 0] if items.shape == (env.num_envs, 1) == shape else items
+            )
             step = [part.reshape(shape) for part in (items, info["rating"], info["rated"], info["repeated"])]
             agent.update(step[0].copy(), scale.feedback(step[1], step[2].copy()))
             steps.append(step)
@@ -56,7 +58,12 @@ def survey(scenario: Scenario) -> Cohort:
     fingerprint = xxhash.xxh3_128_hexdigest(json.dumps(whom).encode())
     periods = env.episodes.periods
     return Cohort(
-        scenario.user_ids, periods, np.concatenate(likes), np.concatenate(weights), Trace.joined(oracles), fingerprint
+        scenario.user_ids,
+        periods,
+        np.concatenate(likes),
+        np.concatenate(weights),
+        Trace.joined(oracles),
+        fingerprint,
     )
 
 

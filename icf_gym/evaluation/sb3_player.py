@@ -27,8 +27,12 @@ class SB3Player(Observer):
                 f"Its actions are {model.action_space}, but this environment's are {actions}. "
                 "Use the data set and slate_size it was trained with."
             )
-        if not (hasattr(model.policy, "q_net") or hasattr(model.policy, "action_dist")) or _is_recurrent(model):
-            raise InputError("It has no plain logits or Q-values. Wrap it in a function (observation, info) -> action.")
+        if not (hasattr(model.policy, "q_net") or hasattr(model.policy, "action_dist")) or _is_recurrent(
+            model
+        ):
+            raise InputError(
+                "It has no plain logits or Q-values. Wrap it in a function (observation, info) -> action."
+            )
         self._network, self._horizon = model.policy, rules.horizon
         self._normaliser = deepcopy(model.get_vec_normalize_env())
         self._fitted, self.features_trained_on = source_of(model.observation_space) or (None, None)

@@ -64,4 +64,6 @@ def setup_of(env: str, scenario: Scenario) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
-    return {"icf-gym": __version__} | {name: metadata.version(name) for name in ("gymnasium", "numpy", "scipy")}
+    return {"icf-gym": __version__} | {
+        name: metadata.version(name) for name in ("gymnasium", "numpy", "scipy")
+    }

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -80,13 +81,17 @@ def _run_wave(jobs: list[Job], parallel: Parallel) -> Iterator[tuple[Any, Outcom
     yield from parallel(ready)
 
 
-def _attempt(key: Any, work: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
-    import scipy.linalg  # loaded before the clock starts, and before its threads are limited
+def one_thread() -> AbstractContextManager[Any]:
+    """The number of threads can change a sum's rounding, and so a recommendation."""
+    import scipy.linalg  # loaded before any clock starts, and before its threads are limited
     import scipy.sparse  # noqa: F401
 
-    # One thread, because the number of threads can change a sum's rounding, and so a recommendation.
+    return threadpool_limits(1)
+
+
+def _attempt(key: Any, work: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
     try:
-        with threadpool_limits(1):
+        with one_thread():
             return key, work(*arguments)
     except Exception as error:
         return key, Failure(error, traceback.format_exc())

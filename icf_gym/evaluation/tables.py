@@ -1,5 +1,6 @@
 """Tables for people: in a terminal, a notebook, Markdown and LaTeX."""
 
+import re
 from collections.abc import Mapping
 from html import escape
 from typing import Any
@@ -10,7 +11,9 @@ from tabulate import tabulate
 
 from icf_gym.evaluation.records import Cohort
 
-DECIMALS = {"hits": 2, "recall": 4, "ndcg": 3, "rating": 3}
+DECIMALS = {"hits": 2, "recall": 4, "ndcg": 3, "rating": 3, "diversity": 3}
+# Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
+_FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
 def with_interval(mean: float, ci_high: float, decimals: int) -> str:
@@ -34,6 +37,10 @@ def text(table: pd.DataFrame, style: str = "simple") -> str:
     return tabulate(table, "keys", style, showindex=False, disable_numparse=True, colalign=alignment)
 
 
+def numbers(table: pd.DataFrame) -> str:
+    return tabulate(table, "keys", showindex=False, floatfmt=".4g")
+
+
 def markdown(table: pd.DataFrame) -> str:
     def literal(cell: Any) -> str:
         return escape(str(cell), quote=False).translate({ord(sign): f"\\{sign}" for sign in "\\|*_`[]"})
@@ -43,6 +50,16 @@ def markdown(table: pd.DataFrame) -> str:
 
 def latex(table: pd.DataFrame) -> str:
     return text(table, "latex_booktabs").replace("±", r"$\pm$").replace("|", r"\textbar{}")
+
+
+def csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+
+    def literal(cell: Any) -> Any:
+        return _FORMULA_START.sub(r"\g<0>'", cell) if isinstance(cell, str) else cell
+
+    texts = {name: table[name].astype(object).map(literal) for name in table.select_dtypes(exclude="number")}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
 def html(table: pd.DataFrame, caption: str, footnote: str) -> str:

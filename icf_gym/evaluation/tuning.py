@@ -12,6 +12,7 @@ import pandas as pd
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.evaluation import tables
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.entrants import entrant_of
 from icf_gym.evaluation.metrics import METRICS, headline, measure
@@ -49,7 +50,10 @@ class Search:
             assert fold.validation is not None
             cohorts.append(survey(fold.validation))
             at = len(cohorts) - 1
-            return [Job((n, at), agent, fold.validation, fold, (self.seed, at)) for n, agent in enumerate(candidates)]
+            return [
+                Job((n, at), agent, fold.validation, fold, (self.seed, at))
+                for n, agent in enumerate(candidates)
+            ]
 
         scores = {}
         with progress_bar(f"Tuning {name_of(type(self.agent))}", len(grid) * self.folds, progress) as update:
@@ -57,9 +61,13 @@ class Search:
             for (number, at), outcome in run_jobs(map(jobs, folds), n_jobs):
                 if isinstance(outcome, Failure):
                     raise outcome.error
-                scores[number, at] = measure(self.metric, outcome.trace, cohorts[at], task.ratings.scale)[:, -1]
+                scores[number, at] = measure(self.metric, outcome.trace, cohorts[at], task.ratings.scale)[
+                    :, -1
+                ]
                 update(advance=1)
-        values = np.stack([np.concatenate([scores[n, at] for at in range(self.folds)]) for n in range(len(grid))])
+        values = np.stack(
+            [np.concatenate([scores[n, at] for at in range(self.folds)]) for n in range(len(grid))]
+        )
         table = pd.DataFrame(grid).assign(**clustered_mean(values.T, np.arange(values.shape[1]))._asdict())
         table = table.sort_values("mean", ascending=False, kind="stable")
         return grid[table.index[0]], table.reset_index(drop=True)
@@ -104,7 +112,20 @@ class Tuning(Agent):
         return {"agent": self.agent, "search": self.search}
 
     def __repr__(self) -> str:
-        return f"Best {self.search.metric} on held-out training users: {self.best_settings}\n\n{self.table.head(10)}"
+        best = f"Best {self.search.metric} on held-out training users: {self.best_settings}"
+        return f"{best}\n\n{tables.numbers(self.table.head(10))}"
+
+
+def untrained(agent: Any, task: Task) -> Agent:
+    """A fresh agent to fit to `task`, from a name, an `Agent`, its class or a `Tuning`."""
+    entrant = entrant_of(agent)
+    if not isinstance(entrant, Agent):
+        raise InputError(
+            "This takes an agent's name or an icf_gym.Agent, and not one that is trained already."
+        )
+    fresh = entrant.agent_for(task) if isinstance(entrant, Tuning) else deepcopy(entrant)
+    Agent.fit(fresh, task)
+    return fresh
 
 
 def tune(
@@ -141,7 +162,9 @@ def tune(
     if not space or not all(space.values()):
         raise InputError("Say which settings to try, such as search={'alpha': [0.1, 0.3, 1.0]}.")
     if np.prod([len(values) for values in space.values()], dtype=float) > MAX_CANDIDATES:
-        raise InputError(f"The search is past the limit of {MAX_CANDIDATES:,} combinations. Try fewer values.")
+        raise InputError(
+            f"The search is past the limit of {MAX_CANDIDATES:,} combinations. Try fewer values."
+        )
     scenario = scenario_of(env, **keywords)
     metric = metric or headline(scenario.rules)
     check_choice("metric", metric, METRICS)

@@ -137,7 +137,9 @@ class GaussianBelief(Belief):
             features = channel.features[candidates]
             gain = features @ self.users.covariance
             gain -= sum(earlier * np.vecdot(earlier, features)[..., None] for earlier in directions)
-            directions.append(gain / np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])[..., None])
+            directions.append(
+                gain / np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])[..., None]
+            )
         amounts = rng.standard_normal((len(directions), len(self.users.mean), 1, 1), np.float32)
         shift = (amounts * directions).sum(axis=0) @ self._basis[:-1]
         mean = self.mean()[:, None]

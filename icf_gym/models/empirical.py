@@ -60,7 +60,9 @@ class Empirical(Model):
         rank = max(1, int(np.count_nonzero(excess > 0)))
         loadings = directions[:, :rank] * np.sqrt(excess[:rank].clip(0))
         noise = self.noise_scale * (variances - np.vecdot(loadings, loadings)).clip(0) + self.noise_floor
-        return FittedEmpirical(loadings.reshape(2, -1, rank), indicators.means.reshape(2, -1), noise.reshape(2, -1))
+        return FittedEmpirical(
+            loadings.reshape(2, -1, rank), indicators.means.reshape(2, -1), noise.reshape(2, -1)
+        )
 
 
 class Indicators:

@@ -43,7 +43,7 @@ class GibbsPMF(PMF):
     """PMF's posterior, from a chain that starts at the MAP. Here `noise` shapes the fit too."""
 
     rank: int = 10
-    noise: float = 0.2
+    noise: float = 0.1
     burn_in: int = 10
     samples: int = 30
 
@@ -124,7 +124,9 @@ class UncertainItemsBelief(GaussianBelief):
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = super().branch(user, items, n_copies)
         fitted = self._fitted
-        branch._fitted = FittedGibbsPMF(branch.features, fitted.ridge, fitted.noise, fitted.covariances[items])
+        branch._fitted = FittedGibbsPMF(
+            branch.features, fitted.ridge, fitted.noise, fitted.covariances[items]
+        )
         branch._drawn = None
         return branch
 

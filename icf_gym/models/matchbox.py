@@ -135,7 +135,9 @@ class _Graph:
             _add_rows(precision, rows, weight * (partner.mean**2 + partner.variance))
             _add_rows(shift, rows, partner.mean * (weight * product.mean + pull * leave_out))
             if not to_users:
-                at_bounds += [np.bincount(level, at, len(levels.rewards)) for at in levels.densities(level, *score)[2:]]
+                at_bounds += [
+                    np.bincount(level, at, len(levels.rewards)) for at in levels.densities(level, *score)[2:]
+                ]
         variance = prior / (1 + prior * precision)
         mean = np.where(prior == 0, 1, own.mean + _DAMPING * (shift * variance - own.mean))
         return Marginals(mean, variance), _rebalanced(levels, *at_bounds)
@@ -153,7 +155,9 @@ def _add_rows(totals: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
 
     distinct, places = np.unique(rows, return_inverse=True)
     ones = np.ones(len(rows), np.float32)
-    totals[distinct] += csc_array((ones, places, np.arange(len(rows) + 1)), (len(distinct), len(rows))) @ values
+    totals[distinct] += (
+        csc_array((ones, places, np.arange(len(rows) + 1)), (len(distinct), len(rows))) @ values
+    )
 
 
 def _rebalanced(levels: Levels, at_lower: np.ndarray, at_upper: np.ndarray) -> Levels:

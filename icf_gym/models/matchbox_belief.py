@@ -37,7 +37,9 @@ class MatchboxBelief(GaussianBelief):
 
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         means, variances = fitted.item_means, fitted.item_variances
-        channel = Channel(fitted.reads, np.ascontiguousarray(means[:, :-1]), means[:, -1], 1 + variances[:, -1])
+        channel = Channel(
+            fitted.reads, np.ascontiguousarray(means[:, :-1]), means[:, -1], 1 + variances[:, -1]
+        )
         root = np.linalg.cholesky(fitted.user_covariance)
         super().__init__([channel], Gaussians.prior(n_users, fitted.user_mean, root))
         self.levels = fitted.levels
@@ -86,7 +88,9 @@ class MatchboxBelief(GaussianBelief):
         mean, variance = self._predictive()
         asked = mean[:, candidates], variance[:, candidates]
         every_level = np.arange(len(self.levels.rewards))[:, None, None]
-        pull, shrink = (part[..., None].astype(np.float32) for part in self.levels.evidence(every_level, *asked))
+        pull, shrink = (
+            part[..., None].astype(np.float32) for part in self.levels.evidence(every_level, *asked)
+        )
         covariance = self.features[candidates] @ self.users.covariance @ self._basis[:-1]
         after = mean[:, None] + pull * covariance, variance[:, None] - shrink * np.square(covariance)
         return self.levels.chances(*asked), self.levels.expected(*after)

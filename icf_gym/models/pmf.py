@@ -43,7 +43,7 @@ class PMF(Model):
     """A signed rating is a user's vector times an item's, plus noise."""
 
     rank: int = 20
-    ridge: float = 10.0
+    ridge: float = 3.0
     """The paper's lambda, for users and items alike."""
     unrated_weight: float = 1.0
     """The weight with which unrated cells are fitted as 0. The paper's model has 0."""

@@ -26,7 +26,9 @@ class UserFeatures:
     def __init__(self, fitted: FittedModel, n_users: int, horizon: int) -> None:
         belief = fitted.belief(n_users)
         if not isinstance(belief, GaussianBelief):
-            raise InputError("Belief features need a model with a GaussianBelief, such as 'empirical' or 'pmf'.")
+            raise InputError(
+                "Belief features need a model with a GaussianBelief, such as 'empirical' or 'pmf'."
+            )
         self.belief, self._horizon = belief, horizon
         self._prior = belief.users.copies(0, 1)
         self.unit = np.sqrt(self._prior.variance[0])
@@ -71,7 +73,9 @@ class BeliefFeatures(gym.Wrapper, RecordConstructorArgs):
         gym.Wrapper.__init__(self, env)
         self._features, self.observation_space, self._scale = _set_up(_task_of(env), model, 1)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
         self._features.restart(np.array([0]))
         return self._features.observations()[0], info
@@ -145,7 +149,9 @@ def _task_of(env: Any) -> Task:
     return env.unwrapped.task
 
 
-def _answers(actions: Any, info: dict[str, Any], scale: Scale, n: int) -> tuple[np.ndarray, Feedback, np.ndarray]:
+def _answers(
+    actions: Any, info: dict[str, Any], scale: Scale, n: int
+) -> tuple[np.ndarray, Feedback, np.ndarray]:
     items, rating, rated, repeated = (
         np.reshape(part, (n, -1)) for part in (actions, info["rating"], info["rated"], info["repeated"])
     )

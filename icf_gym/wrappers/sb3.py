@@ -61,7 +61,9 @@ class SB3VecEnv(VecEnv):
             observations, _ = self.env.reset(options={"reset_mask": ended})
         return observations, rewards.astype(np.float32), ended, infos
 
-    def env_method(self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any
+    ) -> list[Any]:
         """Call a batched method, such as `action_masks`, and split its result by environment."""
         results = getattr(self._base, method_name)(*arguments, **keywords)
         return [None if results is None else results[seat] for seat in self._get_indices(indices)]

@@ -27,7 +27,9 @@ class FactorHead(nn.Module):
         super().__init__()
         reward = features.belief.channels[0]
         columns = [reward.features * features.unit, reward.offsets, np.ones_like(reward.offsets)]
-        self.register_buffer("factors", torch.from_numpy(np.column_stack(columns).T * scale), persistent=False)
+        self.register_buffer(
+            "factors", torch.from_numpy(np.column_stack(columns).T * scale), persistent=False
+        )
         self.rank = len(features.unit)
         self.body = nn.Sequential(nn.Linear(2 * self.rank + 1, _HIDDEN), nn.Tanh())
         self.output = nn.Linear(_HIDDEN, self.rank + 3, bias=False)
@@ -47,7 +49,12 @@ class BeliefLearner(Learner):
     score_scale = 1.0
 
     def __init__(
-        self, steps: int, learning_rate: float, patience: int, model: str | Model | None = None, **model_settings: Any
+        self,
+        steps: int,
+        learning_rate: float,
+        patience: int,
+        model: str | Model | None = None,
+        **model_settings: Any,
     ) -> None:
         super().__init__(steps, learning_rate, patience)
         self.model = make_model(Empirical(max_rank=32) if model is None else model, **model_settings)

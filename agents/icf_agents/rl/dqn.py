@@ -20,7 +20,12 @@ class DQN(BeliefLearner):
     search_space: ClassVar = {"learning_rate": [0.001, 0.003, 0.01], "gamma": [0.0, 0.3, 0.6]}
 
     def __init__(
-        self, steps: int = 200_000, learning_rate: float = 0.003, gamma: float = 0.3, patience: int = 8, **model: Any
+        self,
+        steps: int = 200_000,
+        learning_rate: float = 0.003,
+        gamma: float = 0.3,
+        patience: int = 8,
+        **model: Any,
     ) -> None:
         check_number("gamma", gamma, 0, 1)
         super().__init__(steps, learning_rate, patience, **model)

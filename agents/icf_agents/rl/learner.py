@@ -64,7 +64,9 @@ class Learner(Agent):
     def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
         Agent.fit(self, task)
         if task.n_items > MAX_ITEMS:
-            raise InputError(f"The RL agents are limited to {MAX_ITEMS:,} items. Use linucb or empirical-bayes.")
+            raise InputError(
+                f"The RL agents are limited to {MAX_ITEMS:,} items. Use linucb or empirical-bayes."
+            )
         inner = _with_held_out_users(task)
         assert inner.validation is not None
         cohort, metric = survey(inner.validation), headline(task.rules)
@@ -93,7 +95,9 @@ class Learner(Agent):
         super().reset(n_users, rng)
         with torch.device("meta"):  # skips drawing weights that are about to be replaced
             self._network = self.network()
-        self._network.load_state_dict({name: torch.tensor(w) for name, w in self.weights.items()}, assign=True)
+        self._network.load_state_dict(
+            {name: torch.tensor(w) for name, w in self.weights.items()}, assign=True
+        )
 
     @torch.no_grad()
     def act(self, allowed: np.ndarray) -> np.ndarray:
@@ -115,7 +119,12 @@ def _single_item_env(task: Task) -> RecommendationVectorEnv:
     if isinstance(truth, TwoPeriods) and truth.switch_step:
         truth = TwoPeriods(truth.switch_step * task.slate_size)
     lightest = min(task.min_ratings // 2, int(task.ratings.user_counts.max()))
-    rules = {"slate_size": 1, "horizon": task.horizon * task.slate_size, "truth": truth, "observation": "history"}
+    rules = {
+        "slate_size": 1,
+        "horizon": task.horizon * task.slate_size,
+        "truth": truth,
+        "observation": "history",
+    }
     return task.make_vec(N_ENVS, "train-eligible", min_ratings=lightest, **rules)
 
 

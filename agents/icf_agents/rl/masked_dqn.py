@@ -52,12 +52,16 @@ class MaskedDQN(sb3.DQN):
         if len(explorers):
             allowed = np.stack(self.env.env_method("action_masks", indices=explorers))
             weights = np.cumsum(allowed * self._popularity, axis=1, dtype=np.float64)
-            actions[explorers] = (weights <= self._rng.random((len(weights), 1)) * weights[:, -1:]).sum(axis=1)
+            actions[explorers] = (weights <= self._rng.random((len(weights), 1)) * weights[:, -1:]).sum(
+                axis=1
+            )
         return actions, actions
 
 
 class _MaskedPolicy(DQNPolicy):
-    def __init__(self, *arguments: Any, network: Callable[[], nn.Module], n_shown: int, **keywords: Any) -> None:
+    def __init__(
+        self, *arguments: Any, network: Callable[[], nn.Module], n_shown: int, **keywords: Any
+    ) -> None:
         self._make = lambda: _MaskedQ(network(), n_shown)
         super().__init__(*arguments, **keywords)
 

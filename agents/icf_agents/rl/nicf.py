@@ -22,7 +22,12 @@ class NICF(Learner):
     search_space: ClassVar = {"learning_rate": [0.001, 0.003], "eta": [0.2, 0.5], "width": [16, 32]}
 
     def __init__(
-        self, steps: int = 600_000, learning_rate: float = 0.003, eta: float = 0.5, width: int = 16, patience: int = 8
+        self,
+        steps: int = 600_000,
+        learning_rate: float = 0.003,
+        eta: float = 0.5,
+        width: int = 16,
+        patience: int = 8,
     ) -> None:
         check_number("eta", eta)
         check_integer("width", width)
@@ -46,7 +51,9 @@ class NICF(Learner):
         self._history = np.zeros((n_users, 0), np.float32)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        pairs = np.stack([(items + 1) / len(self.popularity), answer_code(feedback.rated, feedback.signed)], -1)
+        pairs = np.stack(
+            [(items + 1) / len(self.popularity), answer_code(feedback.rated, feedback.signed)], -1
+        )
         self._history = np.hstack([self._history, pairs.reshape(len(items), -1)], dtype=np.float32)
 
     def inputs(self) -> np.ndarray:
@@ -66,7 +73,9 @@ class ChannelAttention(nn.Module):
         self.embedding = nn.Embedding(n_items + 1, width, padding_idx=0)
         self.queries = nn.Parameter(torch.randn(_CHANNELS, width, width) / width)
         self.feed_forward = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
-        self.policy = nn.Sequential(nn.Linear(_CHANNELS * (width + 1), 64), nn.ReLU(), nn.Linear(64, width + 1))
+        self.policy = nn.Sequential(
+            nn.Linear(_CHANNELS * (width + 1), 64), nn.ReLU(), nn.Linear(64, width + 1)
+        )
         self.item_bias = nn.Parameter(torch.zeros(n_items))
         nn.init.normal_(self.embedding.weight, std=0.02)
 

@@ -70,7 +70,9 @@ class Unpacker:
         except _DAMAGE as error:
             if getattr(error, "errno", None):  # the disk, not the archive
                 raise
-            raise InputError(f"{file.label} is cut short, damaged or locked ({error}). Get it again.") from None
+            raise InputError(
+                f"{file.label} is cut short, damaged or locked ({error}). Get it again."
+            ) from None
         return [plain for member in written for plain in self.files(member, layer + 1)]
 
     def _members(self, file: File) -> Iterator[tuple[str, IO[bytes]]] | None:
@@ -82,7 +84,11 @@ class Unpacker:
         if head[257:262] == b"ustar":
             return _tar_members(file)
         opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
-        label = file.label.rpartition(".")[0] if file.name.endswith((".gz", ".bz2", ".xz", ".zst")) else file.label
+        label = (
+            file.label.rpartition(".")[0]
+            if file.name.endswith((".gz", ".bz2", ".xz", ".zst"))
+            else file.label
+        )
         return opener and iter([(label, opener(file.path))])
 
     def _write(self, label: str, stream: IO[bytes]) -> File:

@@ -21,7 +21,11 @@ _EMPTY_RATINGS = pa.array(["", "NA", "NULL", "\\N"])  # as R and databases write
 
 
 def assemble(
-    name: str, table: Table, details: Mapping[str, ItemDetails], rating_scale: tuple[float, float] | None, published: Sequence[tuple[float, float, float]] = ()
+    name: str,
+    table: Table,
+    details: Mapping[str, ItemDetails],
+    rating_scale: tuple[float, float] | None,
+    published: Sequence[tuple[float, float, float]] = (),
 ) -> Ratings:
     """Without `rating_scale`, the scale is the first `published` one that the ratings fit, or else their range."""
     rows = _Rows(rating_scale, table.month_first)
@@ -153,14 +157,24 @@ def _ratings(batch: Batch) -> np.ndarray:
     # By way of text, so that a 32-bit 0.8 is 0.8.
     text = as_text(labels)
     lowered = pc.utf8_lower(text)
-    levels = as_numbers(pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", text)))
+    levels = as_numbers(
+        pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", text))
+    )
     if (wrong := ~np.isfinite(levels) & ~to_numpy(pc.is_in(text, _EMPTY_RATINGS))).any():
-        raise batch.error(wrong[codes], "rating", "the rating {} is not a finite number. Correct it or empty it.")
+        raise batch.error(
+            wrong[codes], "rating", "the rating {} is not a finite number. Correct it or empty it."
+        )
     if is_text(labels):
         grouped = to_numpy(pc.match_substring_regex(text, r"^[1-9]\d{0,2},\d{3}$"))
         has_comma = to_numpy(pc.match_substring(text, ","))
-        if grouped.any() and (grouped == has_comma).all() and levels[~has_comma & (levels > 0)].max(initial=0) > 100:
-            raise batch.error(grouped[codes], "rating", "the comma in {} may mark thousands. Write plain numbers.")
+        if (
+            grouped.any()
+            and (grouped == has_comma).all()
+            and levels[~has_comma & (levels > 0)].max(initial=0) > 100
+        ):
+            raise batch.error(
+                grouped[codes], "rating", "the comma in {} may mark thousands. Write plain numbers."
+            )
     return levels[codes] + 0.0  # adding zero turns -0.0 into 0.0
 
 

@@ -10,7 +10,9 @@ Columns = Mapping[str, str | int | None] | Sequence[str | None]
 
 
 def _id_names(nouns: str) -> str:
-    return " ".join(noun + end for noun in nouns.split() for end in ("id", "ids", "idx", "no", "number", "key"))
+    return " ".join(
+        noun + end for noun in nouns.split() for end in ("id", "ids", "idx", "no", "number", "key")
+    )
 
 
 _USERS = "user customer cust person member reviewer visitor client account reader rater profile"
@@ -107,7 +109,9 @@ class Schema:
     def by_position(self, width: int, source: str) -> dict[str, int]:
         """Each role's position in a table with no header."""
         if names := [column for column in self.chosen.values() if isinstance(column, str)]:
-            raise InputError(f"{source} has no header with {listing(names)}. Give columns by position, from 0.")
+            raise InputError(
+                f"{source} has no header with {listing(names)}. Give columns by position, from 0."
+            )
         found = self._by_chosen_position(width, source)
         free = (at for at in range(width) if at not in found.values())
         found |= dict(zip((role for role in self.roles if role not in self.chosen), free, strict=False))
@@ -117,13 +121,17 @@ class Schema:
 
     def doubt(self, source: str, problem: str, names: Sequence[str], role: str) -> InputError:
         absent = "" if role in self.required else f", or {{{role!r}: None}} if there is none"
-        remedy = f"Say which with columns={{{role!r}: NAME}}{absent}." if "user" in self.roles else "Rename one."
+        remedy = (
+            f"Say which with columns={{{role!r}: NAME}}{absent}." if "user" in self.roles else "Rename one."
+        )
         return InputError(f"{source}: {problem}. Columns found: {listing(map(repr, names), 40)}. {remedy}")
 
     def _by_chosen_position(self, width: int, source: str) -> dict[str, int]:
         found = {role: at for role, at in self.chosen.items() if isinstance(at, int)}
         if any(not 0 <= at < width for at in found.values()):
-            raise InputError(f"{source} has {width} columns, so positions in columns run from 0 to {width - 1}.")
+            raise InputError(
+                f"{source} has {width} columns, so positions in columns run from 0 to {width - 1}."
+            )
         return found
 
 

@@ -28,7 +28,9 @@ def delimited_table(file: File, schema: Schema) -> Table:
     start = list(islice(blocks, 1))
     top = "".join(start).split("\n", 10 * SAMPLE_ROWS)[:-1]
     sample = "".join(f"{line}\n" for line in top)
-    separator = max(_SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))
+    separator = max(
+        _SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema)
+    )
     sampler = _Parser(file, separator, [sample])
     rows = sampler.sample()
     if not rows:
@@ -57,16 +59,26 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
     is_split = [len(row.cells) > 1 for row in rows]
     has_ratings = [len(row.cells) > 2 and any(map(is_number, row.cells[2:4])) for row in rows]
     most_alike = max(Counter(len(row.cells) for row in rows).values(), default=0)
-    has_header = any(names_all(row.cells, schema) and any(is_split[at + 1 :]) for at, row in enumerate(rows[:50]))
+    has_header = any(
+        names_all(row.cells, schema) and any(is_split[at + 1 :]) for at, row in enumerate(rows[:50])
+    )
     mostly_split = 2 * sum(is_split) >= len(rows) > 0
-    return mostly_split, has_header, 2 * sum(has_ratings) >= len(rows), most_alike > 0.8 * len(rows), any(is_split)
+    return (
+        mostly_split,
+        has_header,
+        2 * sum(has_ratings) >= len(rows),
+        most_alike > 0.8 * len(rows),
+        any(is_split),
+    )
 
 
 class _Parser:
     def __init__(self, file: File, separator: str, blocks: Iterator[str] | list[str]) -> None:
         self._source = file.label
         self._delimiter = _UNIT_SEPARATOR if separator == "::" else separator
-        self._blocks = (block.replace("::", _UNIT_SEPARATOR) if separator == "::" else block for block in blocks)
+        self._blocks = (
+            block.replace("::", _UNIT_SEPARATOR) if separator == "::" else block for block in blocks
+        )
         self._lines: deque[str] = deque()
         self._n_read = 0
         self._comments: list[tuple[int, str]] = []
@@ -103,7 +115,12 @@ class _Parser:
             n_skipped, self._comments = 0, []
 
     def _regular(self, block: str, heading: Heading, n_skipped: int) -> Batch | None:
-        if '"' in block or block.startswith("#") or "\n#" in block or (self._delimiter == " " and "  " in block):
+        if (
+            '"' in block
+            or block.startswith("#")
+            or "\n#" in block
+            or (self._delimiter == " " and "  " in block)
+        ):
             return None
         width = block.count(self._delimiter, 0, block.find("\n")) + 1
         columns = parse_regular(block, self._delimiter, width) if width >= heading.width else None

@@ -74,15 +74,21 @@ def _sheet_table(file: File, schema: Schema) -> Table:
     except CalamineError as error:
         raise InputError(f"{file.label} can't be read as a spreadsheet ({error}). Save it again.") from None
     filled = [name for name, rows in sheets.items() if rows]
-    chosen = [name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])] or filled
+    chosen = [
+        name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])
+    ] or filled
     if len(chosen) > 1:
-        raise InputError(f"{file.label} has several sheets it could mean: {listing(chosen)}. Save one by itself.")
+        raise InputError(
+            f"{file.label} has several sheets it could mean: {listing(chosen)}. Save one by itself."
+        )
     everything = sheets[chosen[0]] if chosen else []
     rows = [row for row in everything if not row.cells[0].startswith("#") or names_all(row.cells, schema)]
     heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
     data = [row for row in rows if row.line >= heading.first_line]
     n_skipped = heading.title_lines + len(everything) - len(rows)
-    return Table("spreadsheet", heading.columns, [heading.batch(data, lambda n: f"{file.label}, row {n}", n_skipped)])
+    return Table(
+        "spreadsheet", heading.columns, [heading.batch(data, lambda n: f"{file.label}, row {n}", n_skipped)]
+    )
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
@@ -103,8 +109,12 @@ def _json_table(file: File, schema: Schema) -> Table:
         late = list({name for _, record in chunk for name in record} - set(names))
         for role in schema.roles:
             if role not in columns and role not in schema.chosen and schema.candidates(role, late):
-                raise InputError(f"{file.label} has no {role} in its first records. Add one there, even as null.")
-        found = {role: cells_to_text([record.get(name) for _, record in chunk]) for role, name in columns.items()}
+                raise InputError(
+                    f"{file.label} has no {role} in its first records. Add one there, even as null."
+                )
+        found = {
+            role: cells_to_text([record.get(name) for _, record in chunk]) for role, name in columns.items()
+        }
         return Batch(found, partial(_place, f"{file.label}, line", [line for line, _ in chunk]))
 
     return Table("JSON Lines", columns, map(batch, chain([start], chunks)))

@@ -48,7 +48,9 @@ class Heading(NamedTuple):
                     "Correct the row, or put quotes round any cell that holds the separator."
                 )
             row.cells.extend([""] * (self.width - len(row.cells)))
-        columns = {role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()}
+        columns = {
+            role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()
+        }
         return Batch(columns, lambda row: locate(rows[row].line), comment_lines)
 
 
@@ -83,7 +85,9 @@ def names_all(cells: Sequence[str], schema: Schema) -> bool:
 def _header_row(rows: Sequence[Row], schema: Schema) -> int | None:
     for at, row in enumerate(rows[:50]):
         # A title such as "user, item and rating" can pass for a header, but then the real one follows.
-        if names_all(row.cells, schema) and not any(names_all(r.cells, schema) for r in rows[at + 1 : at + 2]):
+        if names_all(row.cells, schema) and not any(
+            names_all(r.cells, schema) for r in rows[at + 1 : at + 2]
+        ):
             return at if not any(_could_be_data(r) and r.width == row.width > 2 for r in rows[1:at]) else None
     return None
 
@@ -96,7 +100,9 @@ def _looks_like_names(first: Row, rest: Sequence[Row], schema: Schema) -> bool:
     if any(map(is_number, first.cells)):
         return False
     below = zip(first.cells, *(row.cells for row in rest if len(row.cells) >= first.width), strict=False)
-    over_numbers = any(name.strip() not in ("", "NA") and any(map(is_number, cells)) for name, *cells in below)
+    over_numbers = any(
+        name.strip() not in ("", "NA") and any(map(is_number, cells)) for name, *cells in below
+    )
     return over_numbers or schema.recognised(first.cells) > 0
 
 
@@ -108,10 +114,14 @@ def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema
         if len(row_names) == len(rows) > 1:  # R writes no name above its row names
             names.insert(0, "")
     places = match_header(schema, names, source)
-    return Heading(places, {role: names[at] for role, at in places.items()}, len(names), header.line + 1, n_titles)
+    return Heading(
+        places, {role: names[at] for role, at in places.items()}, len(names), header.line + 1, n_titles
+    )
 
 
-def _without_header(rows: Sequence[Row], n_titles: int, schema: Schema, source: str, has_index: bool) -> Heading:
+def _without_header(
+    rows: Sequence[Row], n_titles: int, schema: Schema, source: str, has_index: bool
+) -> Heading:
     widths = Counter(row.width for row in rows)
     width = max(width for width, count in widths.items() if count > len(rows) // 20)
     first_cells = [row.cells[0].strip() for row in rows]
@@ -119,4 +129,6 @@ def _without_header(rows: Sequence[Row], n_titles: int, schema: Schema, source: 
     guesses = "user" in schema.roles and not schema.chosen
     skip = int(has_index or (guesses and is_counting and width > 3 and len(rows) >= 6))
     places = {role: at + skip for role, at in schema.by_position(width - skip, source).items()}
-    return Heading(places, {role: f"column {at + 1}" for role, at in places.items()}, width, rows[0].line, n_titles)
+    return Heading(
+        places, {role: f"column {at + 1}" for role, at in places.items()}, width, rows[0].line, n_titles
+    )

@@ -31,7 +31,9 @@ def table_details(table: Table) -> Details:
     for batch in table.batches:
         cells = {role: as_text(column).to_pylist() for role, column in batch.columns.items()}
         blank = [""] * len(cells["item"])
-        for item, title, genres in zip(cells["item"], cells.get("title", blank), cells.get("genres", blank), strict=True):
+        for item, title, genres in zip(
+            cells["item"], cells.get("title", blank), cells.get("genres", blank), strict=True
+        ):
             details[item] = ItemDetails(title, [name.strip(" []'\"") for name in re.split("[|,;]", genres)])
     return details
 
@@ -47,7 +49,9 @@ def _rows(file: File, separator: str, fewest: int, most_splits: int = -1) -> Ite
 def _flagged(file: File, separator: str, genres: str) -> Details:
     names = genres.split()
     return {
-        item: ItemDetails(title, [name for name, on in zip(names, rest[-len(names) :], strict=True) if on.strip() == "1"])
+        item: ItemDetails(
+            title, [name for name, on in zip(names, rest[-len(names) :], strict=True) if on.strip() == "1"]
+        )
         for item, title, *rest in _rows(file, separator, 2 + len(names))
     }
 
@@ -61,7 +65,10 @@ def _netflix(file: File) -> Details:
 
 
 def _double_colons(file: File) -> Details:
-    return {item: ItemDetails("::".join(title), genres.split("|")) for item, *title, genres in _rows(file, "::", 3)}
+    return {
+        item: ItemDetails("::".join(title), genres.split("|"))
+        for item, *title, genres in _rows(file, "::", 3)
+    }
 
 
 def _recbole(file: File) -> Details:
@@ -70,7 +77,9 @@ def _recbole(file: File) -> Details:
     places |= {"year": at for at, name in enumerate(header) if name.startswith("release_year")}
     cells = ({role: row[at] for role, at in places.items() if at < len(row)} for row in rows)
     return {
-        row["item"]: ItemDetails(_with_year(row.get("title", ""), row.get("year", "")), row.get("genres", "").split())
+        row["item"]: ItemDetails(
+            _with_year(row.get("title", ""), row.get("year", "")), row.get("genres", "").split()
+        )
         for row in cells
     }
 

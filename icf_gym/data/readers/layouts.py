@@ -25,7 +25,9 @@ class Layout(NamedTuple):
     """The published scales of data in this layout: lowest, highest and the step between ratings."""
 
 
-def find_layout(files: Sequence[File], beside: Sequence[File], columns: Columns | None, source: str) -> Layout:
+def find_layout(
+    files: Sequence[File], beside: Sequence[File], columns: Columns | None, source: str
+) -> Layout:
     """The ratings among `files`. Titles may also come from the files `beside` them."""
     tables = [file for file in files if len(files) == 1 or not _NOT_A_TABLE.fullmatch(file.name)]
     chosen = [file for file in tables if _KNOWN_FILE.fullmatch(file.name)]
@@ -38,17 +40,23 @@ def find_layout(files: Sequence[File], beside: Sequence[File], columns: Columns 
         raise InputError(f"{source} is empty. It needs a file of ratings.")
     if len(chosen) > 1:
         names = listing((file.label for file in chosen), 6)
-        raise InputError(f"{source} has several files that could hold the ratings: {names}. Give one of them.")
+        raise InputError(
+            f"{source} has several files that could hold the ratings: {names}. Give one of them."
+        )
 
     (file,) = chosen
     if file.name == "vote.txt" and columns is None and first_line(file).count("\t") == 4:
         table = file_table(file, RATINGS.choosing(_EACHMOVIE_COLUMNS))
-        return Layout(table._replace(layout="EachMovie", month_first=True), by_name.get("movie.txt"), [(0, 1, 0.2)])
+        return Layout(
+            table._replace(layout="EachMovie", month_first=True), by_name.get("movie.txt"), [(0, 1, 0.2)]
+        )
     table = file_table(file, RATINGS.choosing(columns))
     if file.name == "u.data":
         return Layout(table._replace(layout="MovieLens 100K"), by_name.get("u.item"), [(1, 5, 1)])
     if file.name == "ratings.dat" and "movies.dat" in by_name:
-        return Layout(table._replace(layout="MovieLens 1M or 10M"), by_name["movies.dat"], [(1, 5, 1), (0.5, 5, 0.5)])
+        return Layout(
+            table._replace(layout="MovieLens 1M or 10M"), by_name["movies.dat"], [(1, 5, 1), (0.5, 5, 0.5)]
+        )
     if file.name == "ratings.csv" and table.columns == _MOVIELENS_HEADER and "movies.csv" in by_name:
         return Layout(table._replace(layout="MovieLens CSV"), by_name["movies.csv"], [(0.5, 5, 0.5)])
     if file.name.endswith(".inter"):

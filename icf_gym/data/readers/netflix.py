@@ -39,7 +39,12 @@ def _file_batches(file: File) -> Iterator[Batch]:
         users, ratings, dates = columns
         is_movie = to_numpy(pc.equal(ratings, ":"))
         movies = pa.concat_arrays([movie, users.filter(is_movie)])
-        found = {"user": users, "item": movies.take(np.cumsum(is_movie)), "rating": ratings, "timestamp": dates}
+        found = {
+            "user": users,
+            "item": movies.take(np.cumsum(is_movie)),
+            "rating": ratings,
+            "timestamp": dates,
+        }
         batch = Batch(found, lambda row, first=first_line: f"{file.label}, line {first + row}")  # type: ignore[misc]
         yield batch.keep(~is_movie & ~(is_blank(users) & is_blank(ratings)))
         movie, first_line = movies[-1:], first_line + len(users)

@@ -22,7 +22,11 @@ RatingScale = tuple[float, float] | None
 
 
 def read_files(
-    name: str, paths: Sequence[Path], beside: Sequence[Path], columns: Columns | None, rating_scale: RatingScale
+    name: str,
+    paths: Sequence[Path],
+    beside: Sequence[Path],
+    columns: Columns | None,
+    rating_scale: RatingScale,
 ) -> Ratings:
     with _unpacked(paths) as files:
         layout = find_layout(files, [File(path, str(path)) for path in beside], columns, name)
@@ -68,4 +72,8 @@ def _unpacked(paths: Sequence[Path]) -> Iterator[list[File]]:
         yield files
         return
     with tempfile.TemporaryDirectory() as scratch:
-        yield [plain for file in files for plain in Unpacker(Path(tempfile.mkdtemp(dir=scratch)), file).files(file)]
+        yield [
+            plain
+            for file in files
+            for plain in Unpacker(Path(tempfile.mkdtemp(dir=scratch)), file).files(file)
+        ]

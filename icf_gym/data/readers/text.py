@@ -22,7 +22,9 @@ def blocks_of(file: File) -> Iterator[str]:
         progress_bar(f"Reading {file.name}", size, shown=size > 4 * BLOCK_SIZE) as update,
     ):
         try:
-            while block := (text.read(BLOCK_SIZE) + text.readline(MAX_LINE_LENGTH + 1)).removeprefix("\ufeff"):
+            while block := (text.read(BLOCK_SIZE) + text.readline(MAX_LINE_LENGTH + 1)).removeprefix(
+                "\ufeff"
+            ):
                 _check(block, file)
                 yield block if block.endswith("\n") else block + "\n"
                 update(completed=text.buffer.tell())
@@ -46,9 +48,13 @@ def _encoding(file: File) -> str:
 
 def _check(block: str, file: File) -> None:
     if "\0" in block:
-        raise InputError(f"{file.label} is not a table that can be read. Save it as CSV in UTF-8, or as Parquet.")
+        raise InputError(
+            f"{file.label} is not a table that can be read. Save it as CSV in UTF-8, or as Parquet."
+        )
     start = 0
     while len(block) - start > MAX_LINE_LENGTH:
         start = block.rfind("\n", start, start + MAX_LINE_LENGTH + 1) + 1
         if not start:
-            raise InputError(f"{file.label} has a line past the limit of {MAX_LINE_LENGTH:,} characters. Shorten it.")
+            raise InputError(
+                f"{file.label} has a line past the limit of {MAX_LINE_LENGTH:,} characters. Shorten it."
+            )

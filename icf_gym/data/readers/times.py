@@ -48,7 +48,9 @@ class Times:
         labels, codes = encoded.dictionary, to_numpy(encoded.indices)
         month_first = _from_epoch(as_numbers(labels))
         day_first = month_first.copy()
-        missing = is_blank(labels) | to_numpy(pc.match_substring_regex(labels, r"(?i)^(n/?a|na[nt]|null|none)$"))
+        missing = is_blank(labels) | to_numpy(
+            pc.match_substring_regex(labels, r"(?i)^(n/?a|na[nt]|null|none)$")
+        )
         if (are_dates := np.isnan(month_first) & ~missing).any():
             month_first[are_dates], day_first[are_dates] = _from_dates(labels.filter(are_dates))
         if (unreadable := are_dates & np.isnan(month_first) & np.isnan(day_first)).any():
@@ -64,7 +66,11 @@ class Times:
 
     def _settle_order(self) -> None:
         if self._possible["month"] == self._possible["day"]:
-            doubt = "could be day-first or month-first" if self._possible["day"] else "mix day-first and month-first"
+            doubt = (
+                "could be day-first or month-first"
+                if self._possible["day"]
+                else "mix day-first and month-first"
+            )
             self.problem = f"{self._example} {doubt}. Write them as 2020-12-31."
         elif self._possible["day"]:
             for seconds, day_first, codes in self._undecided:
@@ -98,7 +104,9 @@ def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     readings = []
     for month, iso in (("first", r"\3-\1-\2"), ("second", r"\3-\2-\1")):
         possible = pc.less_equal(pc.struct_field(parts, month).cast(pa.int8()), 12).fill_null(True)
-        readings.append(_parse(pc.if_else(possible, pc.replace_substring_regex(labels, _NUMERIC_DATE, iso), "")))
+        readings.append(
+            _parse(pc.if_else(possible, pc.replace_substring_regex(labels, _NUMERIC_DATE, iso), ""))
+        )
     return readings[0], readings[1]
 
 

@@ -1,0 +1,39 @@
+"""The `icf-gym` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from icf_gym import __version__
+from icf_gym.cli import agents, data, study
+from icf_gym.cli.options import as_options, in_command_terms, new_app
+from icf_gym.errors import InputError, SettingsError
+from icf_gym.progress import announce
+
+app = new_app("Interactive recommendation: compare, tune and train agents on real ratings.")
+for command in (agents.compare, agents.reproduce, agents.tune, agents.train):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+app.add_typer(study.app, name="study")
+
+
+@app.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        print(f"icf-gym {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # for agents named as module:Class
+    try:
+        app(prog_name="icf-gym")
+    except SettingsError as error:
+        command = shlex.join(["icf-gym", *sys.argv[1:], *as_options(error.working)])
+        announce(f"Error: {error.cause} This works:\n  {command}")
+    except (InputError, OSError) as error:
+        announce(f"Error: {in_command_terms(str(error))}")
+    sys.exit(1)

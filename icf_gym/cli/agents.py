@@ -1,0 +1,162 @@
+"""The commands that run agents."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import icf_gym
+from icf_gym.cli.options import (
+    DATA,
+    DEFAULT_ENV,
+    EPISODE,
+    SPLIT,
+    Env,
+    Jobs,
+    Metric,
+    Overwrite,
+    Scheduler,
+    Seed,
+    processes,
+    with_options,
+)
+from icf_gym.errors import InputError, check_choice
+from icf_gym.progress import announce
+
+if TYPE_CHECKING:
+    from icf_gym import Results
+
+AgentName = Annotated[str, typer.Argument(help="A name or module:Class, with any settings: linucb:rank=10.")]
+_ONLY_TABLES = (".csv", ".tsv", ".txt", ".md", ".tex", ".json", ".xlsx", ".png", ".pdf")
+
+
+@with_options(DATA | SPLIT | EPISODE)
+def compare(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."
+        ),
+    ] = None,
+    env: Env = DEFAULT_ENV,
+    splits: Annotated[int, typer.Option(help="How many random splits of the users.")] = 1,
+    repeats: Annotated[int, typer.Option(help="How many refits with new seeds.")] = 1,
+    seed: Seed = 0,
+    metric: Metric = None,
+    baseline: Annotated[str | None, typer.Option(metavar="AGENT", help="Test the others against it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A file for the results. A rerun resumes from it.")] = None,
+    n_jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    **keywords: Any,
+) -> None:
+    """Run agents on the same test users, and print their scores."""
+    from icf_gym.evaluation.comparison import DEFAULT_AGENTS
+    from icf_gym.evaluation.entrants import entrants_of
+    from icf_gym.evaluation.metrics import METRICS
+
+    entrants = entrants_of(agents or DEFAULT_AGENTS)
+    check_choice("metric", metric or "hits", METRICS)
+    if baseline is not None:
+        check_choice("baseline", baseline, entrants)
+    if out is not None and out.suffix.lower() in _ONLY_TABLES:
+        raise InputError(f"--out writes every recommendation, for Results.load. Name it like {out.stem}.icf.")
+    try:
+        with processes(n_jobs, scheduler) as n_jobs:
+            results = icf_gym.compare(
+                entrants, env, splits=splits, repeats=repeats, seed=seed, n_jobs=n_jobs, out=out, **keywords
+            )
+    except icf_gym.AgentError as error:
+        if error.results:
+            _print_results(error.results, metric, None)
+        raise InputError(f"{error}\n{error.details}".strip()) from None
+    _print_results(results, metric, baseline)
+
+
+@with_options(DATA | SPLIT)
+def reproduce(
+    name: Annotated[
+        str, typer.Argument(help="cold-start, drift, top-n, sweep, case-studies, voi, rl or all-agents.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="A folder for tables, figures and results.")] = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="Find the settings again, on validation users.")
+    ] = False,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Whom case-studies follows.")] = None,
+    n_jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+    **keywords: Any,
+) -> None:
+    """Make one of the papers' tables or figures, or one of ours."""
+    with processes(n_jobs, scheduler) as n_jobs:
+        print(icf_gym.reproduce(name, out, tune=tune, user=user, n_jobs=n_jobs, **keywords))
+    if out is not None:
+        announce(f"Wrote {out}")
+
+
+@with_options(DATA | SPLIT | EPISODE)
+def tune(
+    agent: AgentName,
+    search: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SETTING=A,B,..", help="Values to try; repeat it. By default, the agent's own grid."
+        ),
+    ] = None,
+    env: Env = DEFAULT_ENV,
+    metric: Metric = None,
+    folds: Annotated[int, typer.Option(help="How many groups of training users are held out in turn.")] = 5,
+    seed: Seed = 0,
+    n_jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+    **keywords: Any,
+) -> None:
+    """Search an agent's settings on held-out training users."""
+    from icf_gym.evaluation.registry import parse_settings, parse_value
+
+    space = {}
+    for text in search or ():
+        setting, _, values = text.partition("=")
+        if not values:
+            raise InputError(f"Can't read --search {text}. Write it as --search alpha=0.1,0.3,1.")
+        space[setting.strip()] = [parse_value(value) for value in values.split(",")]
+    with processes(n_jobs, scheduler) as n_jobs:
+        tuning = icf_gym.tune(
+            agent, space, env, metric=metric, folds=folds, seed=seed, n_jobs=n_jobs, **keywords
+        )
+    name, _, given = agent.rpartition(":") if "=" in agent else (agent, "", "")
+    settings = (parse_settings(given) if given else {}) | tuning.best_settings
+    spelt = ",".join(f"{setting}={value}" for setting, value in settings.items())
+    print(
+        f"{tuning}\n\nGive it to compare, with the same data and split, as: {shlex.quote(f'{name}:{spelt}')}"
+    )
+
+
+@with_options(DATA | SPLIT | EPISODE)
+def train(
+    agent: AgentName,
+    out: Annotated[Path, typer.Option(help="A file for the agent, which compare loads.")],
+    env: Env = DEFAULT_ENV,
+    seed: Seed = 0,
+    tensorboard: Annotated[Path | None, typer.Option(help="A folder for TensorBoard's logs.")] = None,
+    overwrite: Overwrite = False,
+    **keywords: Any,
+) -> None:
+    """Fit an agent on the training users, and save it."""
+    try:
+        icf_gym.train(
+            agent, env, out=out, overwrite=overwrite, seed=seed, tensorboard=tensorboard, **keywords
+        )
+    except KeyboardInterrupt:
+        announce(f"Interrupted. {out} has the best checkpoint so far." if out.exists() else "Interrupted.")
+        raise typer.Exit(130) from None
+    print(f"Saved {out}")
+
+
+def _print_results(results: "Results", metric: str | None, baseline: str | None) -> None:
+    from icf_gym.evaluation import tables
+
+    print(results.report(metric))
+    if baseline is not None:
+        tests = results.significance(baseline, results.horizon, metric or results.setup["headline"])
+        print(f"\nAgainst {baseline}, paired by user:\n\n{tables.numbers(tests)}")

@@ -1,0 +1,66 @@
+"""The commands about data sets."""
+
+from typing import Annotated, Any
+
+import typer
+
+from icf_gym.cli.options import READING, as_options, new_app, with_options
+from icf_gym.errors import check_choice
+
+app = new_app("See how a source is read, and get the known data sets.")
+
+
+@app.command()
+@with_options(READING)
+def describe(source: Annotated[str, typer.Argument(help="A known name or a path.")], **reading: Any) -> None:
+    """Show how a source was read: columns, counts, scale, and the split settings that fit."""
+    from icf_gym.data.load import load_ratings
+    from icf_gym.data.splits import SplitRule, fitting_settings
+
+    ratings = load_ratings(source, **reading)
+    how, scale, catalogue = ratings.reading, ratings.scale, ratings.catalogue
+    n_titled = sum(title != label for title, label in zip(catalogue.titles, catalogue.index, strict=True))
+    protocol = SplitRule()
+    facts = {
+        "read as": how.layout,
+        "columns": ", ".join(f"{role}: {column}" for role, column in how.columns.items()),
+        "users": f"{ratings.n_users:,}",
+        "items": f"{ratings.n_items:,} ({n_titled:,} with titles, {len(catalogue.genre_names):,} genres)",
+        "ratings": f"{len(ratings):,}",
+        "per user": f"{len(ratings) / ratings.n_users:,.1f}",
+        "per item": f"{len(ratings) / ratings.n_items:,.1f}",
+        "density": f"{len(ratings) / ratings.n_users / ratings.n_items:.2%}",
+        "scale": f"{scale.low:g} to {scale.high:g}",
+        "hit threshold": f"{scale.hit_threshold:g} ({ratings.item_likes.sum() / len(ratings):.0%} of ratings)",
+        "times": "yes" if ratings.timestamps is not None else how.time_problem or "none",
+        "skipped": "; ".join(how.skipped()) or "nothing",
+        "eligible users": f"{len(protocol.eligible(ratings)):,} have {protocol.min_ratings} ratings or more",
+        "settings that fit": " ".join(as_options(fitting_settings(ratings))),
+    }
+    print("\n".join([ratings.name, *(f"  {name:<18} {fact}" for name, fact in facts.items() if fact)]))
+
+
+@app.command("list")
+def list_known() -> None:
+    """List the known data sets, and where each is."""
+    from icf_gym.data.known import KNOWN_SETS
+
+    for known in KNOWN_SETS.values():
+        path = known.own_copy() or next(
+            (source.cached for source in known.sources if source.cached.exists()), None
+        )
+        absent = "downloaded on first use" if known.sources else f"needs your copy of {known.files}"
+        print(f"{known.name:<16} {path or absent}")
+    print(f"{'synthetic':<16} generated")
+
+
+@app.command()
+def fetch(names: Annotated[list[str], typer.Argument(help="Known data sets.")]) -> None:
+    """Download and read known data sets, for use offline."""
+    from icf_gym.data.known import KNOWN_SETS
+    from icf_gym.data.load import load_ratings
+
+    for name in names:
+        check_choice("data set", name.lower(), KNOWN_SETS)
+    for name in names:
+        print(f"{name}: {len(load_ratings(name)):,} ratings, from {KNOWN_SETS[name.lower()].find()}")

@@ -1,0 +1,137 @@
+"""Options that several commands share. Each is a keyword of the library, spelt with dashes."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from icf_gym.errors import InputError, needs_extra
+
+Env = Annotated[str, typer.Option(help="An environment's id.")]
+Seed = Annotated[int, typer.Option(help="For whatever is random in the agents.")]
+Jobs = Annotated[int, typer.Option("--n-jobs", "-j", help="Processes to use; -1 for every core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Metric = Annotated[str | None, typer.Option(help="hits, recall, ndcg or rating.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
+DEFAULT_ENV = "ICF-MovieLens-v0"
+
+READING = {
+    "columns": ("ROLE=NAME,..", "Which column is the user, item, rating or timestamp; by name or position."),
+    "rating_scale": ("LOW,HIGH", "The lowest and highest rating."),
+    "items": ("PATH", "A table of titles and genres."),
+}
+DATA = {
+    "dataset": ("SOURCE", "A known data set, or a file, folder or archive of ratings."),
+    **READING,
+    "hit_threshold": ("RATING", "The lowest rating that is a hit."),
+}
+SPLIT = {
+    "test_users": ("N", "How many users to test on, or what fraction."),
+    "validation_users": ("N", "How many more users to hold out, or what fraction."),
+    "min_ratings": ("N", "The ratings a user needs to be held out."),
+    "split_seed": ("N", "Which random split."),
+    "horizon": ("N", "Steps in an episode."),
+    "truth": ("NAME", "What answers: replay, simulated or simulated-rounded."),
+}
+EPISODE = {
+    "users": ("GROUP|ID,..", "test, validation, train, train-eligible, or ids."),
+    "split": ("NAME", "How test users are chosen: random, drift or most-ratings."),
+    "slate_size": ("N", "Items shown in each step."),
+    "reward": ("NAME", "hit, rating or ndcg."),
+    "observation": ("NAME", "feedback or history."),
+    "switch_step": ("N", "Under drift, the last step before taste switches."),
+}
+
+
+def new_app(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def with_options(
+    options: Mapping[str, tuple[str, str]],
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options. Those that were set reach its `**keywords`, parsed."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def parsing(**given: Any) -> None:
+            texts = {name: given.pop(name) for name in options}
+            command(**given, **{name: _parse(name, text) for name, text in texts.items() if text is not None})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        shared = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[
+                    str | None, typer.Option(f"--{name.replace('_', '-')}", metavar=form, help=text)
+                ],
+            )
+            for name, (form, text) in options.items()
+        ]
+        parsing.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        return parsing
+
+    return decorate
+
+
+def as_options(keywords: Mapping[str, Any]) -> list[str]:
+    return [word for name, value in keywords.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+
+
+def in_command_terms(message: str) -> str:
+    """The library's remedies name keywords. Here they name options."""
+    message = re.sub(r"rating_scale=\(([^,]+), ([^)]+)\)", r"--rating-scale=\1,\2", message)
+    message = re.sub(r"(?:columns=)?\{'(\w+)': (NAME|None)\}", r"--columns \1=\2", message)
+    return message.replace("overwrite=True", "--overwrite").replace("load_ratings an items", "--items a")
+
+
+@contextmanager
+def processes(n_jobs: int, scheduler: str | None) -> Iterator[int]:
+    """The `n_jobs` to pass on, with joblib pointed at the cluster if there is one."""
+    if scheduler is None:
+        yield n_jobs
+        return
+    import joblib
+
+    with needs_extra("cluster"):
+        from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one, or check the address."
+        ) from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield -1
+
+
+def _parse(name: str, text: str) -> Any:
+    from icf_gym.envs.scenario import USER_GROUPS
+    from icf_gym.evaluation.registry import parse_value
+
+    parts = [part.strip() for part in text.split(",")]
+    if name in ("dataset", "items"):
+        return text
+    if name == "users":
+        return text if text in USER_GROUPS else parts
+    if name == "rating_scale":
+        return tuple(map(parse_value, text.strip("()[]").replace(",", " ").split()))
+    if name == "columns":
+        if "=" not in text:
+            return parts
+        pairs = (part.partition("=") for part in parts)
+        return {role.strip(): parse_value(column) for role, _, column in pairs}
+    return parse_value(text)

@@ -1,0 +1,148 @@
+"""What one run of an experiment works with: its data, its folder and its agents' settings."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from icf_gym.data.load import load_ratings
+from icf_gym.data.ratings import Ratings
+from icf_gym.envs.scenario import READING_KEYWORDS, Scenario
+from icf_gym.errors import InputError
+from icf_gym.evaluation.agent import Agent
+from icf_gym.evaluation.comparison import compare
+from icf_gym.evaluation.registry import make_agent
+from icf_gym.evaluation.results import Results
+from icf_gym.evaluation.scenarios import scenario_of
+from icf_gym.evaluation.tuning import tune
+from icf_gym.progress import announce
+from icf_gym.storage import StrPath, plain, write_text
+
+COLD_START, DRIFT, SIMULATED = "ICF-MovieLens-v0", "ICF-MovieLens-Drift-v0", "ICF-MovieLens-Simulated-v0"
+ICF_AGENTS = ("random", "pop", "greedy", "thompson", "epsilon-greedy", "linucb", "glm-linear", "glm-sigmoid")
+
+_PAPERS_MODEL = {"unrated_weight": 0.0}
+_PMF = {"rank": [5, 10, 20], "ridge": [3.0, 10.0, 20.0, 40.0]}
+_SEARCH: dict[str, dict[str, list[Any]]] = {
+    "greedy": _PMF,
+    "active-learning": _PMF,
+    "interview": {"candidates": [10, 30], **_PMF},
+    "thompson": {"noise": [0.05, 0.1, 0.2], "rank": [5, 10], "ridge": [3.0, 10.0, 20.0]},
+    "epsilon-greedy": {"epsilon": [0.005, 0.02, 0.05], **_PMF},
+    "linucb": {"alpha": [0.2, 0.4, 0.8, 1.6, 3.2], **_PMF},
+    "glm-linear": {"c": [0.1, 0.2, 0.4, 0.8, 1.6], **_PMF},
+    "glm-sigmoid": {"c": [0.05, 0.1, 0.2, 0.4, 0.8], **_PMF},
+}
+# ICF Table 1: users, items and ratings. It also counts users and items that have no rating.
+_PAPERS_DATA = {
+    "ml-100k": (943, 1_683, 100_000),
+    "eachmovie": (72_916, 1_648, 2_811_983),
+    "netflix": (480_189, 17_770, 100_480_507),
+}
+
+
+class Bench:
+    def __init__(
+        self,
+        name: str,
+        out: StrPath | None,
+        tunes: bool,
+        user: Any,
+        n_jobs: int | None,
+        keywords: dict[str, Any],
+    ) -> None:
+        reading = {option: keywords.pop(option, None) for option in READING_KEYWORDS}
+        self.ratings = ratings = load_ratings(keywords.pop("dataset", "ml-100k"), **reading)
+        self.keywords = {"dataset": ratings, **keywords}
+        self.tunes, self.user, self.n_jobs = tunes, user, n_jobs
+        self.papers_data = _papers_name(ratings)
+        """What the papers call this data, if they used it."""
+        self.folder = None if out is None else Path(out).expanduser()
+        self._found: dict[str, dict[str, dict[str, Any]]] = {}
+        self._purpose = {
+            "experiment": name,
+            "data": ratings.fingerprint,
+            "tune": tunes,
+            "user": user,
+            **keywords,
+        }
+
+    def scenario(self, env: str, **keywords: Any) -> Scenario:
+        return scenario_of(env, **{"users": "test", **self.keywords, **keywords})
+
+    def slates(self, slate_size: int) -> dict[str, int]:
+        """Keywords that show as many items as the single-item episodes do."""
+        return {
+            "slate_size": slate_size,
+            "horizon": max(1, self.scenario(COLD_START).rules.horizon // slate_size),
+        }
+
+    def papers_agents(
+        self, names: Iterable[str], case: str, env: str, metric: str = "hits", **keywords: Any
+    ) -> dict[str, Agent]:
+        """Agents on the paper's PMF, with the settings that did best in this case on validation users."""
+        shipped = tomllib.loads(resources.files(__package__).joinpath("settings.toml").read_text("utf-8"))
+        agents = {}
+        for name in names:
+            settings = {}
+            if name in _SEARCH:
+                found = self._tuned(name, case, env, metric, keywords) if self.tunes else shipped[case][name]
+                settings = _PAPERS_MODEL | found
+            agents[name] = make_agent(name, **settings)
+        return agents
+
+    def compare(self, agents: Any, env: str, file: str = "results", **keywords: Any) -> Results:
+        out = self.path(f"{file}.icf", env, **keywords)
+        return compare(agents, env, n_jobs=self.n_jobs, out=out, **(self.keywords | keywords))
+
+    def path(self, file: str, env: str, **keywords: Any) -> Path | None:
+        """A place in the folder, which becomes this run's once its settings are known to work."""
+        if self.folder is None:
+            return None
+        self.scenario(env, **keywords)
+        claim, purpose = (
+            self.folder / "experiment.json",
+            json.dumps(self._purpose, default=plain, sort_keys=True),
+        )
+        if claim.exists() and claim.read_text("utf-8") != purpose:
+            raise InputError(
+                f"{self.folder} holds another experiment, or this one with other settings. Use another folder."
+            )
+        if not claim.exists():
+            if any(self.folder.glob("table.*")):
+                raise InputError(f"{self.folder} has tables in it already. Use another folder.")
+            write_text(claim, purpose)
+        return self.folder / file
+
+    def _tuned(
+        self, name: str, case: str, env: str, metric: str, keywords: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        path = self.path("settings.toml", env, **keywords)
+        agent = make_agent(name, **_PAPERS_MODEL)
+        best = tune(
+            agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **{**self.keywords, **keywords}
+        )
+        self._found.setdefault(case, {})[name] = best.best_settings
+        announce(f"{case}: {_toml_line(name, best.best_settings)}")
+        if path is not None:
+            cases = (
+                [f"[{case}]", *map(_toml_line, found, found.values())] for case, found in self._found.items()
+            )
+            write_text(path, "\n".join("\n".join(lines) + "\n" for lines in cases))
+        return best.best_settings
+
+
+def _papers_name(ratings: Ratings) -> str:
+    sizes = ratings.n_users, ratings.n_items, len(ratings)
+    alike = (
+        name for name, theirs in _PAPERS_DATA.items() if np.allclose(sizes, theirs, rtol=[0.2, 0.02, 0.001])
+    )
+    return next(alike, "")
+
+
+def _toml_line(name: str, settings: Mapping[str, Any]) -> str:
+    return f"{name} = {{ {', '.join(f'{setting} = {value}' for setting, value in settings.items())} }}"

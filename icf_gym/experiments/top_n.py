@@ -1,0 +1,24 @@
+"""ICF Table 4: cumulative nDCG of slates of 3 and 5."""
+
+import pandas as pd
+
+from icf_gym.experiments.bench import COLD_START, ICF_AGENTS, Bench
+from icf_gym.experiments.report import Report
+from icf_gym.experiments.scores import NOTE, curves, layout, published, scores
+
+STEPS = {3: (20, 40), 5: (10, 20)}
+
+
+def run(bench: Bench) -> Report:
+    parts, layouts, figures = [], {}, {}
+    for size, (early, late) in STEPS.items():
+        case = f"top-{size}"
+        rules = {"slate_size": size, "horizon": min(late, bench.slates(size)["horizon"])}
+        agents = bench.papers_agents(ICF_AGENTS, case, COLD_START, "ndcg", **rules)
+        results = bench.compare(agents, COLD_START, f"results-{case}", **rules)
+        parts.append(
+            scores(results, ["ndcg"], [early], published(case, bench.papers_data)).assign(slate_size=size)
+        )
+        layouts[f"Slates of {size}: cumulative nDCG"] = layout(parts[-1])
+        figures[f"ndcg-{case}"] = curves(results, "ndcg")
+    return Report(pd.concat(parts, ignore_index=True), layouts, figures, NOTE)

@@ -1,0 +1,87 @@
+"""VOI Table 1a: thirteen policies on Matchbox, against simulated users."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from icf_gym.evaluation.plots import draw_intervals, finish, new_figure
+from icf_gym.evaluation.registry import make_agent
+from icf_gym.evaluation.results import Results
+from icf_gym.evaluation.statistics import clustered_mean
+from icf_gym.experiments.bench import SIMULATED, Bench
+from icf_gym.experiments.report import Report
+from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores
+
+POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "greedy": ("greedy", {}),
+    "random": ("random", {}),
+    **{f"epsilon-greedy-{epsilon}": ("epsilon-greedy", {"epsilon": epsilon}) for epsilon in (0.1, 0.5)},
+    **{f"UCB-{alpha}": ("linucb", {"alpha": alpha}) for alpha in (0.1, 0.5, 1)},
+    **{f"VI-{a}-{n}": ("voi", {"alpha": a, "future_items": n}) for n in (50, 100) for a in (1, 0.1, 0.01)},
+}
+_NOTE = f"{NOTE} Diversity is the mean cosine distance between the genres of two items in a slate."
+
+
+def run(bench: Bench) -> Report:
+    agents = {
+        label: make_agent(name, **settings, **({} if name == "random" else {"model": "matchbox"}))
+        for label, (name, settings) in POLICIES.items()
+    }
+    results = bench.compare(agents, SIMULATED)
+    rating = scores(results, ["rating"], [], published("voi", bench.papers_data))
+    by_label = pd.concat([rating, diversity(results)], ignore_index=True)
+    settings = pd.DataFrame(
+        [{"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]]
+    )
+    laid_out = layout(by_label)
+    laid_out["lead over greedy"] = {
+        row.agent: _lead(row) for row in rating.dropna(subset="difference").itertuples()
+    }
+    compared = ("greedy", "UCB-0.5", "VI-1-50", "VI-0.1-50", "VI-1-100")
+    figures = {
+        "policies": _figure(by_label),
+        "lead-over-greedy": curves(
+            results, "rating", BASELINE, [label for label in POLICIES if label not in compared]
+        ),
+    }
+    table = by_label.assign(label=by_label["agent"], **settings)
+    return Report(table, {"Simulated users": laid_out}, figures, _NOTE)
+
+
+def diversity(results: Results) -> pd.DataFrame:
+    """One less the mean cosine between the genre flags of two items in a slate; NaN without genres."""
+    flags = results.catalogue.genre_flags()
+    directions = flags / np.sqrt(flags.sum(axis=1, keepdims=True).clip(1))
+    rows = []
+    for run in results.runs:
+        slates, size = directions[run.trace.items], run.trace.items.shape[2]
+        cosines = np.square(slates.sum(axis=2)).sum(axis=2) - np.square(slates).sum(axis=(2, 3))
+        by_user = (
+            1 - cosines.mean(axis=1) / (size * (size - 1)) if flags.size else np.full(len(slates), np.nan)
+        )
+        estimate = clustered_mean(by_user, np.arange(len(by_user)))
+        rows.append(
+            {"agent": run.agent, "metric": "diversity", "step": results.horizon, **estimate._asdict()}
+        )
+    return pd.DataFrame(rows)
+
+
+def _lead(row: Any) -> str:
+    return f"{row.difference:+.4f} ± {row.difference_high - row.difference:.4f}"
+
+
+def _figure(table: pd.DataFrame) -> Figure:
+    figure = new_figure(8, 4.6)
+    labels = {"rating": "Mean rating", "diversity": "Genre diversity within slates"}
+    for ax, (metric, label) in zip(figure.subplots(1, 2, sharey=True), labels.items(), strict=True):
+        rows = table[table["metric"] == metric]
+        draw_intervals(
+            ax, rows["agent"], rows, label="measured, with its 95% interval" if metric == "rating" else None
+        )
+        if rows["paper"].notna().any():
+            ax.plot(rows["paper"], range(len(rows)), "x", color="#D55E00", label="the paper")
+        finish(ax, label, "")
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
