@@ -10,6 +10,7 @@ import numpy as np
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.ids import as_label, positions
 from icf_gym.data.load import load_ratings
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback, Scale
 from icf_gym.data.splits import fitting_settings
 from icf_gym.envs.base import checked_actions
@@ -20,7 +21,7 @@ from icf_gym.errors import InputError, check_integer, check_number, listing
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.agent_file import read_agent, save_agent
 from icf_gym.evaluation.scheduling import one_thread
-from icf_gym.evaluation.tuning import untrained
+from icf_gym.evaluation.tuning import Tuning, untrained
 from icf_gym.storage import StrPath, refuse_to_replace
 
 
@@ -159,14 +160,19 @@ def fit(
         **reading: `columns`, `rating_scale` and `items`, for `load_ratings`.
     """
     check_integer("seed", seed, 0, 2**32 - 1)
-    task = dataset if isinstance(dataset, Task) else None
-    if task is None:
+    task = dataset
+    if not isinstance(task, Task):
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
-        check_integer("slate_size", slate_size)
-        usual = max(1, min(DEFAULT_ITEMS_SHOWN, ratings.n_items) // slate_size)
-        rules = Rules.of(usual if horizon is None else horizon, slate_size)
-        task = Task(ratings, rules, fitting_settings(ratings)["min_ratings"], seed)
-    fitted = untrained(agent, task)
+        task = whole_task(ratings, horizon, slate_size, seed)
+    fitted = untrained(agent.agent if isinstance(agent, Tuning) else agent, task)
     with one_thread():
         fitted.fit(task)
     return Recommender.of(fitted, task)
+
+
+def whole_task(ratings: Ratings, horizon: int | None, slate_size: int, seed: int = 0) -> Task:
+    """The task in which every user is a training user."""
+    check_integer("slate_size", slate_size)
+    usual = max(1, min(DEFAULT_ITEMS_SHOWN, ratings.n_items) // slate_size)
+    rules = Rules.of(usual if horizon is None else horizon, slate_size)
+    return Task(ratings, rules, fitting_settings(ratings)["min_ratings"], seed)

@@ -14,7 +14,7 @@ from icf_gym.evaluation.results import Results
 
 BASELINE = "greedy"
 NOTE = (
-    "Means with 95% intervals, and any figure that the paper has in brackets. * marks a difference from greedy "
+    "Means with 95% intervals, and any figure that the paper has in brackets. * marks a difference from greedy, either way "
     "(Wilcoxon signed-rank test, Holm's correction, p < 0.05). The improvement is that of the best other agent."
 )
 _KEYS = ["agent", "metric", "step"]
@@ -62,7 +62,17 @@ def layout(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def layouts_by_metric(table: pd.DataFrame, title: str) -> dict[str, pd.DataFrame]:
-    return {f"{title}: {metric}": layout(rows) for metric, rows in table.groupby("metric", sort=False)}
+    layouts = {f"{title}: {metric}": layout(rows) for metric, rows in table.groupby("metric", sort=False)}
+    return layouts | {"Hits less greedy's at the last step, paired by user": tests_layout(table)}
+
+
+def tests_layout(table: pd.DataFrame) -> pd.DataFrame:
+    """Each agent's paired lead over greedy in the first metric at the last step, with the test's result."""
+    rows = table[(table["metric"] == table["metric"].iloc[0]) & (table["step"] == table["step"].max())]
+    rows = rows.dropna(subset="difference").set_index("agent")
+    decimals = tables.DECIMALS[table["metric"].iloc[0]]
+    leads = [tables.with_interval(row.difference, row.difference_high, decimals) for row in rows.itertuples()]
+    return rows[["p_value", "p_holm"]].map("{:.2g}".format).assign(lead=leads)[["lead", "p_value", "p_holm"]]
 
 
 def curves(results: Results, metric: str, baseline: str | None = None, hidden: Sequence[str] = ()) -> Figure:

@@ -12,7 +12,7 @@ from icf_gym.evaluation.results import Results
 from icf_gym.evaluation.statistics import clustered_mean
 from icf_gym.experiments.bench import SIMULATED, Bench
 from icf_gym.experiments.report import Report
-from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores
+from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores, tests_layout
 
 POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
     "greedy": ("greedy", {}),
@@ -35,9 +35,9 @@ def run(bench: Bench) -> Report:
     settings = pd.DataFrame(
         [{"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]]
     )
-    laid_out = layout(by_label)
-    laid_out["lead over greedy"] = {
-        row.agent: _lead(row) for row in rating.dropna(subset="difference").itertuples()
+    layouts = {
+        "Simulated users": layout(by_label),
+        "Mean rating less greedy's, paired by user": tests_layout(rating),
     }
     compared = ("greedy", "UCB-0.5", "VI-1-50", "VI-0.1-50", "VI-1-100")
     figures = {
@@ -47,7 +47,7 @@ def run(bench: Bench) -> Report:
         ),
     }
     table = by_label.assign(label=by_label["agent"], **settings)
-    return Report(table, {"Simulated users": laid_out}, figures, _NOTE)
+    return Report(table, layouts, figures, _NOTE)
 
 
 def diversity(results: Results) -> pd.DataFrame:
@@ -66,10 +66,6 @@ def diversity(results: Results) -> pd.DataFrame:
             {"agent": run.agent, "metric": "diversity", "step": results.horizon, **estimate._asdict()}
         )
     return pd.DataFrame(rows)
-
-
-def _lead(row: Any) -> str:
-    return f"{row.difference:+.4f} ± {row.difference_high - row.difference:.4f}"
 
 
 def _figure(table: pd.DataFrame) -> Figure:

@@ -70,7 +70,10 @@ def _sheet_table(file: File, schema: Schema) -> Table:
     try:
         with file.path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-            sheets = {name: list(_sheet_rows(book.get_sheet_by_name(name))) for name in book.sheet_names}
+            sheets = {
+                name: list(_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False)))
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise InputError(f"{file.label} can't be read as a spreadsheet ({error}). Save it again.") from None
     filled = [name for name, rows in sheets.items() if rows]

@@ -1,0 +1,78 @@
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pytest
+from helpers import ratings_of, stars
+
+import icf_gym
+from icf_agents import VOI, Greedy
+from icf_agents.voi import future_reward
+from icf_gym.models import Model
+from icf_gym.models.matchbox_belief import FittedMatchbox
+from icf_gym.models.ordinal import Levels
+from icf_gym.models.pmf import FittedPMF
+
+LIKE_OR_NOT = Levels(np.array([0.0, 1.0]), np.zeros(1))
+
+
+def matchbox(traits, biases):
+    """One trait, known items, and users without a bias of their own."""
+    items = np.float32([traits, np.ones(len(traits)), biases]).T
+    return FittedMatchbox(items, np.zeros_like(items), np.zeros(2), np.diag([1, 1e-8]), LIKE_OR_NOT, "hit")
+
+
+def sampled(fitted, slate, candidates, n_items, n_samples):
+    rng = np.random.default_rng(0)
+    ahead = fitted.belief(1).branch(0, np.arange(n_items), n_samples)
+    for item in slate:
+        ahead.imagine(item, rng)
+    return future_reward(ahead, slate, np.array(candidates), 2, rng)
+
+
+def best_two(belief, slate):
+    return np.sort(np.delete(belief.mean(), slate, axis=1))[:, -2:].sum(axis=1)
+
+
+def test_the_sampled_objective_converges_to_full_enumeration():
+    fitted = matchbox([1.5, -1, 0.3, 2, -2, 1, -0.7], [0.2, 0, 0.5, -0.1, 0.1, -0.3, 0.4])
+
+    def enumerated(slate):
+        total = 0
+        for likes in product([0, 1], repeat=len(slate)):
+            belief, chance = fitted.belief(1), 1
+            for item, like in zip(slate, likes, strict=True):
+                chance *= belief.chances()[like, 0, item]
+                belief.update(np.array([[item]]), stars([1 + 4 * like]))
+            total += chance * best_two(belief, slate)[0]
+        return total
+
+    exact = [enumerated([0, 1, candidate]) for candidate in (2, 3, 4)]
+    few, many = (np.abs(sampled(fitted, [0, 1], [2, 3, 4], 7, n) - exact).max() for n in (4, 40_000))
+    assert many < min(few, 0.003)
+
+
+def test_the_gaussian_closed_form_matches_quadrature():
+    factors = np.float32([[1, 0], [0.5, 1], [-1, 0.4], [0.2, -1], [0.9, 0.9], [-0.3, -0.3]])
+    fitted, slate = FittedPMF(factors, ridge=0.5, noise=0.5), [0, 1]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+    spread = np.linalg.cholesky(0.5 * factors[slate] @ factors[slate].T + 0.25 * np.eye(2))
+    answers = np.array(list(product(nodes, nodes))) @ spread.T
+    belief = fitted.belief(len(answers))
+    belief.update(np.tile(slate, (len(answers), 1)), icf_gym.Feedback(answers, answers, answers, answers))
+    exact = np.average(best_two(belief, slate), weights=np.outer(weights, weights).ravel())
+    assert sampled(fitted, [0], [1], 6, 60_000)[0] == pytest.approx(exact, abs=0.01)
+
+
+@dataclass(frozen=True)
+class TwoCamps(Model):
+    """Item 0 pleases 62% and tells nothing. Item 1 pleases half, and tells which of the rest will please."""
+
+    def fit(self, ratings, seed=0):
+        return matchbox([0, 9, 3, 3, 3, -3, -3, -3], [0.3, 0, *[-1.2] * 6])
+
+
+@pytest.mark.parametrize(("agent", "horizon", "first"), [(VOI, 4, 1), (Greedy, 4, 0), (VOI, 1, 0)])
+def test_voi_asks_first_where_that_pays(agent, horizon, first):
+    ratings = ratings_of([(0, item, 1 + item % 5) for item in range(8)])
+    assert icf_gym.fit(agent(model=TwoCamps()), ratings, horizon=horizon).recommend(k=1)[0].item == first

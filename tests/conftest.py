@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import SMALL, skip_or_fail_in_ci
+from hypothesis import settings
+
+import icf_gym
+from icf_gym.envs.scenario import Scenario
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed_off(tmp_path_factory):
+    """No test downloads anything, opens a window or touches the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ICF_GYM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ICF_GYM_OFFLINE", "1")
+        patch.setenv("MPLBACKEND", "Agg")
+        if data := os.environ.get("ICF_GYM_DATA"):
+            patch.setenv("ICF_GYM_DATA", str(Path(data).resolve()))
+        yield
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("realdata"):
+        for name in marker.args or ["ml-100k"]:
+            if not Path(os.environ.get("ICF_GYM_DATA") or os.devnull, name).exists():
+                skip_or_fail_in_ci(f"{name} is not under ICF_GYM_DATA")
+
+
+@pytest.fixture(scope="session")
+def data_folder(_sealed_off):
+    return Path(os.environ["ICF_GYM_DATA"])
+
+
+@pytest.fixture(scope="session")
+def task():
+    return icf_gym.Task.of(Scenario.of(**SMALL))
+
+
+@pytest.fixture(scope="session")
+def results():
+    return icf_gym.compare(["random", "pop", "greedy"], splits=2, repeats=2, **SMALL)

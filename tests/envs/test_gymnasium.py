@@ -1,0 +1,123 @@
+"""The environments as Gymnasium expects them."""
+
+import copy
+import pickle
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers import FrameStackObservation, NormalizeObservation, RecordEpisodeStatistics
+from helpers import SMALL
+
+from icf_gym import BeliefFeatures, InputError, TasteDrift
+from icf_gym.registration import ENVIRONMENTS
+
+SHORT = SMALL | {"horizon": 4}
+VARIANTS = [
+    ("ICF-Synthetic-v0", {}),
+    ("ICF-Synthetic-v0", {"slate_size": 3, "reward": "ndcg", "observation": "history"}),
+    ("ICF-MovieLens-Drift-v0", {"reward": "rating"}),
+    ("ICF-MovieLens-Drift-v0", {"slate_size": 2, "reward": "ndcg"}),
+    ("ICF-MovieLens-Simulated-v0", {"reward": "rating"}),
+]
+pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrapped version")
+
+
+@pytest.mark.parametrize("name", ENVIRONMENTS)
+@pytest.mark.parametrize("keywords", [{}, {"slate_size": 3}, {"observation": "history"}])
+def test_check_env(name, keywords):
+    check_env(gym.make(name, **SHORT, **keywords))
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    "name", [name for name in ENVIRONMENTS if "MovieLens" in name or "Synthetic" in name]
+)
+def test_check_env_with_the_ids_own_data(name):
+    check_env(gym.make(name))
+
+
+def assert_same_steps(native, sync, mode):
+    assert data_equivalence(native.reset(seed=7), sync.reset(seed=7))
+    sync.action_space.seed(0)
+    for step in range(14):
+        actions = sync.action_space.sample() % 9  # few items, so that repeats happen
+        outcome = sync.step(actions)
+        assert data_equivalence(native.step(actions), outcome)
+        # A partial reset puts the environments out of phase with one another.
+        resetting = np.array([step == 1, False, False]) | (outcome[2] & (mode is AutoresetMode.DISABLED))
+        if resetting.any():
+            options = {"reset_mask": resetting}
+            assert data_equivalence(native.reset(options=options), sync.reset(options=dict(options)))
+            assert "reset_mask" in options
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(("name", "keywords"), VARIANTS)
+def test_native_vector_equals_sync(name, keywords, mode):
+    native = gym.make_vec(name, 3, autoreset_mode=mode, **SHORT, **keywords)
+    sync = gym.make_vec(name, 3, "sync", {"autoreset_mode": mode}, **SHORT, **keywords)
+    assert_same_steps(native, sync, mode)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("wrapper", [BeliefFeatures, TasteDrift])
+@pytest.mark.parametrize("slate_size", [1, 2])
+def test_vector_wrappers_equal_single_ones(wrapper, mode, slate_size):
+    keywords = SHORT | {"slate_size": slate_size}
+    native = wrapper(gym.make_vec("ICF-Synthetic-v0", 3, autoreset_mode=mode, **keywords))
+    sync = gym.make_vec("ICF-Synthetic-v0", 3, "sync", {"autoreset_mode": mode}, [wrapper], **keywords)
+    assert_same_steps(native, sync, mode)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_async_vector_env(context):
+    processes = gym.make_vec("ICF-MovieLens-Drift-v0", 3, "async", {"context": context}, **SHORT)
+    assert_same_steps(gym.make_vec("ICF-MovieLens-Drift-v0", 3, **SHORT), processes, AutoresetMode.NEXT_STEP)
+    processes.close()
+
+
+def test_seating_chosen_users():
+    env = gym.make_vec("ICF-Synthetic-v0", 2, users="test", **SHORT)
+    users = env.user_ids[[5, 2]].tolist()
+    assert env.reset(options={"users": users})[1]["user"].tolist() == users
+    with pytest.raises(InputError, match="not among"):
+        env.reset(options={"users": [users[0], -1]})
+
+
+def test_standard_wrappers():
+    env = FrameStackObservation(
+        NormalizeObservation(RecordEpisodeStatistics(gym.make("ICF-Synthetic-v0", **SHORT))), 2
+    )
+    _, info = env.reset(seed=0)
+    total = 0
+    for _ in range(4):
+        observation, reward, _, _, info = env.step(env.action_space.sample(mask=info["action_mask"]))
+        total += reward
+    assert observation.shape == (2, SMALL["dataset"].n_items + 1)
+    assert (info["episode"]["r"], info["episode"]["l"]) == (total, 4)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("wrapper", [TasteDrift, BeliefFeatures])
+def test_copies_carry_on_independently(duplicate, wrapper):
+    env = wrapper(gym.make("ICF-Synthetic-v0", **SHORT))
+    env.reset(seed=0)
+    env.step(1)
+    twin = duplicate(env)
+    for action in (2, 3, 1):
+        assert data_equivalence(env.step(action), twin.step(action))
+    assert data_equivalence(env.reset(), twin.reset())
+
+
+def test_importing_and_making_load_nothing_heavy():
+    script = (
+        "import sys, gymnasium; gymnasium.make('icf_gym:ICF-Synthetic-v0').reset(); import icf_gym.cli;"
+        "print(*{'torch', 'pandas', 'matplotlib', 'scipy', 'pyarrow', 'flask'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

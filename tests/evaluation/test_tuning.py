@@ -1,0 +1,61 @@
+import gymnasium as gym
+import pandas as pd
+import pytest
+from helpers import RATINGS, SMALL, items_of
+
+import icf_gym
+from icf_gym import Agent, InputError
+from icf_gym.models import PMF
+
+
+class Signed(Agent):
+    """Popular items first, or last."""
+
+    def __init__(self, sign=-1):
+        self.sign = sign
+
+    def act(self, allowed):
+        return self.best(self.sign * self.popularity, allowed)
+
+
+def test_a_users_own_agent_is_tuned_and_compared():
+    tuning = icf_gym.tune(Signed(), {"sign": [-1, 1]}, n_jobs=1, **SMALL)
+    assert tuning.best_settings == {"sign": 1}
+    results = icf_gym.compare([tuning, "pop"], **SMALL)
+    assert (items_of(results, "Signed (tuned)") == items_of(results, "pop")).all()
+    assert icf_gym.fit(tuning, RATINGS).agent.sign == 1
+
+
+def test_test_users_and_processes_play_no_part():
+    test_users = gym.make("ICF-Synthetic-v0", users="test", **SMALL).unwrapped.user_ids
+    frame = RATINGS.to_frame()
+    frame.loc[frame["user"].isin(test_users), "rating"] = 1
+    search = {"alpha": [0, 1], "rank": [2, 4]}
+    before = icf_gym.tune("linucb", search, metric="ndcg", n_jobs=1, **SMALL)
+    after = icf_gym.tune("linucb", search, metric="ndcg", n_jobs=2, **SMALL | {"dataset": frame})
+    pd.testing.assert_frame_equal(before.table, after.table)
+
+
+def test_each_distinct_model_is_fitted_once_per_fold(monkeypatch):
+    ranks, fit = [], PMF.fit
+    monkeypatch.setattr(PMF, "fit", lambda self, *given: ranks.append(self.rank) or fit(self, *given))
+    icf_gym.tune("linucb", {"alpha": [0, 0.5, 1], "rank": [2, 4]}, folds=3, n_jobs=1, **SMALL)
+    assert sorted(ranks) == [2, 2, 2, 4, 4, 4]
+
+
+def test_on_another_split_it_searches_again(monkeypatch):
+    tuning = icf_gym.tune(Signed, {"sign": [-1, 1]}, n_jobs=1, **SMALL)
+    searched, run = [], type(tuning.search).run
+    monkeypatch.setattr(
+        type(tuning.search), "run", lambda *given, **named: searched.append(1) or run(*given, **named)
+    )
+    icf_gym.compare([tuning], splits=3, **SMALL)
+    assert len(searched) == 2
+
+
+@pytest.mark.parametrize(
+    ("agent", "search", "cause"), [("pop", None, "which settings"), ("linucb", {"alfa": [1]}, "'alpha'")]
+)
+def test_mistakes(agent, search, cause):
+    with pytest.raises(InputError, match=cause):
+        icf_gym.tune(agent, search, **SMALL)

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from helpers import RATINGS, stars
+from scipy.stats import norm
+
+from icf_gym import load_ratings
+from icf_gym.models import Matchbox
+from icf_gym.models.matchbox_belief import FittedMatchbox
+from icf_gym.models.ordinal import Levels
+
+LEVELS = Levels(np.linspace(-1, 1, 5), np.array([-1.5, -0.5, 0.4, 1.2]))
+
+
+@pytest.mark.parametrize("rating", [1, 3, 5])
+def test_one_update_matches_numerical_integration(rating):
+    # One trait. The item's trait is 0.8 exactly, and its bias is 0.3 with variance 0.2.
+    mean, covariance = np.array([0.2, -0.1]), np.array([[1.0, 0.3], [0.3, 0.5]])
+    fitted = FittedMatchbox(
+        np.float32([[0.8, 1, 0.3]]), np.float32([[0, 0, 0.2]]), mean, covariance, LEVELS, "signed"
+    )
+    belief = fitted.belief(1)
+    predicted = belief.chances()[rating - 1, 0, 0]
+    belief.update(np.array([[0]]), stars([rating]))
+
+    grid = np.mgrid[-7:7:561j, -7:7:561j].reshape(2, -1).T
+    prior = np.exp(-np.vecdot((grid - mean) @ np.linalg.inv(covariance), grid - mean) / 2)
+    score, edges = norm(grid @ [0.8, 1] + 0.3, np.sqrt(1.2)), [-np.inf, *LEVELS.thresholds, np.inf]
+    posterior = prior * (score.cdf(edges[rating]) - score.cdf(edges[rating - 1]))
+    assert predicted == pytest.approx(posterior.sum() / prior.sum(), abs=1e-5)
+    np.testing.assert_allclose(belief.users.mean[0], np.average(grid, 0, posterior), atol=1e-4)
+    np.testing.assert_allclose(
+        belief.users.covariance[0], np.cov(grid.T, aweights=posterior, ddof=0), atol=1e-4
+    )
+
+
+def test_the_fast_expectation_matches_the_exact_one():
+    mean, variance = np.linspace(-6, 6, 200), np.linspace(0.5, 3, 200)
+    exact = LEVELS.rewards @ LEVELS.chances(mean, variance)
+    np.testing.assert_allclose(LEVELS.expected(mean, variance), exact, atol=5e-4)
+
+
+def test_a_very_surprising_answer_stays_finite():
+    pull, shrink = LEVELS.evidence(np.array([0, 4]), np.array([60.0, -60.0]), np.ones(2))
+    np.testing.assert_allclose(pull, [-61.5, 61.2], rtol=1e-3)
+    np.testing.assert_allclose(shrink, 1, rtol=1e-2)
+
+
+def test_binary_feedback_predicts_the_chance_of_a_like():
+    belief = Matchbox(rank=4, feedback="binary").fit(RATINGS).belief(2)
+    share_liked = RATINGS.item_likes / RATINGS.item_counts
+    assert np.corrcoef(belief.mean()[0], share_liked)[0, 1] > 0.8
+    belief.update(np.array([[0], [0]]), stars([4], [3]))
+    liked, disliked = belief.mean()[:, 0]
+    assert 0 < disliked < liked < 1
+
+
+@pytest.mark.realdata
+def test_accuracy_and_calibration_on_movielens():
+    frame = load_ratings("ml-100k").to_frame()
+    is_test = np.random.default_rng(0).permutation(len(frame)) < 20_000
+    train, test = load_ratings(frame[~is_test]), frame[is_test]
+    users = np.searchsorted(train.user_ids, test["user"])
+    is_known = np.isin(test["item"], train.item_ids)
+    items = np.searchsorted(train.item_ids, test["item"].where(is_known, train.item_ids[0]))
+    actual = test["rating"].to_numpy()[None] == np.arange(1, 6)[:, None]
+
+    def predicted(rank):
+        posterior = Matchbox(rank=rank).posterior(train)
+        mean, variance = (part[users, items] for part in posterior.scores(np.arange(train.n_users)))
+        overall = np.bincount(train.values.astype(int))[1:, None] / len(train)
+        return np.where(is_known, posterior.levels.chances(mean, variance), overall)
+
+    def rmse(chances):
+        return np.sqrt(np.mean((np.arange(1, 6) @ chances - test["rating"]) ** 2))
+
+    chances = predicted(30)
+    assert rmse(chances) <= min(0.93, rmse(predicted(0)) - 0.01)
+    # Of the stars given a chance in each tenth, about that share should occur.
+    tenths = (chances * 10).astype(int).ravel()
+    misses, sizes = np.abs(np.bincount(tenths, (actual - chances).ravel())), np.bincount(tenths)
+    assert misses.sum() / sizes.sum() < 0.02
+    assert (misses / sizes)[sizes > 200].max() < 0.1

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from helpers import RATINGS, ratings_of, stars
+from scipy.stats import chi2_contingency
+
+from icf_gym.models import PMF, GibbsPMF
+from icf_gym.models.gibbs import FittedGibbsPMF
+from icf_gym.models.pmf import FittedPMF
+
+FOUR = ratings_of([(1, 1, 5), (1, 2, 1), (1, 3, 4), (2, 1, 2), (2, 3, 3), (3, 2, 5)])
+SIGNED = np.array([[1, -1, 0.5], [-0.5, np.nan, 0], [np.nan, 1, np.nan]])
+
+
+@pytest.mark.parametrize("unrated_weight", [0, 0.3, 1])
+def test_the_map_fit_is_a_stationary_point(unrated_weight):
+    model = PMF(rank=2, ridge=0.3, unrated_weight=unrated_weight, iterations=300)
+    items = model.fit(FOUR).factors
+    users = model.modes(model.both_ways(FOUR)[0], items)
+    errors = np.where(np.isnan(SIGNED), unrated_weight, 1) * (np.nan_to_num(SIGNED) - users @ items.T)
+    assert np.abs(items).max() > 0.3
+    np.testing.assert_allclose(errors @ items, 0.3 * users, atol=1e-4)
+    np.testing.assert_allclose(errors.T @ users, 0.3 * items, atol=1e-4)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_gibbs_conditionals_match_the_density_on_a_grid(side):
+    model = GibbsPMF(rank=2, ridge=2.0, noise=0.7, unrated_weight=0)
+    others = np.float32([[1, 0.5], [-0.3, 0.8], [0.6, 0.6]])
+    means, roots = model.conditionals(model.both_ways(FOUR)[side], others)
+    grid = np.mgrid[-4:4:401j, -4:4:401j].reshape(2, -1).T
+    for row, signed in enumerate(SIGNED.T if side else SIGNED):
+        misfit = np.nansum((signed - grid @ others.T) ** 2, axis=1) + 2.0 * (grid**2).sum(axis=1)
+        density = np.exp(-misfit / (2 * 0.7**2))
+        np.testing.assert_allclose(means[row], np.average(grid, 0, density), atol=1e-5)
+        np.testing.assert_allclose(
+            roots[row] @ roots[row].T, np.cov(grid.T, aweights=density, ddof=0), atol=1e-5
+        )
+
+
+def test_a_long_gibbs_chain_does_not_shrink_the_factors():
+    settings = {"rank": 3, "ridge": 3.0, "noise": 0.5, "unrated_weight": 0}
+    fitted, short = (GibbsPMF(samples=n, **settings).fit(RATINGS) for n in (600, 10))
+    assert np.linalg.norm(fitted.factors) == pytest.approx(np.linalg.norm(short.factors), rel=0.15)
+    spread = np.trace(fitted.covariances, axis1=1, axis2=2)
+    assert spread[RATINGS.item_counts.argmin()] > 1.5 * spread[RATINGS.item_counts.argmax()]
+
+
+def test_the_belief_is_ridge_regression():
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(30, 4)).astype(np.float32)
+    belief = FittedPMF(factors, ridge=2.0, noise=0.5).belief(2)
+    shown, feedback = np.array([[3, 7, 9], [1, 2, 3]]), stars([5, 0, 2], [1, 4, 4])
+    belief.update(shown, feedback)
+    for user in range(2):
+        inverse = np.linalg.inv(factors[shown[user]].T @ factors[shown[user]] + 2 * np.eye(4))
+        mean = factors @ inverse @ factors[shown[user]].T @ feedback.signed[user]
+        variance = 0.25 * np.diag(factors @ inverse @ factors.T)
+        np.testing.assert_allclose(belief.mean()[user], mean, atol=1e-5)
+        np.testing.assert_allclose(belief.variance()[user], variance, atol=1e-5)
+        np.testing.assert_allclose(belief.upper_bound(0.7)[user], mean + 0.7 * variance**0.5, atol=1e-5)
+
+
+def test_thompson_choices_and_updates_match_sampling_whole_vectors():
+    n, rng = 40_000, np.random.default_rng(0)
+    factors = np.float32([[1, 0], [0.6, 0.6], [0, 0.2], [-0.5, 0.3]])
+    roots = np.float32(
+        [[[0.1, 0], [0, 0.1]], [[0.3, 0], [0.2, 0.1]], [[1, 0], [-0.5, 0.8]], [[0.2, 0], [0, 0.6]]]
+    )
+    belief = FittedGibbsPMF(factors, 1.0, 1.0, roots @ roots.mT).belief(n)
+    belief.users.mean[:] = [0.5, 0.2]
+    ours = belief.sample(rng).argmax(axis=1)
+    our_vectors = belief.drawn_vectors(ours)
+
+    users = [0.5, 0.2] + rng.normal(size=(n, 2))
+    vectors = factors + np.einsum("ikl,nil->nik", roots, rng.normal(size=(n, 4, 2)))
+    theirs = np.einsum("nk,nik->ni", users, vectors).argmax(axis=1)
+    assert chi2_contingency([np.bincount(ours), np.bincount(theirs)]).pvalue > 0.001
+    for item in range(4):
+        mine, whole = our_vectors[ours == item], vectors[theirs == item, item]
+        np.testing.assert_allclose(mine.mean(axis=0), whole.mean(axis=0), atol=0.05)
+        np.testing.assert_allclose(np.cov(mine.T), np.cov(whole.T), atol=0.08)

@@ -1,0 +1,83 @@
+"""The exact values that pin the -v0 environments on MovieLens 100K."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import items_of, mean_of
+
+import icf_gym
+
+pytestmark = pytest.mark.realdata
+DRIFT = "ICF-MovieLens-Drift-v0"
+
+
+def assert_scores(results, metric, expected):
+    measured = results.summary(list(expected), metric)["mean"]
+    np.testing.assert_allclose(measured, list(expected.values()), atol=5.1e-5)
+
+
+def test_cold_start_users():
+    env = gym.make("ICF-MovieLens-v0", users="test").unwrapped
+    assert env.user_ids[:5].tolist() == [664, 447, 671, 593, 194]
+    assert len(env.user_ids) + len(env.task.eligible_users) == 302
+    assert np.count_nonzero(env.task.popularity == 0) == 122
+
+
+def test_pop_on_split_zero():
+    results = icf_gym.compare(["pop"])
+    assert results.catalogue.ids[items_of(results)[0, :5, 0]].tolist() == [50, 258, 286, 288, 294]
+    assert_scores(results, "hits", {10: 4.63, 20: 8.85, 40: 15.725, 120: 41.29})
+    assert_scores(results, "recall", {10: 0.0435, 20: 0.0821, 40: 0.1432, 120: 0.3675})
+
+
+def test_pop_over_five_splits():
+    assert_scores(icf_gym.compare(["pop"], splits=5), "hits", {120: 41.411})
+
+
+@pytest.mark.parametrize(("size", "expected"), [(3, {20: 4.9927, 40: 8.5996}), (5, {10: 2.5497, 20: 4.6332})])
+def test_pop_on_slates(size, expected):
+    assert_scores(icf_gym.compare(["pop"], slate_size=size), "ndcg", expected)
+
+
+def test_drift():
+    assert gym.make(DRIFT, users="test").unwrapped.user_ids[:5].tolist() == [22, 87, 805, 442, 843]
+    results = icf_gym.compare(["pop"], DRIFT)
+    assert_scores(results, "hits", {60: 15.96, 80: 17.985, 100: 19.845, 120: 21.875})
+    assert_scores(results, "recall", {60: 0.2737, 80: 0.3157, 100: 0.3557, 120: 0.3989})
+
+
+def test_simulated_users():
+    results = icf_gym.compare(["pop"], "ICF-MovieLens-Simulated-v0")
+    assert items_of(results).shape == (45, 20, 10)
+    assert results.cohorts[0].users[:3].tolist() == [405, 655, 13]
+    assert results.steps()["rating"].notna().all()
+    assert mean_of(results, "pop", "rating") == pytest.approx(3.58, abs=5e-4)
+
+
+def test_all_users_protocol():
+    results = icf_gym.compare(["pop"], "ICF-MovieLens-AllUsers-v0", splits=5)
+    assert items_of(results).shape == (94, 40, 1)
+    assert mean_of(results, "pop") == pytest.approx(11, abs=1)
+    assert gym.make("ICF-MovieLens-AllUsers-v0").unwrapped.task.ratings.n_users == 802
+
+
+def test_defaults_reach_their_marks():
+    papers = {"greedy": 43.155, "interview": 45.745, "thompson": 43.745, "epsilon-greedy": 43.18}
+    papers |= {"linucb": 46.455, "glm-linear": 46.47, "glm-sigmoid": 46.445}
+    results = icf_gym.compare(list(papers))
+    assert all(mean_of(results, agent) >= mark for agent, mark in papers.items())
+
+    results = icf_gym.compare(["linucb", "empirical-bayes"], splits=5)
+    assert mean_of(results, "linucb") >= 53
+    for step, mark in {10: 6.9, 20: 13.1, 40: 24.6, 120: 57.5}.items():
+        assert mean_of(results, "empirical-bayes", step=step) >= mark
+    assert mean_of(icf_gym.compare(["empirical-bayes"], DRIFT), "empirical-bayes") >= 33
+
+
+@pytest.mark.realdata("ml-latest-small", "samples/eachmovie-heavy-users.csv.gz")
+@pytest.mark.parametrize("source", ["ml-latest-small", "samples/eachmovie-heavy-users.csv.gz"])
+def test_empirical_bayes_leads_elsewhere(source, data_folder):
+    results = icf_gym.compare(
+        ["most-liked", "greedy", "linucb", "empirical-bayes"], dataset=data_folder / source
+    )
+    assert max(results.agents, key=lambda agent: mean_of(results, agent)) == "empirical-bayes"
