@@ -2,10 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, skip_or_fail_in_ci
 from hypothesis import settings
 
 import icf_gym
+from helpers import SMALL, skip_or_fail_in_ci
 from icf_gym.envs.scenario import Scenario
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,8 +1,8 @@
 import shlex
 
 import pytest
-from helpers import mean_of, run_command, write_ratings
 
+from helpers import mean_of, run_command, write_ratings
 from icf_gym import Results
 
 DATA = ["--dataset", "shop.csv", "--min-ratings", "30", "--test-users", "24", "--horizon", "12"]

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
-from helpers import RATINGS, SMALL, InOrder, mean_of, ratings_of
 
 import icf_gym
+from helpers import RATINGS, SMALL, InOrder, mean_of, ratings_of
 from icf_agents.rl.learner import Learner
 from icf_gym import InputError, Results
 from icf_gym.evaluation.registry import registered_agents

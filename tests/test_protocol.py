@@ -3,9 +3,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import items_of, mean_of
 
 import icf_gym
+from helpers import items_of, mean_of
 
 pytestmark = pytest.mark.realdata
 DRIFT = "ICF-MovieLens-Drift-v0"

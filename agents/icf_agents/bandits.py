@@ -59,8 +59,8 @@ class LinUCB(BeliefAgent):
         super().__init__(**model)
         self.alpha = alpha
 
-    def scores(self) -> np.ndarray:
-        return self.belief.upper_bound(self.alpha)
+    def optimism(self) -> float:
+        return self.alpha
 
 
 class Thompson(BeliefAgent):

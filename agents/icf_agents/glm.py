@@ -25,12 +25,9 @@ class GLMLinear(BeliefAgent):
         super().__init__(**model)
         self.c = c
 
-    def width(self) -> float:
+    def optimism(self) -> float:
         """Eq. 32."""
         return self.c * math.sqrt(math.log(1 + self.n_answers // self.slate_size))
-
-    def scores(self) -> np.ndarray:
-        return self.belief.upper_bound(self.width())
 
 
 class GLMSigmoid(GLMLinear):
@@ -66,7 +63,7 @@ class GLMSigmoid(GLMLinear):
         self.solve()
         # The sigmoid less a half, which orders items the same and keeps small scores apart in float32.
         scores = np.tanh(self.belief.scores(self.estimate / 2))
-        scores += 2 * self.width() * self.belief.std()
+        scores += 2 * self.optimism() * self.belief.std()
         return scores
 
     def solve(self) -> None:

@@ -105,10 +105,11 @@ def checked_actions(action: Any, shape: tuple[int, ...], n_items: int) -> np.nda
     if items.shape != shape:
         wanted = f"shape {shape}" if shape else "a single integer"
         raise InputError(f"The action has shape {items.shape}, but this environment takes {wanted}.")
-    if items.min() < 0 or items.max() >= n_items:
-        wrong = items.min() if items.min() < 0 else items.max()
+    indices = items.astype(np.intp, copy=False)
+    if np.count_nonzero(is_wrong := indices.view(np.uintp) >= n_items):  # a negative one reads as huge
+        wrong = items[is_wrong][0]
         raise InputError(
             f"Action {wrong} is out of range: actions run from 0 to {n_items - 1}. "
             "They are indices into env.unwrapped.item_ids, not the ids themselves."
         )
-    return items.astype(np.intp, copy=False)
+    return indices

@@ -59,6 +59,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
             chosen = self._positions_of([options["user"]] * len(seats))
         elif "users" in options:
             chosen = self._chosen_users(options["users"], seats)
+        elif not any(seed is not None for seed in seeds) and self._positions.min() >= 0:
+            chosen = self._following(self._positions[seats])
         else:
             chosen = np.array([self._draw(seat, seeds[seat]) for seat in seats])
         self._seat(seats, chosen)
@@ -68,10 +70,10 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         episodes, n = self.episodes, self.num_envs
         slates = checked_actions(actions, (n, *self._slate_shape), episodes.n_items).reshape(n, -1)
-        if self._positions.min() < 0:
+        if np.count_nonzero(self._positions < 0):
             raise NoEpisodeError("The episodes have not started. Call reset() before step().")
         playing = episodes.steps < episodes.rules.horizon
-        if playing.all():
+        if np.count_nonzero(playing) == n:
             rewards, over, answers = self._play(self._seats, slates)
         elif self.autoreset_mode is AutoresetMode.DISABLED:
             raise NoEpisodeError("An episode is over. Call reset(options={'reset_mask': ...}) before step().")
@@ -87,7 +89,10 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
             playing = ~over
             self._seat_next(over)
         observations, info = self._snapshot()
-        info = _masked(info, self._everyone) | _masked(answers, playing) | final
+        if np.count_nonzero(playing) == n:
+            info = _marked(info | answers, playing)
+        else:
+            info = _marked(info, self._everyone) | _masked(answers, playing) | final
         return observations, rewards, over, np.zeros(n, bool), info
 
     def action_masks(self) -> np.ndarray:
@@ -147,13 +152,14 @@ def _spread(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     return spread
 
 
+def _marked(info: dict[str, np.ndarray], present: np.ndarray) -> dict[str, Any]:
+    """Gymnasium's batched info: `_key` marks the environments that have `key`."""
+    return info | {"_" + key: present.copy() for key in info}
+
+
 def _masked(info: dict[str, np.ndarray], present: np.ndarray) -> dict[str, Any]:
-    """Gymnasium's batched info: `_key` marks the environments that have `key`, and the rest are blank."""
-    n_present = np.count_nonzero(present)
-    masked = {}
-    for key, values in info.items() if n_present else ():
-        if n_present < len(present):
-            values = values.copy()
-            values[~present] = None if values.dtype == object else 0
-        masked[key], masked[f"_{key}"] = values, present.copy()
-    return masked
+    """`_marked`, with the other environments' values blank, and no key that none has."""
+    blanked = {key: values.copy() for key, values in info.items()} if present.any() else {}
+    for values in blanked.values():
+        values[~present] = None if values.dtype == object else 0
+    return _marked(blanked, present)

@@ -11,7 +11,8 @@ import numpy as np
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_choice
-from icf_gym.evaluation.ranking import NO_CELLS, top_items
+from icf_gym.evaluation.bound_search import BoundSearch
+from icf_gym.evaluation.ranking import top_items
 from icf_gym.models import PMF, Model, make_model
 
 
@@ -64,7 +65,7 @@ class Agent(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
 
-    def _top(self, scores: np.ndarray, allowed: np.ndarray, shown: np.ndarray = NO_CELLS) -> np.ndarray:
+    def _top(self, scores: np.ndarray, allowed: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         if not hasattr(self, "popularity"):
             raise InputError(f"{type(self).__name__} isn't fitted. Its fit must call super().fit(task).")
         return top_items(scores, allowed, self.slate_size, self.popularity, shown)
@@ -89,7 +90,11 @@ class BeliefAgent(Agent):
 
     def scores(self) -> np.ndarray:
         """A new users x items array, which `act` overwrites. The highest are recommended."""
-        return self.belief.mean()
+        return self.belief.upper_bound(self.optimism())
+
+    def optimism(self) -> float:
+        """How many standard deviations the default `scores` adds to the mean. Changing only this is fastest."""
+        return 0.0
 
     def fit(self, task: Task) -> None:
         super().fit(task)
@@ -99,15 +104,23 @@ class BeliefAgent(Agent):
         super().reset(n_users, rng)
         self.belief = self.fitted.belief(n_users)
         self.n_answers = 0
-        self._shown = NO_CELLS
+        self._shown = np.zeros((0, n_users), np.intp)
+        self._search = None
+        if self.ranks_by_bound() and BoundSearch.suits(self.belief, n_users):
+            self._search = BoundSearch(self.belief, self.popularity)  # type: ignore[arg-type]
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
+        if self._search and self._search.belief is self.belief and self.optimism() >= 0:
+            slates = self._search.top(self.optimism(), allowed, self.slate_size)
+            if slates.min() >= 0:
+                return slates
         return self._top(self.scores(), allowed, self._shown)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self.belief.update(items, feedback)
         self.n_answers += items.shape[1]
-        self._shown = np.append(self._shown, items.T + len(self.popularity) * np.arange(len(items)))
+        if self._search is None:
+            self._shown = np.concatenate([self._shown, items.T])
 
     def models(self) -> list[Model]:
         return [self.model]
@@ -118,3 +131,7 @@ class BeliefAgent(Agent):
             for name, parameter in inspect.signature(type(self)).parameters.items()
         )
         return super().settings() | ({"model": self.model} if takes_model else {})
+
+    def ranks_by_bound(self) -> bool:
+        """Whether `scores` is the default one, whose best items can be found without it."""
+        return type(self).scores is BeliefAgent.scores

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from icf_gym.envs.provenance import Provenance
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.policy import Policy
-from icf_gym.envs.provenance import Provenance
 from icf_gym.models import FittedModel, Model
 from icf_gym.packing import pack, unpack
 from icf_gym.storage import StrPath, load_file, save_file

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.evaluation.agent import Agent
-from icf_gym.envs.provenance import Provenance
 
 _ASSUMED: Any = "the default split"
 _REMEDY = (

@@ -4,26 +4,25 @@ import numpy as np
 
 from icf_gym.errors import InputError
 
-NO_CELLS = np.zeros(0, np.intp)
-
 
 def top_items(
     scores: np.ndarray,
     allowed: np.ndarray,
     slate_size: int,
     popularity: np.ndarray,
-    shown: np.ndarray = NO_CELLS,
+    shown: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each user's best allowed items, best first. Ties go to the more popular, then to the lower index.
 
-    `scores` is users x items, in floats, and is overwritten. `shown` guesses the flat indices of the cells
-    that aren't allowed: checking a right guess is much faster than finding them.
+    `scores` is users x items, in floats, and is overwritten. `shown`, turns x users, guesses what isn't
+    allowed: checking a right guess is much faster than searching the mask.
     """
     rows = np.arange(len(scores))
-    if np.count_nonzero(allowed) + len(shown) != allowed.size or allowed.take(shown).any():
-        shown = np.flatnonzero(~allowed)
+    blocked = rows[:0] if shown is None else rows * allowed.shape[1] + shown
+    if np.count_nonzero(allowed) + blocked.size != allowed.size or allowed.take(blocked).any():
+        blocked = np.flatnonzero(~allowed)
     scores = np.ascontiguousarray(scores)
-    scores.reshape(-1)[shown] = -np.inf
+    scores.reshape(-1)[blocked] = -np.inf
     slate = np.empty((len(scores), slate_size), np.intp)
     best = scores.argmax(axis=1)
     for position in range(slate_size):

@@ -18,7 +18,7 @@ from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer, check_number, listing
-from icf_gym.evaluation.agent import Agent
+from icf_gym.evaluation.agent import Agent, BeliefAgent
 from icf_gym.evaluation.agent_file import read_agent, save_agent
 from icf_gym.evaluation.scheduling import one_thread
 from icf_gym.evaluation.tuning import Tuning, untrained
@@ -63,8 +63,10 @@ class Recommender:
 
         agent = deepcopy(self.agent)
         agent.reset(1, np.random.default_rng(seed))
-        for start in range(0, len(shown), agent.slate_size):
-            step = np.s_[None, start : start + agent.slate_size]
+        # A belief takes all answers at once. Other agents get them in the slates they were fitted for.
+        size = max(1, len(shown)) if type(agent).update is BeliefAgent.update else agent.slate_size
+        for start in range(0, len(shown), size):
+            step = np.s_[None, start : start + size]
             agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
         chosen = self._slate(agent, allowed, min(k, np.count_nonzero(allowed)))
         return [Recommendation(self.catalogue.ids.item(item), self.catalogue.titles[item]) for item in chosen]

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
-from icf_gym.evaluation.agent import Agent
+from icf_gym.evaluation.agent import Agent, BeliefAgent
+from icf_gym.evaluation.bound_search import compiled_search
 from icf_gym.evaluation.records import Trace
 from icf_gym.evaluation.runner import play
 from icf_gym.models import FittedModel, Model
@@ -103,6 +104,8 @@ def _fit(task: Task, model: Model) -> _Fit:
 
 
 def _run(job: Job, fits: dict[Model, _Fit]) -> Outcome:
+    if isinstance(job.agent, BeliefAgent) and job.agent.ranks_by_bound():
+        compiled_search()  # like an import, it is loaded once for each process, and no agent is charged for it
     start = perf_counter()
     if job.task is None:
         agent = copy(job.agent)

@@ -9,6 +9,7 @@ import numpy as np
 
 from icf_gym.data.scale import Feedback
 from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.scorer import Scorer
 
 
 class Belief(ABC):
@@ -25,7 +26,7 @@ class Belief(ABC):
 
     def upper_bound(self, width: float) -> np.ndarray:
         """The mean plus `width` standard deviations (ICF Eq. 26)."""
-        return self.mean() + width * self.std()
+        return self.mean() + width * self.std() if width else self.mean()
 
     @abstractmethod
     def sample(self, rng: np.random.Generator) -> np.ndarray:
@@ -63,7 +64,7 @@ class Channel(NamedTuple):
     """Each item's noise variance."""
 
     def over(self, items: np.ndarray) -> "Channel":
-        return Channel(self.reads, self.features[items], self.offsets[items], self.noise[items])
+        return Channel(self.reads, self.features.take(items, axis=0), self.offsets[items], self.noise[items])
 
 
 class GaussianBelief(Belief):
@@ -75,12 +76,7 @@ class GaussianBelief(Belief):
     def __init__(self, channels: Sequence[Channel], users: Gaussians) -> None:
         self.channels = list(channels)
         self.users = users
-        reward = self.channels[0]
-        # The offsets ride along as a last feature, which saves a pass over users x items.
-        self._basis = np.vstack([reward.features.T, reward.offsets]).astype(np.float32, order="C")
-        self._prior_variance = np.square(reward.features @ users.root[0]).sum(axis=1)
-        self._variance: np.ndarray | None = None
-        self._unspent: list[np.ndarray] = []
+        self._scorer = Scorer(users, self.features, self.channels[0].offsets)
 
     @property
     def features(self) -> np.ndarray:
@@ -89,33 +85,25 @@ class GaussianBelief(Belief):
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """The score of every item for users with these vectors."""
-        return _with_ones(vectors) @ self._basis
+        return self._scorer.scores(vectors)
 
     def mean(self) -> np.ndarray:
         return self.scores(self.users.mean)
 
     def variance(self) -> np.ndarray:
-        return np.abs(self._score_variance())
+        return np.abs(self._scorer.variance())
 
     def upper_bound(self, width: float) -> np.ndarray:
-        from scipy.linalg.blas import sgemm
-
-        try:
-            with np.errstate(invalid="raise"):
-                std = np.sqrt(self._score_variance())
-        except FloatingPointError:
-            std = self.std()
-        # One BLAS call scales the deviations and adds the means to them in place.
-        return sgemm(1.0, self._basis.T, _with_ones(self.users.mean).T, width, std.T, overwrite_c=True).T
+        return self._scorer.upper_bound(width)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.scores(self.users.sample(rng))
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        for position, shown in enumerate(items.T):
-            for channel in self.channels:
-                value = getattr(feedback, channel.reads)[:, position] - channel.offsets[shown]
-                self._unspent.append(self.users.observe(channel.features[shown], value, channel.noise[shown]))
+        for channel in self.channels:
+            reads, features, offsets, noise = channel.over(items.T)
+            for observation in zip(features, getattr(feedback, reads).T - offsets, noise, strict=True):
+                self._scorer.narrow(self.users.observe(*observation))
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = copy(self)
@@ -128,7 +116,7 @@ class GaussianBelief(Belief):
         for channel in self.channels:
             features, noise = channel.features[item], channel.noise[item]
             value = vectors @ features + np.sqrt(noise) * rng.standard_normal(len(vectors))
-            self._unspent.append(self.users.observe(np.tile(features, (len(vectors), 1)), value, noise))
+            self._scorer.narrow(self.users.observe(np.tile(features, (len(vectors), 1)), value, noise))
 
     def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         # In closed form, an answer moves the mean along a fixed direction by a standard normal amount.
@@ -141,27 +129,7 @@ class GaussianBelief(Belief):
                 gain / np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])[..., None]
             )
         amounts = rng.standard_normal((len(directions), len(self.users.mean), 1, 1), np.float32)
-        shift = (amounts * directions).sum(axis=0) @ self._basis[:-1]
+        shift = (amounts * directions).sum(axis=0) @ self._scorer.basis[:-1]
         mean = self.mean()[:, None]
         # Each draw is paired with its opposite, so that what is linear in the answer cancels exactly.
         return np.full((2, *shift.shape[:2]), 0.5), np.stack([mean + shift, mean - shift])
-
-    def drop_item_variances(self) -> None:
-        """Stop the bookkeeping for `variance`, for callers that edit `users` and read nothing else."""
-        self._unspent.clear()
-
-    def _score_variance(self) -> np.ndarray:
-        """Each observation takes a rank-one term off. Rounding can leave a result just below zero."""
-        if self._variance is None:
-            self._variance = np.tile(self._prior_variance, (len(self.users.mean), 1))
-        for direction in self._unspent:
-            drop = direction @ self._basis[:-1]
-            self._variance -= np.square(drop, out=drop)
-        self._unspent.clear()
-        return self._variance
-
-
-def _with_ones(vectors: np.ndarray) -> np.ndarray:
-    extended = np.ones((len(vectors), vectors.shape[1] + 1), np.float32)
-    extended[:, :-1] = vectors
-    return extended

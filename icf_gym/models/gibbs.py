@@ -109,7 +109,7 @@ class UncertainItemsBelief(GaussianBelief):
             super().update(items, feedback)
             return
         for shown, signed in zip(items.T, feedback.signed.T, strict=True):
-            self._unspent.append(self.users.observe(self.drawn_vectors(shown), signed, self._fitted.noise**2))
+            self._scorer.narrow(self.users.observe(self.drawn_vectors(shown), signed, self._fitted.noise**2))
         self._drawn = None
 
     def drawn_vectors(self, items: np.ndarray) -> np.ndarray:

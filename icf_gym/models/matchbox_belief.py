@@ -91,15 +91,15 @@ class MatchboxBelief(GaussianBelief):
         pull, shrink = (
             part[..., None].astype(np.float32) for part in self.levels.evidence(every_level, *asked)
         )
-        covariance = self.features[candidates] @ self.users.covariance @ self._basis[:-1]
+        covariance = self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1]
         after = mean[:, None] + pull * covariance, variance[:, None] - shrink * np.square(covariance)
         return self.levels.chances(*asked), self.levels.expected(*after)
 
     def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
-        self._unspent.append(self.users.match(projected, *self.levels.evidence(level, mean, variance)))
+        self._scorer.narrow(self.users.match(projected, *self.levels.evidence(level, mean, variance)))
 
     def _predictive(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.scores(self.users.mean), self._score_variance() + self._noise(self._second_moments())
+        return self.scores(self.users.mean), self._scorer.variance() + self._noise(self._second_moments())
 
     def _predictive_for(self, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         channel = self.channels[0].over(shown)

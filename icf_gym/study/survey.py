@@ -68,7 +68,7 @@ class Study:
         rounds: int = 10,
         slate_size: int = 5,
         consent: str = DEFAULT_CONSENT,
-        limits: Limits = Limits(),  # noqa: B008
+        limits: Limits = Limits(),
         hit_threshold: float | None = None,
         **reading: Any,
     ) -> "Study":

@@ -46,7 +46,6 @@ class UserFeatures:
             column = slice(position, position + 1)
             self.belief.update(items[:, column], Feedback(*(part[:, column] for part in feedback)))
             users.mean[stale], users.root[stale] = kept
-        self.belief.drop_item_variances()
         self._steps += 1
 
     def restart(self, users: np.ndarray) -> None:

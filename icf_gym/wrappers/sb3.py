@@ -47,8 +47,8 @@ class SB3VecEnv(VecEnv):
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, ended, _, info = self.env.step(self._actions)
         self._returns += rewards
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        if ended.any():
+        infos: list[dict[str, Any]] = [{} for _ in self._seeds]
+        if np.count_nonzero(ended):
             shared = {"l": self._base.scenario.rules.horizon, "t": round(perf_counter() - self._started, 6)}
             for seat in np.flatnonzero(ended):
                 infos[seat] = {

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from helpers import RATINGS, SMALL, items_of, ratings_of, stars
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
@@ -8,10 +7,13 @@ from scipy.special import expit
 from scipy.stats import chisquare
 
 import icf_gym
+from helpers import RATINGS, SMALL, items_of, ratings_of, stars
 from icf_agents import EpsilonGreedy, GLMLinear, GLMSigmoid, Interview, LinUCB
 from icf_agents.interview import DISLIKE, LIKE, UNKNOWN, grow_tree
+from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.envs.scenario import Scenario
 from icf_gym.evaluation.ranking import random_items, top_items
+from icf_gym.evaluation.recommender import whole_task
 
 
 def started(agent, task, n_users=1):
@@ -56,6 +58,23 @@ def test_no_exploration_is_greedy(slate_size):
 
 def test_greedy_starts_with_the_most_popular_item(task):
     assert (items_of(icf_gym.compare(["greedy"], **SMALL))[:, 0] == task.popularity.argmax()).all()
+
+
+@pytest.mark.parametrize("name", ["greedy", "linucb:alpha=2,rank=7", "glm-linear", "empirical-bayes"])
+@pytest.mark.parametrize("slate_size", [1, 4])
+def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size):
+    ratings, rng = synthetic_ratings(200, 700), np.random.default_rng(0)
+    agent = started(icf_gym.make_agent(name), whole_task(ratings, None, slate_size), 12)
+    for step in range(40):
+        allowed = rng.random((12, ratings.n_items)) < rng.choice([0.05, 0.9])  # items come and go
+        slates, scores = agent.act(allowed), agent.scores()
+        expected = agent.best(scores, allowed)
+        assert step > 0 or (slates == expected).all()  # exact ties too
+        assert np.take_along_axis(allowed, slates, 1).all()
+        np.testing.assert_allclose(
+            *(np.take_along_axis(scores, items, 1) for items in (slates, expected)), atol=1e-6
+        )
+        agent.update(slates, stars(*rng.integers(6, size=slates.shape)))
 
 
 def test_the_glm_width_grows_with_the_root_of_log_t(task):

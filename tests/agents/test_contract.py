@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import RATINGS, items_of
 
 import icf_gym
+from helpers import RATINGS, items_of
 from icf_gym.evaluation.registry import registered_agents
 
 QUICK = {"ppo": {"steps": 1}, "dqn": {"steps": 300}, "nicf": {"steps": 300}, "voi": {"iterations": 5}}

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from helpers import SMALL, items_of, mean_of, ratings_of
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import icf_gym
+from helpers import SMALL, items_of, mean_of, ratings_of
 from icf_agents.rl.masked_dqn import _MaskedQ
 from icf_gym import BeliefFeatures, InputError, SB3VecEnv
 

@@ -3,9 +3,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import ratings_of, stars
 
 import icf_gym
+from helpers import ratings_of, stars
 from icf_agents import VOI, Greedy
 from icf_agents.voi import future_reward
 from icf_gym.models import Model

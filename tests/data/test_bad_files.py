@@ -7,8 +7,8 @@ import zipfile
 
 import gymnasium as gym
 import pytest
-from helpers import RATINGS
 
+from helpers import RATINGS
 from icf_gym import InputError, load_ratings
 from icf_gym.data.readers import archives, assemble
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from helpers import RATINGS, write_ratings
 
+from helpers import RATINGS, write_ratings
 from icf_gym import load_ratings
 from icf_gym.data.readers import source
 

@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from helpers import RATINGS, ratings_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
+from helpers import RATINGS, ratings_of
 from icf_gym import load_ratings
 from icf_gym.data.readers import text
 

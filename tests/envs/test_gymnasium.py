@@ -11,8 +11,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import FrameStackObservation, NormalizeObservation, RecordEpisodeStatistics
-from helpers import SMALL
 
+from helpers import SMALL
 from icf_gym import BeliefFeatures, InputError, TasteDrift
 from icf_gym.registration import ENVIRONMENTS
 
@@ -118,6 +118,6 @@ def test_copies_carry_on_independently(duplicate, wrapper):
 def test_importing_and_making_load_nothing_heavy():
     script = (
         "import sys, gymnasium; gymnasium.make('icf_gym:ICF-Synthetic-v0').reset(); import icf_gym.cli;"
-        "print(*{'torch', 'pandas', 'matplotlib', 'scipy', 'pyarrow', 'flask'} & set(sys.modules))"
+        "print(*{'torch', 'pandas', 'matplotlib', 'scipy', 'pyarrow', 'flask', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -3,9 +3,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import RATINGS, SMALL, ratings_of
 
 import icf_gym
+from helpers import RATINGS, SMALL, ratings_of
 from icf_gym import InputError, TasteDrift
 
 # Ann rated a, b, c and d in that order, and never e or f.

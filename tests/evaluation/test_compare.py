@@ -1,9 +1,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import SMALL, InOrder, items_of, mean_of, ratings_of
 
 import icf_gym
+from helpers import SMALL, InOrder, items_of, mean_of, ratings_of
 from icf_gym import Agent, AgentError, InputError, Policy
 
 

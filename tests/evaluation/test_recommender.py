@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import RATINGS, SMALL, InOrder
 
 import icf_gym
+from helpers import RATINGS, SMALL, InOrder
 from icf_gym import Agent, InputError, Recommender
 from icf_gym.envs.scenario import Scenario
 

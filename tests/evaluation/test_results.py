@@ -3,9 +3,9 @@ import zipfile
 
 import pandas as pd
 import pytest
-from helpers import SMALL, mean_of
 
 import icf_gym
+from helpers import SMALL, mean_of
 from icf_gym import InputError, Results
 from icf_gym.evaluation import tables
 from icf_gym.evaluation.plots import new_figure

@@ -8,9 +8,9 @@ import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from helpers import ROOT, SMALL, run_command, write_ratings
 
 import icf_gym
+from helpers import ROOT, SMALL, run_command, write_ratings
 from icf_agents import Random
 from icf_gym import AgentError, InputError, Results
 

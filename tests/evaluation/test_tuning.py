@@ -1,9 +1,9 @@
 import gymnasium as gym
 import pandas as pd
 import pytest
-from helpers import RATINGS, SMALL, items_of
 
 import icf_gym
+from helpers import RATINGS, SMALL, items_of
 from icf_gym import Agent, InputError
 from icf_gym.models import PMF
 

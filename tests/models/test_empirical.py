@@ -1,6 +1,6 @@
 import numpy as np
-from helpers import RATINGS, ratings_of, stars
 
+from helpers import RATINGS, ratings_of, stars
 from icf_gym.models import Empirical
 from icf_gym.models.empirical import Indicators
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from helpers import RATINGS, stars
 from scipy.stats import norm
 
+from helpers import RATINGS, stars
 from icf_gym import load_ratings
 from icf_gym.models import Matchbox
 from icf_gym.models.matchbox_belief import FittedMatchbox

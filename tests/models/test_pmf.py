@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from helpers import RATINGS, ratings_of, stars
 from scipy.stats import chi2_contingency
 
+from helpers import RATINGS, ratings_of, stars
 from icf_gym.models import PMF, GibbsPMF
 from icf_gym.models.gibbs import FittedGibbsPMF
 from icf_gym.models.pmf import FittedPMF

@@ -5,12 +5,12 @@ import shutil
 from collections import Counter
 
 import pytest
-from helpers import run_command, skip_or_fail_in_ci
 from participants import serving
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import WebDriverWait
 
+from helpers import run_command, skip_or_fail_in_ci
 from icf_gym.study import StudyReport
 from icf_gym.study.design import ANSWERS
 

@@ -6,10 +6,10 @@ from contextlib import closing
 import pandas as pd
 import pytest
 import requests
-from helpers import RATINGS, write_ratings
 from participants import Person, form_of, serving
 
 import icf_gym
+from helpers import RATINGS, write_ratings
 from icf_gym import InputError
 from icf_gym.study import Limits, Study, export_answers
 from icf_gym.study.database import Database
