@@ -1,11 +1,12 @@
 """Objects to JSON and arrays, and back, without pickle.
 
-Only plain values, arrays and instances of given classes are stored. Loading sets attributes and calls nothing.
+Only plain values, arrays and instances of given classes are stored. Loading only sets attributes.
 """
 
 import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from importlib import metadata
 from pkgutil import resolve_name
 from typing import Any
 
@@ -32,12 +33,12 @@ def pack(root: Any, classes: tuple[type, ...]) -> tuple[Any, dict[str, np.ndarra
         if type(value) is dict:
             return {"dict": [[packed(part, where) for part in pair] for pair in value.items()]}
         if _is_storable(type(value), classes):
-            is_frozen = is_dataclass(value) and value.__dataclass_params__.frozen  # type: ignore[attr-defined]
+            is_frozen = is_dataclass(value) and value.__dataclass_params__.frozen  # type: ignore[union-attr]
             names = [field.name for field in fields(value)] if is_frozen else vars(value)
             attributes = {name: packed(getattr(value, name), f"{where}.{name}") for name in names}
             return {"class": f"{type(value).__module__}:{type(value).__qualname__}", "attributes": attributes}
         raise InputError(
-            f"Can't save {where}, a {type(value).__name__}. After fit, keep only numbers, text, NumPy arrays, "
+            f"Can't save {where}, a {type(value).__name__}. After fit, keep only numbers, text, arrays, "
             "lists, dicts and fitted models in attributes, and build anything else in reset."
         )
 
@@ -72,13 +73,20 @@ def _is_storable(kind: Any, classes: tuple[type, ...]) -> bool:
 def _find_class(name: str, classes: tuple[type, ...]) -> type:
     module = name.partition(":")[0]
     try:
-        # A file may not choose what gets imported: other people's classes must be loaded already.
-        is_known = module.partition(".")[0] in ("icf_gym", "icf_agents") or module in sys.modules
+        # A file may not choose what gets imported: a class must be installed as an agent, or loaded.
+        is_known = module in sys.modules or module.partition(".")[0] in _agent_packages()
         kind = resolve_name(name) if is_known else None
     except AttributeError:
         kind = None
     if not _is_storable(kind, classes):
         raise InputError(
-            f"The file holds a {name}, which isn't defined here. Import or define that class first."
+            f"The file holds a {name}, which isn't defined here. If you trust it, import {module} first."
         )
     return kind  # type: ignore[return-value]
+
+
+def _agent_packages() -> set[str]:
+    return {
+        "icf_gym",
+        *(point.module.partition(".")[0] for point in metadata.entry_points(group="icf_gym.agents")),
+    }

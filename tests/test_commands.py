@@ -30,6 +30,9 @@ def test_compare_with_settings_and_an_agent_in_the_current_folder(run, tmp_path)
     results = Results.load(tmp_path / "run.icf")
     assert (results.agents, results.setup["slate_size"]) == (agents, 2)
     assert f"{mean_of(results, 'pop'):.2f}" in printed and "p_holm" in printed
+    run("train", "mine:Mine", "--out", "mine.agent", *DATA)
+    assert "add --import mine" in run("compare", "mine.agent", *DATA, fails=True)
+    assert "hits@12" in run("compare", "mine.agent", *DATA, "--import", "mine")
 
 
 def test_the_error_for_too_few_eligible_users_gives_a_command_that_works(run):

@@ -9,7 +9,11 @@ from icf_gym.errors import check_number
 from icf_gym.evaluation.ranking import random_items
 from icf_gym.models import PMF, Empirical, GibbsPMF
 
-PMF_SEARCH = {"rank": [10, 20, 40], "ridge": [1.0, 3.0, 10.0], "unrated_weight": [0.3, 1.0]}
+PMF_SEARCH: dict[str, list[Any]] = {
+    "rank": [10, 20, 40],
+    "ridge": [1.0, 3.0, 10.0],
+    "unrated_weight": [0.3, 1.0],
+}
 
 
 class Greedy(BeliefAgent):

@@ -20,7 +20,7 @@ class Interview(BeliefAgent):
     """Asks `questions` items from a decision tree, one a step, at the head of the slate.
 
     Each node asks the item whose like, dislike and unknown groups best predict all the node's ratings. It
-    chooses among the `candidates` items that its users rated most. Where the tree runs out, greedy takes over.
+    chooses among the `candidates` items that its users rated most. Past the tree, greedy takes over.
     """
 
     search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
@@ -88,6 +88,6 @@ def best_question(signed: "csr_array", likes: "csr_array", asked: list[int], n_c
     signed = signed[:, rated_items]
     rated = signed.copy()
     rated.data[:] = 1
-    # The error is the sum of squares, which no question changes, less (sum)^2 / count for each group and item.
+    # The error is a sum of squares that no question changes, less (sum)^2 / count for each group and item.
     explained = np.square(signed.T @ groups) / np.maximum(rated.T @ groups, 1)
     return int(candidates[explained.sum(axis=0).reshape(3, -1).sum(axis=0).round(9).argmax()])

@@ -13,11 +13,13 @@ from icf_gym.cli.options import (
     EPISODE,
     SPLIT,
     Env,
+    Imports,
     Jobs,
     Metric,
     Overwrite,
     Scheduler,
     Seed,
+    import_all,
     processes,
     with_options,
 )
@@ -46,6 +48,7 @@ def compare(
     metric: Metric = None,
     baseline: Annotated[str | None, typer.Option(metavar="AGENT", help="Test the others against it.")] = None,
     out: Annotated[Path | None, typer.Option(help="A file for the results. A rerun resumes from it.")] = None,
+    imports: Imports = None,
     n_jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keywords: Any,
@@ -55,6 +58,7 @@ def compare(
     from icf_gym.evaluation.entrants import entrants_of
     from icf_gym.evaluation.metrics import METRICS
 
+    import_all(imports)
     entrants = entrants_of(agents or DEFAULT_AGENTS)
     check_choice("metric", metric or "hits", METRICS)
     if baseline is not None:

@@ -20,7 +20,7 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
     ratings = load_ratings(source, **reading)
     how, scale, catalogue = ratings.reading, ratings.scale, ratings.catalogue
     n_titled = sum(title != label for title, label in zip(catalogue.titles, catalogue.index, strict=True))
-    protocol = SplitRule()
+    protocol, share_of_hits = SplitRule(), ratings.item_likes.sum() / len(ratings)
     facts = {
         "read as": how.layout,
         "columns": ", ".join(f"{role}: {column}" for role, column in how.columns.items()),
@@ -31,7 +31,7 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
         "per item": f"{len(ratings) / ratings.n_items:,.1f}",
         "density": f"{len(ratings) / ratings.n_users / ratings.n_items:.2%}",
         "scale": f"{scale.low:g} to {scale.high:g}",
-        "hit threshold": f"{scale.hit_threshold:g} ({ratings.item_likes.sum() / len(ratings):.0%} of ratings)",
+        "hit threshold": f"{scale.hit_threshold:g} ({share_of_hits:.0%} of ratings)",
         "times": "yes" if ratings.timestamps is not None else how.time_problem or "none",
         "skipped": "; ".join(how.skipped()) or "nothing",
         "eligible users": f"{len(protocol.eligible(ratings)):,} have {protocol.min_ratings} ratings or more",

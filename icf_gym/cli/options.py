@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,9 @@ Jobs = Annotated[int, typer.Option("--n-jobs", "-j", help="Processes to use; -1 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Metric = Annotated[str | None, typer.Option(help="hits, recall, ndcg or rating.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
+Imports = Annotated[
+    list[str] | None, typer.Option("--import", metavar="MODULE", help="Where a saved agent's own class is.")
+]
 DEFAULT_ENV = "ICF-MovieLens-v0"
 
 READING = {
@@ -94,7 +98,18 @@ def in_command_terms(message: str) -> str:
     """The library's remedies name keywords. Here they name options."""
     message = re.sub(r"rating_scale=\(([^,]+), ([^)]+)\)", r"--rating-scale=\1,\2", message)
     message = re.sub(r"(?:columns=)?\{'(\w+)': (NAME|None)\}", r"--columns \1=\2", message)
+    message = re.sub(r"import (\S+) first", r"add --import \1", message)
     return message.replace("overwrite=True", "--overwrite").replace("load_ratings an items", "--items a")
+
+
+def import_all(modules: list[str] | None) -> None:
+    for module in modules or ():
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"Can't import {module}: {error}. Run this in its folder, or install it."
+            ) from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from icf_gym.cli.options import DATA, Overwrite, new_app, with_options
+from icf_gym.cli.options import DATA, Imports, Overwrite, import_all, new_app, with_options
 
 app = new_app("Run agents against each other on real people, in a web survey.")
 Database = Annotated[Path, typer.Option("--db", help="The study's SQLite file.")]
@@ -30,6 +30,7 @@ def serve(
     ] = None,
     max_participants: Annotated[int, typer.Option(help="Sign-ups allowed in all.")] = 10_000,
     sign_ups_per_minute: Annotated[int, typer.Option(help="Sign-ups allowed in any minute.")] = 120,
+    imports: Imports = None,
     **data: Any,
 ) -> None:
     """Start the survey, or carry on with it."""
@@ -37,6 +38,7 @@ def serve(
     from icf_gym.study.design import read_consent
     from icf_gym.study.web import serve
 
+    import_all(imports)
     limits = Limits(max_participants, sign_ups_per_minute)
     study = Study.open(
         db, agents, rounds=rounds, slate_size=slate_size, consent=read_consent(consent), limits=limits, **data

@@ -13,7 +13,7 @@ class Episodes:
     """One user per seat. Only seated users have dense rows, one for each period of the ground truth.
 
     `play` takes a seat and items as plain integers or as arrays, so it uses nothing but indexing and
-    arithmetic. For integers it indexes memory views, whose Python scalars are several times faster than NumPy's.
+    arithmetic. For integers it indexes memory views, whose Python scalars are much faster than NumPy's.
     """
 
     def __init__(self, scenario: Scenario, n_seats: int) -> None:

@@ -27,7 +27,7 @@ class Provenance(Immutable):
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":
-        """The default cold-start split of a scenario's data; on data too small for it, with the same sizes."""
+        """The default cold-start split; on data too small for it, with the scenario's own sizes."""
         ratings, rule = scenario.ratings, SplitRule()
         if not rule.fits(ratings):
             rule = replace(scenario.split_rule, split="random", split_seed=0)

@@ -93,7 +93,8 @@ def _listed_rows(users: Any, ratings: Ratings) -> np.ndarray:
     rows = positions(ratings.user_index, ids)
     if (rows < 0).any():
         raise InputError(
-            f"Unknown user {ids[int(np.argmin(rows))]!r}. {ratings.name} has users {listing(ratings.user_ids, 5)}."
+            f"Unknown user {ids[int(np.argmin(rows))]!r}. "
+            f"{ratings.name} has users {listing(ratings.user_ids, 5)}."
         )
     if len(set(rows.tolist())) < len(rows):
         raise InputError("users lists the same user twice. List each once.")

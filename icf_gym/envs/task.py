@@ -88,7 +88,7 @@ class Task(Immutable):
         check_choice("group of users", users, ("train", "train-eligible", "validation"))
         if users == "validation":
             scenario = self._validation()
-            whom = {"dataset": scenario.ratings, "users": scenario.user_ids}
+            whom: dict[str, Any] = {"dataset": scenario.ratings, "users": scenario.user_ids}
         else:
             whom = {"dataset": self.ratings, "users": users}
         shared = {"test_users": 0, "min_ratings": self.min_ratings, **vars(self.rules)}

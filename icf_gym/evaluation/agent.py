@@ -32,7 +32,7 @@ class Agent(ABC):
         self.popularity = task.popularity
 
     def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
-        """`fit`, yielding "steps" and scores whenever the agent could be saved. For agents that train long."""
+        """`fit`, yielding "steps" and scores whenever the agent could be saved. For long training."""
         self.fit(task)
         yield {}
 
@@ -48,7 +48,7 @@ class Agent(ABC):
         """Take in the answers to `items`, users x slate. They need not be the items that `act` chose."""
 
     def best(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """The slate of highest scores, with ties broken by popularity. Scores are per item, or users x items."""
+        """The slate of highest scores; ties go to the more popular. Scores are per item, or users x items."""
         return self._top(
             np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed
         )
@@ -93,7 +93,7 @@ class BeliefAgent(Agent):
         return self.belief.upper_bound(self.optimism())
 
     def optimism(self) -> float:
-        """How many standard deviations the default `scores` adds to the mean. Changing only this is fastest."""
+        """How many standard deviations the default `scores` adds. Overriding only this is fastest."""
         return 0.0
 
     def fit(self, task: Task) -> None:

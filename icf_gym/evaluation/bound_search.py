@@ -53,7 +53,7 @@ class BoundSearch:
         slates = np.full((len(allowed), slate_size), -1, np.int64)
         mean, root = (np.ascontiguousarray(part, np.float32) for part in (users.mean, users.root))
         tables = self._items, self._blocks, self._tails, self._standing, self._deviations
-        compiled_search()(mean, root, width, np.require(allowed, bool, "CW"), *tables, slates)
+        compiled_search()(mean, root, width, np.require(allowed, bool, ["C", "W"]), *tables, slates)
         return slates
 
 
@@ -61,7 +61,10 @@ class BoundSearch:
 def compiled_search() -> Callable[..., None]:
     import numba
 
-    signature = "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+    signature = (
+        "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], "
+        "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+    )
     options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
     try:
         return numba.njit(signature, cache=True, **options)(_search)

@@ -68,7 +68,7 @@ class Recommender:
         for start in range(0, len(shown), size):
             step = np.s_[None, start : start + size]
             agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
-        chosen = self._slate(agent, allowed, min(k, np.count_nonzero(allowed)))
+        chosen = self._slate(agent, allowed, min(k, int(allowed.sum())))
         return [Recommendation(self.catalogue.ids.item(item), self.catalogue.titles[item]) for item in chosen]
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
@@ -91,7 +91,7 @@ class Recommender:
         return cls(agent, task.ratings.catalogue, task.ratings.scale, Provenance.of(task.ratings))
 
     def __repr__(self) -> str:
-        return f"<Recommender: {type(self.agent).__name__} on {self.trained_on.data}, {len(self.catalogue):,} items>"
+        return f"<Recommender: {type(self.agent).__name__} on {self.trained_on.data}>"
 
     def _read(self, answers: Any) -> tuple[np.ndarray, Feedback]:
         if answers is not None and not hasattr(answers, "items"):
@@ -118,7 +118,7 @@ class Recommender:
         found = positions(self.catalogue.index, items)
         if (found < 0).any():
             raise InputError(
-                f"Unknown item {as_label(items[int(found.argmin())])!r}. Use the ids of items that were rated in "
+                f"Unknown item {as_label(items[int(found.argmin())])!r}. Use ids that were rated in "
                 f"{self.trained_on.data}, such as {listing(self.catalogue.ids, 3)}."
             )
         return found
@@ -133,7 +133,7 @@ class Recommender:
             for item in checked_actions(slate, (max(1, len(slate)),), allowed.size).tolist():
                 if not allowed[0, item]:
                     raise InputError(
-                        f"{type(agent).__name__} chose an item that isn't allowed. Its act must keep to the mask."
+                        f"{type(agent).__name__} chose an item that isn't allowed. Keep to the mask."
                     )
                 allowed[0, item] = False
                 chosen.append(item)

@@ -46,7 +46,7 @@ class Results:
         self.horizon: int = setup["horizon"]
 
     def summary(self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False) -> pd.DataFrame:
-        """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is the spread of their means."""
+        """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is their means' spread."""
         at, frames = self.chosen_steps(steps), []
         for agent in self.agents + [ORACLE] * oracle:
             for metric in _chosen_metrics(metrics):

@@ -35,7 +35,7 @@ class SB3Player(Observer):
             )
         self._network, self._horizon = model.policy, rules.horizon
         self._normaliser = deepcopy(model.get_vec_normalize_env())
-        self._fitted, self.features_trained_on = source_of(model.observation_space) or (None, None)
+        self._fitted, self.features_trained_on = source_of(model.observation_space)
         self.observation = "history" if self._fitted else _observation_of(model, scenario)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:

@@ -105,7 +105,7 @@ def _fit(task: Task, model: Model) -> _Fit:
 
 def _run(job: Job, fits: dict[Model, _Fit]) -> Outcome:
     if isinstance(job.agent, BeliefAgent) and job.agent.ranks_by_bound():
-        compiled_search()  # like an import, it is loaded once for each process, and no agent is charged for it
+        compiled_search()  # like an import, once for each process and charged to no agent
     start = perf_counter()
     if job.task is None:
         agent = copy(job.agent)

@@ -33,7 +33,7 @@ def train(
     Args:
         agent: A name, an `Agent`, its class or a `Tuning`.
         env: An environment's id.
-        out: A file for the agent. It always holds the best checkpoint so far, so an interruption loses little.
+        out: A file for the agent. It holds the best checkpoint so far, so an interruption loses little.
         overwrite: Whether `out` may replace a file.
         seed: For whatever is random in training.
         tensorboard: A folder for TensorBoard's logs.

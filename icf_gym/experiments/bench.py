@@ -26,7 +26,7 @@ COLD_START, DRIFT, SIMULATED = "ICF-MovieLens-v0", "ICF-MovieLens-Drift-v0", "IC
 ICF_AGENTS = ("random", "pop", "greedy", "thompson", "epsilon-greedy", "linucb", "glm-linear", "glm-sigmoid")
 
 _PAPERS_MODEL = {"unrated_weight": 0.0}
-_PMF = {"rank": [5, 10, 20], "ridge": [3.0, 10.0, 20.0, 40.0]}
+_PMF: dict[str, list[Any]] = {"rank": [5, 10, 20], "ridge": [3.0, 10.0, 20.0, 40.0]}
 _SEARCH: dict[str, dict[str, list[Any]]] = {
     "greedy": _PMF,
     "active-learning": _PMF,
@@ -110,7 +110,7 @@ class Bench:
         )
         if claim.exists() and claim.read_text("utf-8") != purpose:
             raise InputError(
-                f"{self.folder} holds another experiment, or this one with other settings. Use another folder."
+                f"{self.folder} holds another experiment, or other settings. Use another folder."
             )
         if not claim.exists():
             if any(self.folder.glob("table.*")):

@@ -16,7 +16,7 @@ from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import layout
 
 LEARNERS, SEEDS = ("nicf", "ppo", "dqn"), (0, 1, 2)
-_NOTE = "Means over the test users, with 95% intervals. Each agent is its best checkpoint on held-out training users."
+_NOTE = "Means with 95% intervals. Each agent is its best checkpoint on held-out training users."
 
 
 def run(bench: Bench) -> Report:

@@ -14,8 +14,9 @@ from icf_gym.evaluation.results import Results
 
 BASELINE = "greedy"
 NOTE = (
-    "Means with 95% intervals, and any figure that the paper has in brackets. * marks a difference from greedy, either way "
-    "(Wilcoxon signed-rank test, Holm's correction, p < 0.05). The improvement is that of the best other agent."
+    "Means with 95% intervals, and any figure that the paper has in brackets. "
+    "* marks a difference from greedy, either way (Wilcoxon signed-rank test, Holm's correction, p < 0.05). "
+    "The improvement is that of the best other agent."
 )
 _KEYS = ["agent", "metric", "step"]
 
@@ -36,7 +37,7 @@ def published(experiment: str, data: str) -> pd.DataFrame:
 def scores(
     results: Results, metrics: Sequence[str], steps: Iterable[int], paper: pd.DataFrame
 ) -> pd.DataFrame:
-    """The summary at those `steps` that the horizon allows, with `paper` and the paired test against greedy."""
+    """The summary at those `steps` that the horizon allows, with `paper` and the test against greedy."""
     steps = [step for step in steps if step < results.horizon] + [results.horizon]
     table = results.summary(steps, metrics).merge(paper, how="left", on=_KEYS)
     tests = results.significance(BASELINE, steps, metrics)

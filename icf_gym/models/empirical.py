@@ -80,7 +80,7 @@ class Indicators:
             both = hstack([liked, block.matrix(np.ones(len(block), np.float32))], format="csr")
             self._blocks.append((both, weights[first : first + block.n_users, None]))
             first += block.n_users
-        self.means: np.ndarray = sum(both.T @ weight[:, 0] for both, weight in self._blocks).clip(0, 1)
+        self.means: np.ndarray = np.clip(sum(both.T @ weight[:, 0] for both, weight in self._blocks), 0, 1)
 
     def times_covariance(self, vectors: np.ndarray) -> np.ndarray:
         centre, product = self.means @ vectors, np.zeros_like(vectors)

@@ -79,7 +79,7 @@ class Matchbox(Model):
         """The beliefs about the training users themselves, the items and the thresholds."""
         levels, answers = self._levels(ratings)
         traits, bias = [self.trait_variance] * self.rank, self.bias_variance
-        user_prior, item_prior = np.float32([*traits, bias, 0]), np.float32([*traits, 0, bias])  # type: ignore[arg-type]
+        user_prior, item_prior = np.array([[*traits, bias, 0], [*traits, 0, bias]], np.float32)
         users, items = _start(ratings.n_users, user_prior), _start(ratings.n_items, item_prior)
         # Random traits break the symmetry. The stream is frozen, since simulated users depend on it.
         noise = np.random.RandomState(seed).standard_normal((ratings.n_items, self.rank))

@@ -75,7 +75,8 @@ class Database:
             raise InputError(f"{self.path} is not an icf-gym study. Use another path.")
         if (version := sql.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
             raise InputError(
-                f"{self.path} has schema version {version}, and this release reads up to {VERSION}. Upgrade icf-gym."
+                f"{self.path} has schema version {version}, and this release reads up to {VERSION}. "
+                "Upgrade icf-gym."
             )
 
 

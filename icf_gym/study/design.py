@@ -46,6 +46,6 @@ def check_unchanged(path: Path, stored: Mapping[str, Any], wanted: Mapping[str, 
     if changed := [name for name, value in wanted.items() if stored[name] != value]:
         described = (f"{name}: {stored[name]}" if isinstance(stored[name], int) else name for name in changed)
         raise InputError(
-            f"{path} holds a study with other settings ({listing(described)}), and answers given under different "
-            "settings can't be mixed. Use the same ones to carry on, or another file to begin anew."
+            f"{path} holds a study with other settings ({listing(described)}), whose answers "
+            "can't be mixed with these. Use the same ones to carry on, or another file to begin anew."
         )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MEASURES = {"liked among seen": ["liked", "disliked"], "wanted among unseen": ["wanted", "unwanted"]}
 _RESAMPLES = 9_999
 _NOTE = (
-    "Shares are Laplace-smoothed, over complete rounds. Intervals (95%) are bootstrapped over participants, and "
+    "Shares are Laplace-smoothed, over complete rounds. The 95% intervals resample participants, and "
     "p-values come from permuting participants between arms, with Holm's correction across pairs of arms."
 )
 

@@ -21,7 +21,7 @@ _BOUND = 100.0
 
 
 class UserFeatures:
-    """Each user's posterior mean and standard deviations, in units of the prior's, then the share of steps."""
+    """Each user's posterior mean and deviations, in units of the prior's, then the share of steps."""
 
     def __init__(self, fitted: FittedModel, n_users: int, horizon: int) -> None:
         belief = fitted.belief(n_users)
@@ -120,10 +120,10 @@ class VectorBeliefFeatures(VectorWrapper):
         return self._features.observations()[terminated] if terminated.any() else ()
 
 
-def source_of(space: gym.Space[Any]) -> tuple[FittedModel, Provenance] | None:
+def source_of(space: gym.Space[Any]) -> tuple[FittedModel | None, Provenance | None]:
     """The model behind a space of belief features, and whom it was fitted on."""
     if not hasattr(space, "icf_gym_belief"):
-        return None
+        return None, None
     stored = space.icf_gym_belief
     return unpack(stored["model"], stored["arrays"], (FittedModel,)), Provenance(**stored["trained_on"])
 

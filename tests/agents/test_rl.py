@@ -16,7 +16,7 @@ from icf_agents.rl.masked_dqn import _MaskedQ
 from icf_gym import BeliefFeatures, InputError, SB3VecEnv
 
 ID = "ICF-Synthetic-v0"
-# Three camps, each of which likes its own eight items and no others. Finding the camp is all there is to learn.
+# Three camps, each of which likes its own eight items and no others. The task is to find the camp.
 CAMPS = {
     "dataset": ratings_of(
         [(user, item, 5 if item // 8 == user % 3 else 1) for user in range(150) for item in range(24)]

@@ -28,7 +28,8 @@ FILES = {
     "/simple/carrier/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(),
     f"/{WHEEL}": zipped(
         {
-            "carrier/a.inter": "user_id:token\titem_id:token\trating:float\ttimestamp:float\n1\t1\t5\t9\n2\t1\t1\t9\n",
+            "carrier/a.inter": "user_id:token\titem_id:token\trating:float\ttimestamp:float\n"
+            "1\t1\t5\t9\n2\t1\t1\t9\n",
             "carrier-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: carrier\nVersion: 1.0\n",
             "carrier-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any\n",
         }

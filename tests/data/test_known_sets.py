@@ -23,7 +23,8 @@ LAYOUTS = {
     },
     "RecBole": {
         "a.inter": "user_id:token\titem_id:token\trating:float\n7\t2\t4\n",
-        "a.item": "item_id:token\tmovie_title:token_seq\trelease_year:token\tclass:token_seq\n2\tCafé\t1990\tAction\n",
+        "a.item": "item_id:token\tmovie_title:token_seq\trelease_year:token\tclass:token_seq\n"
+        "2\tCafé\t1990\tAction\n",
     },
     "Netflix": {"training_set/mv_0000002.txt": "2:\n7,4,2005-09-06\n", "movie_titles.txt": "2,1990,Café\n"},
     "Kaggle": {"combined_data_1.txt": "2:\n7,4,2005-09-06\n", "movie_titles.csv": "2,1990,Café\n"},

@@ -59,7 +59,8 @@ def test_a_dask_cluster_without_the_data_or_the_cache(expected, tmp_path):
         n_done = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
         assert n_done >= 16
         # The workers run in another folder, where the relative path means nothing.
-        options = "--dataset shop.csv --min-ratings 30 --test-users 24 --horizon 12 --splits 2 --repeats 2 --out run"
+        options = "--dataset shop.csv --min-ratings 30 --test-users 24 --horizon 12"
+        options += " --splits 2 --repeats 2 --out run"
         done = run_command(
             "compare",
             *AGENTS,
@@ -74,7 +75,8 @@ def test_a_dask_cluster_without_the_data_or_the_cache(expected, tmp_path):
 
 
 def test_a_killed_run_resumes(tmp_path, fits):
-    script = "import icf_gym, sys; from test_scaling_out import *; icf_gym.compare([Fragile()], out=sys.argv[1], **KEYWORDS)"
+    script = "import icf_gym, sys; from test_scaling_out import *;"
+    script += "icf_gym.compare([Fragile()], out=sys.argv[1], **KEYWORDS)"
     folders = os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests/evaluation")])
     killed = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "run"],

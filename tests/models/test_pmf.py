@@ -71,7 +71,7 @@ def test_thompson_choices_and_updates_match_sampling_whole_vectors():
     ours = belief.sample(rng).argmax(axis=1)
     our_vectors = belief.drawn_vectors(ours)
 
-    users = [0.5, 0.2] + rng.normal(size=(n, 2))
+    users = rng.normal([0.5, 0.2], size=(n, 2))
     vectors = factors + np.einsum("ikl,nil->nik", roots, rng.normal(size=(n, 4, 2)))
     theirs = np.einsum("nk,nik->ni", users, vectors).argmax(axis=1)
     assert chi2_contingency([np.bincount(ours), np.bincount(theirs)]).pvalue > 0.001

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, flatdim
 from gymnasium.vector import VectorEnv, VectorObservationWrapper
 from gymnasium.vector.utils import batch_space
 from torch import nn
@@ -47,7 +47,7 @@ class _WithHistory(VectorObservationWrapper):
     def __init__(self, env: VectorEnv, base: RecommendationVectorEnv) -> None:
         super().__init__(env)
         self._base = base
-        width = sum(source.single_observation_space.shape[0] for source in (env, base))  # type: ignore[index]
+        width = sum(flatdim(source.single_observation_space) for source in (env, base))
         self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 

@@ -20,7 +20,7 @@ _RULED_OUT = -1e4
 
 
 def read_history(history: torch.Tensor, n_items: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """From the pairs of a "history" observation: each turn's action + 1, or 0 if still to come, and its code."""
+    """From a "history" observation: each turn's action + 1, or 0 if still to come, and its code."""
     return (history[:, 0::2] * n_items).round().long(), history[:, 1::2]
 
 

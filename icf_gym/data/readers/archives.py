@@ -51,7 +51,7 @@ def is_spreadsheet(file: File) -> bool:
 
 
 class Unpacker:
-    """Writes members into `folder` under numbers, never under their own names, so none can land outside it."""
+    """Writes members into `folder` under numbers, not their own names, so none can land outside it."""
 
     def __init__(self, folder: Path, source: File) -> None:
         self._folder, self._source = folder, source.label

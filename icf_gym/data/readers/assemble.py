@@ -27,7 +27,7 @@ def assemble(
     rating_scale: tuple[float, float] | None,
     published: Sequence[tuple[float, float, float]] = (),
 ) -> Ratings:
-    """Without `rating_scale`, the scale is the first `published` one that the ratings fit, or else their range."""
+    """The scale is `rating_scale`, the first `published` one that the ratings fit, or else their range."""
     rows = _Rows(rating_scale, table.month_first)
     for batch in table.batches:
         rows.add(batch)

@@ -100,7 +100,8 @@ class Schema:
             if len(places) > 1:
                 rivals = " or ".join(repr(names[at]) for at in places)
                 raise self.doubt(source, f"the {role} column could be {rivals}", names, role)
-            found |= {role: at for at in places}
+            if places:
+                found[role] = places[0]
         for role in self.required:
             if role not in found:
                 raise self.doubt(source, f"no column has a usual name for the {role}", names, role)

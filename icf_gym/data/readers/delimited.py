@@ -153,7 +153,9 @@ class _Parser:
                 yield Row(line, cells)
 
     def _feed(self) -> Iterator[str]:
-        while self._lines or (self._lines.extend(next(self._blocks, "").split("\n")[:-1]) or self._lines):
+        while self._lines or (block := next(self._blocks, "")):
+            if not self._lines:
+                self._lines.extend(block.split("\n")[:-1])
             self._n_read += 1
             yield self._lines.popleft().strip(" ") + "\n"
 

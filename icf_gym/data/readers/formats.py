@@ -134,7 +134,7 @@ def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
                 record = None
             if not isinstance(record, dict):
                 raise InputError(
-                    f"{file.label}, line {number} is not a JSON object. JSON Lines has one whole object on each "
+                    f"{file.label}, line {number} is not a JSON object. JSON Lines has one on each "
                     "line, as from pandas's to_json(orient='records', lines=True)."
                 )
             yield number, record

@@ -74,7 +74,8 @@ def _double_colons(file: File) -> Details:
 def _recbole(file: File) -> Details:
     header, *rows = list(_rows(file, "\t", 1)) or [[]]
     places = ITEMS.by_name(header, file.label)
-    places |= {"year": at for at, name in enumerate(header) if name.startswith("release_year")}
+    if "release_year:token" in header:
+        places["year"] = header.index("release_year:token")
     cells = ({role: row[at] for role, at in places.items() if at < len(row)} for row in rows)
     return {
         row["item"]: ItemDetails(

@@ -27,7 +27,7 @@ def blocks_of(file: File) -> Iterator[str]:
             ):
                 _check(block, file)
                 yield block if block.endswith("\n") else block + "\n"
-                update(completed=text.buffer.tell())
+                update(advance=len(block))
         except UnicodeError as error:
             raise InputError(f"{file.label} mixes text encodings ({error}). Save it as UTF-8.") from None
 
