@@ -1,4 +1,4 @@
-"""Notices and progress bars. Both go to standard error, and bars only to a terminal or a notebook."""
+"""Notices and progress bars. Notices go to standard error, and bars only to a terminal or a notebook."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -15,16 +15,22 @@ def announce(message: str) -> None:
 
 @contextmanager
 def progress_bar(title: str, total: float | None, shown: bool = True) -> Iterator[Callable[..., None]]:
-    """Yield `update(advance=..., total=..., description=...)`. Nested bars share one display."""
-    if not shown or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    """Yield `update(advance=..., completed=..., total=...)`. Nested bars share one display."""
+    if not shown or not (sys.stderr.isatty() or _in_notebook()):
         yield lambda **_: None
         return
-    with _shared_display() as display:
-        bar = display.add_task(title, total=total)
+    with _shared_display() as (bars, redraw):
+        bar = bars.add_task(title, total=total)
+
+        def update(**changes: Any) -> None:
+            bars.update(bar, **changes)
+            redraw()
+
         try:
-            yield lambda **changes: display.update(bar, **changes)
+            update()
+            yield update
         finally:
-            display.remove_task(bar)
+            bars.remove_task(bar)
 
 
 def steps_of(title: str, n_steps: int, n_ratings: int) -> Iterator[int]:
@@ -35,21 +41,54 @@ def steps_of(title: str, n_steps: int, n_ratings: int) -> Iterator[int]:
             update(advance=1)
 
 
+def _in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 @contextmanager
-def _shared_display() -> Iterator[Any]:
+def _shared_display() -> Iterator[tuple[Any, Callable[[], None]]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     if _display.get() is not None:
         yield _display.get()
         return
-    title = TextColumn("{task.description}", markup=False)
-    columns = (title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    # In a notebook, rich draws with widgets that may be missing; a plain terminal line works everywhere.
-    console = Console(stderr=True, force_jupyter=False, force_terminal=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-        token = _display.set(display)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    with (_in_cell if _in_notebook() else _in_terminal)(bars) as redraw:
+        token = _display.set((bars, redraw))
         try:
-            yield display
+            yield bars, redraw
         finally:
             _display.reset(token)
+
+
+@contextmanager
+def _in_terminal(bars: Any) -> Iterator[Callable[[], None]]:
+    with bars:  # it redraws itself
+        yield lambda: None
+
+
+@contextmanager
+def _in_cell(bars: Any) -> Iterator[Callable[[], None]]:
+    """An output that is updated in place. rich's own way needs widgets, which may be missing."""
+    from IPython.display import display
+
+    blank, drawn_at = {"text/plain": ""}, 0.0
+    output = display(blank, raw=True, display_id=True)
+
+    def redraw() -> None:
+        nonlocal drawn_at
+        if bars.get_time() - drawn_at > 0.2:
+            drawn_at = bars.get_time()
+            output.update(bars.make_tasks_table(bars.tasks))
+
+    try:
+        yield redraw
+    finally:
+        output.update(blank, raw=True)

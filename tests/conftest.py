@@ -8,6 +8,7 @@ import icf_gym
 from helpers import SMALL, skip_or_fail_in_ci
 from icf_gym.envs.scenario import Scenario
 
+os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and would starve tests that run alongside
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -29,6 +29,7 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # for agents named as module:Class
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every terminal has ± and é
     try:
         app(prog_name="icf-gym")
     except SettingsError as error:

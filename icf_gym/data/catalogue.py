@@ -1,6 +1,7 @@
 """The items that can be recommended, in action order."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,7 +45,13 @@ class Catalogue(Immutable):
         labels = [str(item) for item in ids.tolist()]
         found = [details.get(label, ItemDetails(label)) for label in labels]
         titles = (item.title.strip() or label for item, label in zip(found, labels, strict=True))
-        genres = (sorted({name for name in item.genres if name.lower() not in _NOT_GENRES}) for item in found)
+        # A genre is one genre in any letter case, under its most common spelling.
+        counts = Counter(name for item in found for name in item.genres)
+        spelling = {name.lower(): name for name, _ in reversed(counts.most_common())}
+        genres = (
+            sorted({spelling[key] for key in set(map(str.lower, item.genres)) - _NOT_GENRES})
+            for item in found
+        )
         return cls(ids, tuple(titles), tuple(map(tuple, genres)))
 
     def __len__(self) -> int:

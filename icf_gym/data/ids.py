@@ -15,8 +15,15 @@ def id_array(ids: Sequence[Any]) -> np.ndarray:
     return np.array(ids, dtype=np.int64 if fits else object)
 
 
+def without_float_ending(labels: Sequence[str]) -> Sequence[str]:
+    """pandas saves integer ids as 7.0 once their column has had a gap. If all end so, they are integers."""
+    were_floats = all(label.endswith(".0") and _PLAIN_INTEGER.fullmatch(label[:-2]) for label in labels)
+    return [label[:-2] for label in labels] if were_floats else labels
+
+
 def sort_ids(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The distinct `labels` as sorted ids, and each label's index among them."""
+    labels = without_float_ending(labels)
     are_integers = all(map(_PLAIN_INTEGER.fullmatch, labels))
     ids = id_array([int(label) for label in labels] if are_integers else labels)
     order = np.argsort(ids, kind="stable")

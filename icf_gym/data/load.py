@@ -121,7 +121,7 @@ def _described(ratings: Ratings, items: Any) -> Ratings:
     details = read_details(items)
     if details.keys().isdisjoint(ratings.catalogue.index):
         raise InputError(
-            f"The items table has ids {listing(details, 3)}, and none is among those rated: "
+            f"The items table has ids {listing(details, 3) or None}, and none is among those rated: "
             f"{listing(ratings.item_ids, 3)}. Use the same ids in both."
         )
     return replace(ratings, catalogue=Catalogue.describe(ratings.item_ids, details))

@@ -1,6 +1,7 @@
 """Runs many agents on many tasks, over cores or machines, with the same outcome however it is spread."""
 
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from copy import copy, deepcopy
@@ -55,7 +56,12 @@ def run_jobs(groups: Iterable[list[Job]], n_jobs: int | None) -> Iterator[tuple[
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, int) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of processes, or -1 for every core; not {n_jobs!r}.")
     # joblib hands large arrays to processes as shared memory maps, and to Dask workers by value.
-    with Parallel(n_jobs, return_as="generator_unordered", batch_size=1) as parallel:
+    with (
+        Parallel(n_jobs, return_as="generator_unordered", batch_size=1) as parallel,
+        warnings.catch_warnings(),
+    ):
+        # joblib takes a worker that has imported torch for one that leaks, and replaces it. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         wave: list[Job] = []
         for group in groups:
             wave += group

@@ -136,6 +136,20 @@ def test_ids_are_labels(tmp_path):
     assert ratings.item_ids.tolist() == ["007", "7", "a, b"]
 
 
+def test_integer_ids_that_pandas_saved_as_floats(tmp_path):
+    RATINGS.to_frame().astype(float).to_csv(tmp_path / "floats.csv")
+    assert load_ratings(tmp_path / "floats.csv") == load_ratings(RATINGS.to_frame())
+
+
+@pytest.mark.parametrize("title", ["寄代键厚" * 20, "Амели", "é"])
+def test_utf_8_is_never_taken_for_latin_1(title, tmp_path):
+    (tmp_path / "items.csv").write_text(
+        f"item,title,genres\n1,{title},Drama\n2,Tea,drama\n3,Pie,Drama\n", "utf-8"
+    )
+    catalogue = load_ratings(RATINGS, items=tmp_path / "items.csv").catalogue
+    assert (catalogue.titles[0], catalogue.genre_names) == (title, ("Drama",))
+
+
 def test_json_numbers_keep_their_digits(tmp_path):
     records = [{"user": 2**63 + offset, "item": "a", "rating": 1 + offset, "tags": [1]} for offset in (0, 1)]
     (tmp_path / "big.jsonl").write_text("\n".join(map(json.dumps, records)))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from icf_gym.data.catalogue import ItemDetails
+from icf_gym.data.ids import without_float_ending
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ITEMS
 from icf_gym.data.readers.formats import file_table
@@ -35,7 +36,7 @@ def table_details(table: Table) -> Details:
             cells["item"], cells.get("title", blank), cells.get("genres", blank), strict=True
         ):
             details[item] = ItemDetails(title, [name.strip(" []'\"") for name in re.split("[|,;]", genres)])
-    return details
+    return dict(zip(without_float_ending(list(details)), details.values(), strict=True))
 
 
 def _rows(file: File, separator: str, fewest: int, most_splits: int = -1) -> Iterator[list[str]]:

@@ -42,8 +42,9 @@ def _encoding(file: File) -> str:
         sample = next((chunk for chunk in iter(partial(raw.read, 1 << 20), b"") if not chunk.isascii()), b"")
         if b"\0" not in sample:
             sample += raw.readline(1 << 16)  # so as not to end inside a character
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1e9).best()
-    return match.encoding if match else "utf_8"
+    # The first that decodes. By likeness to prose, a table of numbers with a few Chinese titles is Latin-1.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1e9)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
 
 
 def _check(block: str, file: File) -> None:

@@ -1,0 +1,37 @@
+site_name: icf-gym
+site_description: The Gymnasium environment for interactive recommendation
+theme:
+  name: material
+  font: false
+  features: [content.code.copy]
+nav:
+  - index.md
+  - environments.md
+  - protocol.md
+  - comparing.md
+  - agents.md
+  - rl.md
+  - data.md
+  - results.md
+  - papers.md
+  - study.md
+  - performance.md
+  - formats.md
+  - api.md
+  - architecture.md
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+            members_order: source
+            docstring_options:
+              warn_missing_types: false

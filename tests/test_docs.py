@@ -1,0 +1,59 @@
+"""The manual's examples and the notebooks run."""
+
+import re
+import shlex
+
+import nbformat
+import pytest
+from helpers import ROOT, mean_of
+from nbclient import NotebookClient
+from typer.testing import CliRunner
+
+from icf_gym import load_ratings
+from icf_gym.cli import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shop = load_ratings("synthetic")
+    for name, table in {
+        "shop.csv": shop.to_frame(),
+        "products.csv": shop.catalogue.to_frame()[["item", "title"]],
+    }.items():
+        table.assign(item="sku" + table["item"].astype(str)).to_csv(name, index=False)
+    names = {"__name__": "__main__"}
+    for example in examples(page):
+        exec(compile(example, page.name, "exec"), names)
+    if page.name == "README.md":  # its last example is the MaskablePPO recipe
+        assert mean_of(names["results"], "MaskablePPO") > mean_of(names["results"], "pop")
+
+
+def test_documented_commands_have_only_options_that_exist():
+    commands = [
+        line for page in PAGES for line in re.findall(r"^icf-gym (.*)", page.read_text("utf-8"), re.MULTILINE)
+    ]
+    assert len(commands) > 20
+    for command in commands:
+        assert CliRunner().invoke(app, [*shlex.split(command, comments=True), "--help"]).exit_code == 0, (
+            command
+        )
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+def test_notebooks(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = nbformat.read(path, as_version=4)
+    assert any(cell.get("outputs") for cell in notebook.cells), "commit it with its outputs"
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    assert any(
+        "image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    )
