@@ -4,6 +4,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy]
+exclude_docs: "*.icf*"
 nav:
   - index.md
   - environments.md
@@ -12,7 +13,7 @@ nav:
   - agents.md
   - rl.md
   - data.md
-  - results.md
+  - Results: results/table.md
   - papers.md
   - study.md
   - performance.md

@@ -54,9 +54,11 @@ class Policy:
         """An agent that is ready to play this scenario, or an error if it may not."""
         agent, trained_on = self.policy, self.trained_on
         if is_sb3_model(agent):
-            from icf_gym.evaluation.sb3_player import SB3Player
+            from icf_gym.evaluation.sb3_player import SB3Player, played_with
 
             agent = SB3Player(agent, scenario)
+            if trained_on is _ASSUMED and (played := played_with(self.policy)):
+                played.check(scenario, "Train it on this split's training users.")
             if agent.features_trained_on is not None:
                 agent.features_trained_on.check(scenario, "Train it on this split.")
                 trained_on = None if trained_on is _ASSUMED else trained_on

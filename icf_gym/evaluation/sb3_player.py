@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.observations import OBSERVATIONS
+from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError
 from icf_gym.evaluation.policy import Observer
@@ -64,6 +65,16 @@ class SB3Player(Observer):
         choice = self._network.get_distribution(inputs)
         positions = getattr(choice, "distributions", None) or choice.distribution
         return [position.logits for position in (positions if isinstance(positions, list) else [positions])]
+
+
+def played_with(model: Any) -> Provenance | None:
+    """The users of the environment that a model has learned in, if it still has that."""
+    env = model.get_env()
+    if not (model.num_timesteps and env and env.has_attr("scenario")):
+        return None
+    scenario = env.get_attr("scenario", 0)[0]
+    whom = f"the {scenario.group} users of its own environment"
+    return Provenance(whom, "", scenario.ratings.catalogue.fingerprint, scenario.user_ids.tolist())
 
 
 def _is_recurrent(model: Any) -> bool:

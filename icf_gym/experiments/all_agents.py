@@ -14,7 +14,11 @@ AGENTS = (
     *("glm-linear", "glm-sigmoid", "thompson", "epsilon-greedy", "interview", "active-learning"),
 )
 _DRAWN = ("empirical-bayes", "linucb", "most-liked", "pop", "random", "ppo", "nicf")
-_NOTE = "Means with 95% intervals. The costs are those of the cold-start run, on one thread."
+_NOTE = (
+    "Means over the test users, with 95% intervals. Users differ far more than agents do, so paired tests "
+    "tell much smaller gaps apart. The costs are those of the cold-start run, on one thread. "
+    "Made by: icf-gym reproduce all-agents --out FOLDER"
+)
 
 
 def run(bench: Bench) -> Report:
@@ -37,5 +41,5 @@ def run(bench: Bench) -> Report:
     ranking = cold.summary(cold.horizon, "hits").sort_values("mean", ascending=False)["agent"]
     table = pd.concat([rows.assign(case=case) for case, rows in summaries.items()], ignore_index=True)
     figures = {"hits": curves(cold, "hits", hidden=[agent for agent in AGENTS if agent not in _DRAWN])}
-    layouts = {"Every agent, with its defaults": laid_out.loc[[*ranking, ORACLE]]}
+    layouts = {f"Every agent with its defaults, on {bench.ratings.name}": laid_out.loc[[*ranking, ORACLE]]}
     return Report(table, layouts, figures, _NOTE, {"costs": costs.reset_index()})

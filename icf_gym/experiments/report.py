@@ -28,7 +28,8 @@ class Report:
         columns = [*_COLUMNS, *(name for name in self.table if name not in _COLUMNS)]
         for name, table in {"table": self.table.reindex(columns=columns), **self.extra_tables}.items():
             write_text(folder / f"{name}.csv", tables.csv(table))
-        write_text(folder / "table.md", self._repr_markdown_())
+        images = "".join(f"\n![{name}]({name}.png)\n" for name in self.figures)
+        write_text(folder / "table.md", self._repr_markdown_() + images)
         write_text(
             folder / "table.tex", self._laid_out(tables.latex, "% {}\n", "% " + " ".join(self.note.split()))
         )
@@ -40,7 +41,7 @@ class Report:
         return self._laid_out(tables.text, "{}\n\n", self.note).rstrip()
 
     def _repr_markdown_(self) -> str:
-        return self._laid_out(tables.markdown, "{}\n\n", self.note.replace("*", r"\*"))
+        return self._laid_out(tables.markdown, "## {}\n\n", self.note.replace("*", r"\*"))
 
     def _laid_out(self, render: Any, caption: str, note: str) -> str:
         parts = [

@@ -1,5 +1,7 @@
 """The learners, and users' own Stable-Baselines3 models."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -116,6 +118,13 @@ def test_compare_plays_what_a_model_would_play_under_the_wrapper():
     for item in items_of(results)[0, :, 0]:
         assert model.predict(observation, action_masks=info["action_mask"], deterministic=True)[0] == item
         observation, _, _, _, info = env.step(item)
+
+
+@pytest.mark.parametrize("make", [lambda **keywords: SB3VecEnv(gym.make_vec(ID, 1, **keywords)), partial(gym.make, ID)])
+def test_a_model_that_learned_on_the_test_users_is_refused(make):
+    model = sb3.DQN("MlpPolicy", make(users="test", **SMALL), buffer_size=10).learn(4)
+    with pytest.raises(InputError, match="24 of the 24 users"):
+        icf_gym.compare([model], **SMALL)
 
 
 def test_episode_statistics_reach_evaluate_policy():
