@@ -22,13 +22,11 @@ def by_item(n_users: int, n_items: int, n_ratings: int) -> Iterator[tuple[np.nda
     for _ in range(20):  # no item is rated by more than half the users
         counts = (counts * n_ratings / counts.sum()).clip(1, n_users / 2)
     for item, count in enumerate(counts.round().astype(int)):
-        users, odds = (
-            np.arange(item, n_users, n_items),
-            favouring[item % _GROUPS],
-        )  # so every user has a rating
-        while len(users) < count:
-            drawn = np.searchsorted(odds, np.sort(rng.random(count - len(users))) * odds[-1])
-            users = pd.unique(np.concatenate([users, drawn]))
+        has_rated, odds = np.zeros(n_users, bool), favouring[item % _GROUPS]
+        has_rated[item::n_items] = True  # so that every user has a rating
+        while (n_missing := count - np.count_nonzero(has_rated)) > 0:
+            has_rated[np.searchsorted(odds, np.sort(rng.random(n_missing)) * odds[-1])] = True
+        users = np.flatnonzero(has_rated)
         liking = (
             3.4 + 0.8 * (users % _GROUPS == item % _GROUPS) + rng.normal(0, 0.4) + rng.normal(size=len(users))
         )

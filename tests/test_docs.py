@@ -5,10 +5,10 @@ import shlex
 
 import nbformat
 import pytest
-from helpers import ROOT, mean_of
 from nbclient import NotebookClient
 from typer.testing import CliRunner
 
+from helpers import ROOT, mean_of
 from icf_gym import load_ratings
 from icf_gym.cli import app
 

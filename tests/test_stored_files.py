@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from helpers import RATINGS, ROOT, SMALL, mean_of
 
 import icf_gym
+from helpers import RATINGS, ROOT, SMALL, mean_of
 from icf_gym.study import Study, StudyReport
 
 STORED = ROOT / "tests/stored"

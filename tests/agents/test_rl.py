@@ -120,7 +120,9 @@ def test_compare_plays_what_a_model_would_play_under_the_wrapper():
         observation, _, _, _, info = env.step(item)
 
 
-@pytest.mark.parametrize("make", [lambda **keywords: SB3VecEnv(gym.make_vec(ID, 1, **keywords)), partial(gym.make, ID)])
+@pytest.mark.parametrize(
+    "make", [lambda **keywords: SB3VecEnv(gym.make_vec(ID, 1, **keywords)), partial(gym.make, ID)]
+)
 def test_a_model_that_learned_on_the_test_users_is_refused(make):
     model = sb3.DQN("MlpPolicy", make(users="test", **SMALL), buffer_size=10).learn(4)
     with pytest.raises(InputError, match="24 of the 24 users"):

@@ -1,7 +1,6 @@
 """From a table's rows to `Ratings`: sort the ids, settle repeated pairs and find the scale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,9 @@ from icf_gym.data.catalogue import Catalogue, ItemDetails
 from icf_gym.data.ids import sort_ids
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.ratings import Ratings, Reading
+from icf_gym.data.readers.pairs import latest_of_each_pair
 from icf_gym.data.readers.strays import are_few, range_without_strays
-from icf_gym.data.readers.table import Batch, Table, as_numbers, as_text, is_blank, is_text, to_numpy
+from icf_gym.data.readers.table import Batch, Growing, Table, as_numbers, as_text, is_blank, is_text, to_numpy
 from icf_gym.data.readers.times import Times
 from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, listing
@@ -31,22 +31,24 @@ def assemble(
     rows = _Rows(rating_scale, table.month_first)
     for batch in table.batches:
         rows.add(batch)
-        check_limit(name, rows.n_kept, MAX_RATINGS, "ratings")
+        check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
     scale = rows.scale(name, published)
     item_ids, items = rows.items.finish()
     check_limit(name, len(item_ids), MAX_ITEMS, "items")
     user_ids, users = rows.users.finish()
     times = rows.times.finish()
-    values = np.concatenate(rows.values)
-    rows.values.clear()
+    n_rows, values = len(rows.values), rows.values.finish()
 
-    kept = _latest_of_each_pair(users * np.int64(len(item_ids)) + items, values, times, rows.times.problem)
+    kept = latest_of_each_pair(users, items, values, times, rows.times.problem)
     indptr = np.searchsorted(users[kept], np.arange(len(user_ids) + 1, dtype=np.int32))
-    items, values = items[kept], values[kept]
+    # One column at a time, so that only one is ever held twice.
+    del users
+    items = items[kept]
+    values = values[kept]
     reading = Reading(
         layout=table.layout,
         columns=table.columns,
-        repeated_pairs=rows.n_kept - len(kept),
+        repeated_pairs=n_rows - len(kept),
         empty_ratings=rows.n_empty,
         off_scale=rows.n_off_scale,
         comment_lines=rows.n_comments,
@@ -57,30 +59,40 @@ def assemble(
     return Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading)
 
 
-@dataclass
 class _Ids:
-    """Collects an id column as codes into each batch's distinct labels."""
+    """Collects an id column as codes into the distinct labels, which are merged whenever many are waiting."""
 
-    labels: list[pa.Array] = field(default_factory=list)
-    codes: list[np.ndarray] = field(default_factory=list)
+    def __init__(self) -> None:
+        self._labels, self._codes = pa.array([], pa.string()), Growing(np.int32)
+        self._waiting: list[tuple[pa.Array, np.ndarray]] = []
+        self._n_waiting = 0
 
     def add(self, batch: Batch, role: str) -> None:
-        column = batch.columns[role]
-        encoded = column.dictionary_encode(null_encoding="encode")
-        labels, codes = as_text(encoded.dictionary), np.array(to_numpy(encoded.indices))
+        encoded = batch.columns[role].dictionary_encode(null_encoding="encode")
+        labels, codes = as_text(encoded.dictionary), to_numpy(encoded.indices)
         if (blank := is_blank(labels)).any():
             raise batch.error(blank[codes], role, f"the {role} is missing. Fill it in or remove the row.")
-        self.labels.append(labels)
-        self.codes.append(codes)
+        self._waiting.append((labels, codes))
+        self._n_waiting += len(codes)
+        if self._n_waiting > 16 * len(self._labels) + 2**20:
+            self._merge()
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted ids, and each row's index among them."""
-        merged = pa.concat_arrays(self.labels).dictionary_encode()
-        ids, ranks = sort_ids(merged.dictionary.to_pylist())
-        lookups = np.split(ranks[to_numpy(merged.indices)], np.cumsum([len(part) for part in self.labels]))
-        indices = np.concatenate([lookup[codes] for lookup, codes in zip(lookups, self.codes, strict=False)])
-        self.labels, self.codes = [], []
-        return ids, indices
+        self._merge()
+        ids, ranks = sort_ids(self._labels.to_pylist())
+        return ids, ranks[self._codes.finish()]
+
+    def _merge(self) -> None:
+        # Known labels come first, so they keep their codes.
+        merged = pa.concat_arrays(
+            [self._labels, *(labels for labels, _ in self._waiting)]
+        ).dictionary_encode()
+        lookup = to_numpy(merged.indices)[len(self._labels) :]
+        for labels, codes in self._waiting:
+            self._codes.add(lookup[codes])
+            lookup = lookup[len(labels) :]
+        self._labels, self._waiting, self._n_waiting = merged.dictionary, [], 0
 
 
 class _Rows:
@@ -88,8 +100,8 @@ class _Rows:
 
     def __init__(self, rating_scale: tuple[float, float] | None, month_first: bool) -> None:
         self.users, self.items, self.times = _Ids(), _Ids(), Times(month_first)
-        self.values: list[np.ndarray] = []
-        self.n_kept = self.n_empty = self.n_off_scale = self.n_comments = 0
+        self.values = Growing(np.float64)
+        self.n_empty = self.n_off_scale = self.n_comments = 0
         self._rating_scale = rating_scale
         self._levels: list[tuple[np.ndarray, np.ndarray]] = []
         self._extremes: dict[float, str] = {}
@@ -112,8 +124,7 @@ class _Rows:
             kept = (values >= self._rating_scale[0]) & (values <= self._rating_scale[1])
             self.n_off_scale += int(np.count_nonzero(rated & ~kept))
         batch = batch.keep(kept)
-        self.values.append(values[kept])
-        self.n_kept += len(self.values[-1])
+        self.values.add(values[kept])
         self.users.add(batch, "user")
         self.items.add(batch, "item")
         if "timestamp" in batch.columns:
@@ -176,22 +187,3 @@ def _ratings(batch: Batch) -> np.ndarray:
                 grouped[codes], "rating", "the comma in {} may mark thousands. Write plain numbers."
             )
     return levels[codes] + 0.0  # adding zero turns -0.0 into 0.0
-
-
-def _latest_of_each_pair(
-    pairs: np.ndarray, values: np.ndarray, times: np.ndarray | None, time_problem: str
-) -> np.ndarray:
-    """The row to keep for each pair, in pair order: the latest, or with equal or missing times the last."""
-    order = np.argsort(pairs, kind="stable")
-    pairs.sort(kind="stable")
-    is_last = np.append(pairs[1:] != pairs[:-1], True)
-    if is_last.all():
-        return order
-    places = np.flatnonzero(~is_last | np.append(False, ~is_last[:-1]))
-    rows, groups = order[places], np.cumsum(np.append(False, is_last[places][:-1]))
-    if time_problem and ((np.diff(values[rows]) != 0) & (np.diff(groups) == 0)).any():
-        raise InputError(f"Keeping the latest of repeated ratings needs their times, but {time_problem}")
-    if times is not None:
-        undated = np.bincount(groups, np.isnan(times[rows])) > 0
-        order[places] = rows[np.lexsort((np.where(undated[groups], 0, times[rows]), groups))]
-    return order[is_last]

@@ -40,6 +40,24 @@ class Table(NamedTuple):
     """Whether 03/04/96 is known to be in March."""
 
 
+class Growing:
+    """A column that grows in place. Joining a list of parts would hold it twice."""
+
+    def __init__(self, dtype: type) -> None:
+        self._dtype, self._bytes = np.dtype(dtype), bytearray()
+
+    def __len__(self) -> int:
+        return len(self._bytes) // self._dtype.itemsize
+
+    def add(self, values: np.ndarray) -> None:
+        self._bytes += np.ascontiguousarray(values, self._dtype).data
+
+    def finish(self) -> np.ndarray:
+        """The column, which this then lets go of."""
+        column, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
+        return column
+
+
 def is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icf_gym.data.readers.table import Batch, as_numbers, as_text, is_blank, to_numpy
+from icf_gym.data.readers.table import Batch, Growing, as_numbers, as_text, is_blank, to_numpy
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year>\d{4}|\d{2})\b,?"
@@ -17,29 +17,26 @@ class Times:
 
     def __init__(self, month_first: bool = False) -> None:
         self.problem = ""
-        self._parts: list[np.ndarray] = []
-        self._undecided: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._seconds = Growing(np.float64)
+        self._undecided: list[tuple[int, np.ndarray, np.ndarray]] = []
         self._possible = {"month": True, "day": not month_first}
         self._example = ""
 
     def add(self, batch: Batch) -> None:
         column = batch.columns["timestamp"]
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
-            self._parts.append(_from_arrow(column))
+            self._seconds.add(_from_arrow(column))
         elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            self._parts.append(_from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
+            self._seconds.add(_from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
         elif not self.problem:
-            self._parts.append(self._from_text(batch, as_text(column)))
+            self._seconds.add(self._from_text(batch, as_text(column)))
 
     def finish(self) -> np.ndarray | None:
         """All the times, or None if there are none or `problem` says why they can't be used."""
+        times = self._seconds.finish()
         if self._undecided and not self.problem:
-            self._settle_order()
-        if self.problem or not self._parts:
-            return None
-        times = np.concatenate(self._parts)
-        self._parts, self._undecided = [], []
-        return None if np.isnan(times).all() else times
+            self._settle_order(times)
+        return None if self.problem or np.isnan(times).all() else times
 
     def _from_text(self, batch: Batch, text: pa.Array) -> np.ndarray:
         if len(text) and text[0].as_py().isdigit() and not np.isnan(numbers := as_numbers(text)).any():
@@ -56,15 +53,14 @@ class Times:
         if (unreadable := are_dates & np.isnan(month_first) & np.isnan(day_first)).any():
             advice = "the time {} can't be read. Write times as epoch seconds or as 2020-12-31."
             self.problem = str(batch.error(unreadable[codes], "timestamp", advice))
-        seconds = month_first[codes]
         if (differ := are_dates & (month_first != day_first)).any():
             self._possible["month"] &= not np.isnan(month_first[differ]).any()
             self._possible["day"] &= not np.isnan(day_first[differ]).any()
-            self._undecided.append((seconds, day_first, codes))
+            self._undecided.append((len(self._seconds), day_first, codes))
             self._example = self._example or str(batch.error(differ[codes], "timestamp", "dates such as {}"))
-        return seconds
+        return month_first[codes]
 
-    def _settle_order(self) -> None:
+    def _settle_order(self, times: np.ndarray) -> None:
         if self._possible["month"] == self._possible["day"]:
             doubt = (
                 "could be day-first or month-first"
@@ -73,8 +69,8 @@ class Times:
             )
             self.problem = f"{self._example} {doubt}. Write them as 2020-12-31."
         elif self._possible["day"]:
-            for seconds, day_first, codes in self._undecided:
-                seconds[:] = day_first[codes]
+            for start, day_first, codes in self._undecided:
+                times[start : start + len(codes)] = day_first[codes]
 
 
 def _from_arrow(column: pa.Array) -> np.ndarray:
