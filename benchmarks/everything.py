@@ -45,6 +45,8 @@ def time_interface(name: str, dataset: Any) -> list[float]:
     """Steps a second for one user and for 200."""
     if name == "gym.make":
         return [single_rate(gym.make(ID, dataset=dataset))]
+    if name == "compare, a function":
+        return [compare_rate(lambda _, info: info["action_mask"].argmax(), dataset=dataset)]
     observation = "history" if "history" in name else "feedback"
     envs = [gym.make_vec(ID, n, dataset=dataset, observation=observation) for n in (1, 200)]
     wrapper = getattr(icf_gym, name, lambda env: env)
@@ -53,7 +55,14 @@ def time_interface(name: str, dataset: Any) -> list[float]:
 
 
 def main() -> None:
-    interfaces = ["gym.make", "gym.make_vec", "gym.make_vec, history", "SB3VecEnv", "BeliefFeatures"]
+    interfaces = [
+        "gym.make",
+        "gym.make_vec",
+        "gym.make_vec, history",
+        "SB3VecEnv",
+        "BeliefFeatures",
+        "compare, a function",
+    ]
     groups = [
         (time_agent, registered_agents(), ["agent", "fit (s)", "decisions/s, 1 user", "200 users"]),
         (time_model, MODELS, ["model", "fit (s)"]),

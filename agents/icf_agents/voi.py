@@ -63,11 +63,13 @@ class VOI(BeliefAgent):
         return by_popularity[np.stack(ranked)]
 
     def _slate(self, user: int, pool: np.ndarray, n_candidates: int, n_future: int) -> list[int]:
-        ahead = self.belief.branch(user, pool, self.samples)
+        ahead = self.belief.branch(user, pool, 1 if self.belief.previews_exactly else self.samples)
         reward = ahead.mean()[0]
         candidates = np.arange(n_candidates)
         slate: list[int] = []
         while len(slate) < self.slate_size:
+            if len(slate) == 1:
+                ahead = self.belief.branch(user, pool, self.samples)
             if slate:
                 ahead.imagine(slate[-1], self.rng)
             # Places still to fill count as future. Otherwise taking a good item now would be charged for

@@ -40,8 +40,15 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
 
     metadata = METADATA
 
-    def __init__(self, dataset: Any = "ml-100k", *, render_mode: str | None = None, **keywords: Any) -> None:
-        self._set_up(1, render_mode, Scenario.of(dataset, **keywords))
+    def __init__(
+        self,
+        dataset: Any = "ml-100k",
+        *,
+        render_mode: str | None = None,
+        scenario: Scenario | None = None,
+        **keywords: Any,
+    ) -> None:
+        self._set_up(1, render_mode, scenario or Scenario.of(dataset, **keywords))
         self.action_space = self._action_space()
         self.observation_space = self.episodes.layout.space()
         self._playing = False

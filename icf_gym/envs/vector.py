@@ -103,7 +103,15 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         return tuple(self._render(seat) for seat in range(self.num_envs))
 
     def _play(self, seats: np.ndarray, slates: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-        rewards, over, answers = self.episodes.play(seats, slates.T)
+        if len(seats) == 1:  # integers are several times faster than arrays of one
+            reward, is_over, said = self.episodes.play(seats.item(), slates[0].tolist())
+            rewards, over = np.array([reward], float), np.array([is_over])
+            answers = [
+                (np.array([rating]), np.array([rated]), np.array([repeated]))
+                for rating, rated, repeated in said
+            ]
+        else:
+            rewards, over, answers = self.episodes.play(seats, slates.T)
         columns = zip(*answers, strict=True)
         fields = (np.stack(column, axis=1) for column in columns) if self._slate_shape else answers[0]
         return rewards, over, dict(zip(("rating", "rated", "repeated"), fields, strict=True))

@@ -7,10 +7,9 @@ from typing import Any
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer
-from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.checkpoint import Checkpoint
 from icf_gym.evaluation.entrants import Entrant, describe, entrants_of
-from icf_gym.evaluation.policy import Policy
+from icf_gym.evaluation.policy import Player, Policy
 from icf_gym.evaluation.records import Run
 from icf_gym.evaluation.results import Results
 from icf_gym.evaluation.runner import survey
@@ -105,7 +104,7 @@ def compare(
     return results
 
 
-def _players(entrants: dict[str, Entrant], scenario: Scenario) -> dict[str, Agent]:
+def _players(entrants: dict[str, Entrant], scenario: Scenario) -> dict[str, Player]:
     players = {}
     for label, entrant in entrants.items():
         try:

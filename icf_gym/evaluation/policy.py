@@ -11,6 +11,7 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.evaluation.agent import Agent
 
+Player = Agent | Callable[[np.ndarray, dict[str, Any]], Any]
 _ASSUMED: Any = "the default split"
 _REMEDY = (
     "Train it on this split and pass icf_gym.Policy(model, trained_on=task), with the task of the "
@@ -23,10 +24,8 @@ class Observer(Agent):
 
     observation: str
     """The kind it reads."""
-    one_at_a_time = False
-
-    def observe(self, observations: np.ndarray, info: dict[str, Any]) -> None:
-        self.observations, self.info = observations, info
+    observations: np.ndarray
+    """Set before each `act`."""
 
 
 class Policy:
@@ -50,9 +49,9 @@ class Policy:
             )
         self.policy, self.trained_on = policy, trained_on
 
-    def agent_for(self, scenario: Scenario) -> Agent:
+    def agent_for(self, scenario: Scenario) -> Player:
         """An agent that is ready to play this scenario, or an error if it may not."""
-        agent, trained_on = self.policy, self.trained_on
+        agent, trained_on, size = self.policy, self.trained_on, scenario.rules.slate_size
         if is_sb3_model(agent):
             from icf_gym.evaluation.sb3_player import SB3Player, played_with
 
@@ -62,31 +61,18 @@ class Policy:
             if agent.features_trained_on is not None:
                 agent.features_trained_on.check(scenario, "Train it on this split.")
                 trained_on = None if trained_on is _ASSUMED else trained_on
-        elif not isinstance(agent, Agent):
-            agent = _FunctionPlayer(agent, scenario.rules.observation)
-        elif (slate_size := getattr(agent, "slate_size", None)) not in (None, scenario.rules.slate_size):
-            raise InputError(f"It was trained with slate_size={slate_size}. Run it so, or train it again.")
+        elif isinstance(agent, Agent) and getattr(agent, "slate_size", size) != size:
+            raise InputError(
+                f"It was trained with slate_size={agent.slate_size}. Run it so, or train it again."
+            )
         if trained_on is _ASSUMED:
             trained_on = Provenance.assumed(scenario)
         if trained_on is not None:
-            trained_on.check(scenario, "Train it on this split." if agent is self.policy else _REMEDY)
+            trained_on.check(
+                scenario, "Train it on this split." if isinstance(self.policy, Agent) else _REMEDY
+            )
         return agent
 
 
 def is_sb3_model(candidate: Any) -> bool:
     return any(kind.__name__ == "BaseAlgorithm" for kind in type(candidate).__mro__)
-
-
-class _FunctionPlayer(Observer):
-    one_at_a_time = True  # a function may keep state from one step to the next
-
-    def __init__(self, function: Callable[..., Any], observation: str) -> None:
-        self.function, self.observation = function, observation
-
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        info = {key: _first(values) for key, values in self.info.items() if not key.startswith("_")}
-        return np.asarray([self.function(self.observations[0], info)])
-
-
-def _first(values: np.ndarray) -> Any:
-    return values[0] if values.ndim > 1 else values.item(0)

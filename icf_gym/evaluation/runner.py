@@ -1,36 +1,38 @@
-"""The run loop. Every agent plays through the vector environment that users get."""
+"""The run loop. Every agent plays through the environments that users get."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xxhash
 
 from icf_gym.envs.rules import ndcg_weight
 from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.single import RecommendationEnv
 from icf_gym.envs.vector import RecommendationVectorEnv
 from icf_gym.evaluation.agent import Agent
-from icf_gym.evaluation.policy import Observer
+from icf_gym.evaluation.policy import Observer, Player
 from icf_gym.evaluation.records import Cohort, Trace
 
 _MOST_USERS = 256
 _MOST_CELLS = 1 << 23
 
 
-def play(agent: Agent, scenario: Scenario, rng: np.random.Generator) -> Trace:
+def play(agent: Player, scenario: Scenario, rng: np.random.Generator) -> Trace:
     """One episode with each of the scenario's users."""
-    watches = isinstance(agent, Observer)
-    observation = agent.observation if isinstance(agent, Observer) else "history"  # the cheaper one
-    most_users = 1 if isinstance(agent, Observer) and agent.one_at_a_time else _MOST_USERS
+    if not isinstance(agent, Agent):
+        return _play_in_turn(agent, scenario)
+    observer = agent if isinstance(agent, Observer) else None
     scale, traces = scenario.ratings.scale, []
-    for env, observations, info in _seated(scenario, observation, most_users):
+    for env, observations, info in _seated(scenario, observer.observation if observer else "history"):
         shape = env.num_envs, scenario.rules.slate_size
         agent.reset(env.num_envs, rng)
         steps = []
         for _ in range(scenario.rules.horizon):
-            if watches:
-                agent.observe(observations, info)  # type: ignore[attr-defined]
+            if observer:
+                observer.observations = observations
             items = np.array(agent.act(info["action_mask"].view(bool)))
             observations, _, _, _, info = env.step(
                 items[:, 0] if items.shape == (env.num_envs, 1) == shape else items
@@ -43,10 +45,24 @@ def play(agent: Agent, scenario: Scenario, rng: np.random.Generator) -> Trace:
     return Trace.joined(traces)
 
 
+def _play_in_turn(function: Callable[..., Any], scenario: Scenario) -> Trace:
+    """One user after another, since a function may keep state from one step to the next."""
+    env, steps = RecommendationEnv(scenario=scenario), []
+    for user in scenario.user_ids:
+        observation, info = env.reset(options={"user": user})
+        for _ in range(scenario.rules.horizon):
+            action = np.array(function(observation, info))
+            observation, _, _, _, info = env.step(action[()])
+            steps.append((action, info["rating"], info["rated"], info["repeated"]))
+    shape = len(scenario.users), scenario.rules.horizon, scenario.rules.slate_size
+    items, *answers = (np.reshape(parts, shape) for parts in zip(*steps, strict=True))
+    return Trace(items.astype(np.int32), *answers)
+
+
 def survey(scenario: Scenario) -> Cohort:
     """What the ground truth holds for the scenario's users. No agent sees this."""
     likes, weights, oracles = [], [], []
-    for env, _, _ in _seated(scenario, "history", _MOST_USERS):
+    for env, _, _ in _seated(scenario, "history"):
         rating, rated = env.episodes.truth()
         _, _, hit, signed = scenario.ratings.scale.feedback(rating, rated)
         likes.append(hit.sum(axis=2))
@@ -83,11 +99,11 @@ def _oracle(env: RecommendationVectorEnv, worth: np.ndarray) -> Trace:
 
 
 def _seated(
-    scenario: Scenario, observation: str, most_users: int
+    scenario: Scenario, observation: str
 ) -> Iterator[tuple[RecommendationVectorEnv, np.ndarray, dict[str, np.ndarray]]]:
     """Environments just reset to the scenario's users, in batches of bounded memory."""
     scenario = replace(scenario, rules=replace(scenario.rules, observation=observation))
-    size = max(1, min(most_users, _MOST_CELLS // scenario.ratings.n_items))
+    size = max(1, min(_MOST_USERS, _MOST_CELLS // scenario.ratings.n_items))
     env = None
     for users in np.array_split(scenario.user_ids, -(-len(scenario.users) // size)):
         if env is None or env.num_envs != len(users):

@@ -18,6 +18,7 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.evaluation.agent import Agent, BeliefAgent
 from icf_gym.evaluation.bound_search import compiled_search
+from icf_gym.evaluation.policy import Player
 from icf_gym.evaluation.records import Trace
 from icf_gym.evaluation.runner import play
 from icf_gym.models import FittedModel, Model
@@ -28,11 +29,14 @@ _RATINGS_AT_ONCE = 20_000_000
 @dataclass(frozen=True, eq=False)
 class Job:
     key: Any
-    agent: Agent
+    agent: Player
     scenario: Scenario
     task: Task | None
     """None for an agent that is trained already."""
     seed: Sequence[int]
+
+    def models(self) -> list[Model]:
+        return self.agent.models() if self.task and isinstance(self.agent, Agent) else []
 
 
 class Outcome(NamedTuple):
@@ -74,7 +78,7 @@ def run_jobs(groups: Iterable[list[Job]], n_jobs: int | None) -> Iterator[tuple[
 
 def _run_wave(jobs: list[Job], parallel: Parallel) -> Iterator[tuple[Any, Outcome | Failure]]:
     """Fit each distinct model of each task once, then run the jobs, each sent only the fits it needs."""
-    needs = {job: [(job.task, model) for model in job.agent.models()] if job.task else [] for job in jobs}
+    needs = {job: [(job.task, model) for model in job.models()] for job in jobs}
     distinct = list(dict.fromkeys(need for job in jobs for need in needs[job]))
     fitting = (delayed(_attempt)(number, _fit, *need) for number, need in enumerate(distinct))
     fits = {distinct[number]: fit for number, fit in parallel(fitting)}
@@ -113,7 +117,7 @@ def _run(job: Job, fits: dict[Model, _Fit]) -> Outcome:
     if isinstance(job.agent, BeliefAgent) and job.agent.ranks_by_bound():
         compiled_search()  # like an import, once for each process and charged to no agent
     start = perf_counter()
-    if job.task is None:
+    if job.task is None or not isinstance(job.agent, Agent):
         agent = copy(job.agent)
     else:
         agent, task = deepcopy(job.agent), replace(job.task)

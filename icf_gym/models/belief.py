@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from icf_gym.models.scorer import Scorer
 
 class Belief(ABC):
     """What is known of each user's reward for each item. Every result is a new users x items array."""
+
+    previews_exactly: ClassVar[bool] = False
+    """Whether `preview` lists every outcome, so that copies of a belief would all give the same."""
 
     @abstractmethod
     def mean(self) -> np.ndarray: ...

@@ -4,7 +4,6 @@ Every trait and bias has its own Gaussian belief. As in the paper, messages thro
 traits are variational, and those through the thresholds match moments. Thresholds are shared by all users.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from icf_gym.models.pmf import MAX_RANK
 from icf_gym.progress import steps_of
 
 _MOST_LEVELS = 11
+_BATCH = 4096
 _DAMPING = 0.5  # all traits move at once, so a full step would overshoot
 
 
@@ -30,11 +30,6 @@ class Marginals(NamedTuple):
 
     def rows(self, rows: np.ndarray) -> "Marginals":
         return Marginals(self.mean.take(rows, axis=0), self.variance.take(rows, axis=0))
-
-    def times(self, other: "Marginals") -> "Marginals":
-        """The product factor's message: the mean and variance of a product of independent Gaussians."""
-        variance = self.variance * (other.mean**2 + other.variance) + self.mean**2 * other.variance
-        return Marginals(self.mean * other.mean, variance)
 
 
 class Posterior(NamedTuple):
@@ -111,53 +106,57 @@ def _start(n_rows: int, prior: np.ndarray) -> Marginals:
     return Marginals(np.tile(prior == 0, (n_rows, 1)).astype(np.float32), np.tile(prior, (n_rows, 1)))
 
 
-@dataclass
-class _Graph:
-    """The factor graph: one likelihood factor per rating."""
+class _Ends:
+    """The users, or the items, of a batch of ratings."""
 
-    ratings: Ratings
-    answers: np.ndarray
+    def __init__(self, rows: np.ndarray) -> None:
+        from scipy.sparse import csc_array
+
+        self.rows = rows
+        self.distinct, places = np.unique(rows, return_inverse=True)
+        self.summing = csc_array(
+            (
+                np.ones(len(rows), np.float32),
+                places.astype(np.int32),
+                np.arange(len(rows) + 1, dtype=np.int32),
+            )
+        )
+
+
+class _Graph:
+    """The factor graph: one likelihood factor per rating, in batches that fit the processor's cache."""
+
+    def __init__(self, ratings: Ratings, answers: np.ndarray) -> None:
+        users = np.repeat(np.arange(ratings.n_users, dtype=np.int32), ratings.user_counts)
+        parts = (slice(start, start + _BATCH) for start in range(0, len(ratings), _BATCH))
+        self._batches = [
+            (_Ends(users[part]), _Ends(ratings.item_indices[part]), answers[part]) for part in parts
+        ]
 
     def pass_messages(
         self, own: Marginals, other: Marginals, levels: Levels, prior: np.ndarray, to_users: bool
     ) -> tuple[Marginals, Levels]:
         """New beliefs for one side from all its ratings' messages, and better thresholds."""
         precision, shift = np.zeros_like(own.mean), np.zeros_like(own.mean)
-        at_bounds = np.zeros((2, len(levels.rewards)))
-        for users, items, level in self._batches():
-            rows, partner = (users, other.rows(items)) if to_users else (items, other.rows(users))
-            product = own.rows(rows).times(partner)
-            score = product.mean.sum(axis=1), 1 + product.variance.sum(axis=1)
-            pull, shrink = (part.astype(np.float32)[:, None] for part in levels.evidence(level, *score))
+        at_bounds, ones = np.zeros((2, len(levels.rewards))), np.ones_like(prior)
+        for users, items, level in self._batches:
+            ends, partner = (users, other.rows(items.rows)) if to_users else (items, other.rows(users.rows))
+            mine, power = own.rows(ends.rows), partner.mean**2 + partner.variance
+            # The product factors' messages: the mean and variance of products of independent Gaussians.
+            product, spread = (
+                mine.mean * partner.mean,
+                mine.variance * power + mine.mean**2 * partner.variance,
+            )
+            *evidence, at_lower, at_upper = levels.weigh(level, product @ ones, 1 + spread @ ones)
+            pull, shrink = (part.astype(np.float32)[:, None] for part in evidence)
             # The sum factor's message to one product leaves that product's own variance out.
-            leave_out = 1 / (1 - shrink * product.variance)
-            weight = shrink * leave_out
-            _add_rows(precision, rows, weight * (partner.mean**2 + partner.variance))
-            _add_rows(shift, rows, partner.mean * (weight * product.mean + pull * leave_out))
-            if not to_users:
-                at_bounds += [
-                    np.bincount(level, at, len(levels.rewards)) for at in levels.densities(level, *score)[2:]
-                ]
+            remainder = 1 - shrink * spread
+            precision[ends.distinct] += ends.summing @ (shrink * power / remainder)
+            shift[ends.distinct] += ends.summing @ (partner.mean * (shrink * product + pull) / remainder)
+            at_bounds += [np.bincount(level, at, len(levels.rewards)) for at in (at_lower, at_upper)]
         variance = prior / (1 + prior * precision)
         mean = np.where(prior == 0, 1, own.mean + _DAMPING * (shift * variance - own.mean))
         return Marginals(mean, variance), _rebalanced(levels, *at_bounds)
-
-    def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        first_user = first_rating = 0
-        for block in self.ratings.blocks(4096):  # small enough to stay in the processor's cache
-            users = np.repeat(first_user + np.arange(block.n_users), block.user_counts)
-            yield users, block.item_indices, self.answers[first_rating : first_rating + len(block)]
-            first_user, first_rating = first_user + block.n_users, first_rating + len(block)
-
-
-def _add_rows(totals: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
-    from scipy.sparse import csc_array
-
-    distinct, places = np.unique(rows, return_inverse=True)
-    ones = np.ones(len(rows), np.float32)
-    totals[distinct] += (
-        csc_array((ones, places, np.arange(len(rows) + 1)), (len(distinct), len(rows))) @ values
-    )
 
 
 def _rebalanced(levels: Levels, at_lower: np.ndarray, at_upper: np.ndarray) -> Levels:

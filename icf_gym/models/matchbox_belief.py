@@ -35,6 +35,8 @@ class MatchboxBelief(GaussianBelief):
     Means and variances are those of the predicted answer, as in VOI 3.1.
     """
 
+    previews_exactly = True
+
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         means, variances = fitted.item_means, fitted.item_variances
         channel = Channel(

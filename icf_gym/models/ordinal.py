@@ -49,13 +49,11 @@ class Levels(Storable):
         self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The slope and the negated curvature of log P(level) in `mean`: the moment-matching update."""
-        lower, upper, at_lower, at_upper = self.densities(level, mean, variance)
-        slope = at_lower - at_upper
-        curvature = slope**2 + upper * at_upper - lower * at_lower
-        return slope / np.sqrt(variance), curvature.clip(0, 1) / variance
+        pull, shrink, _, _ = self.weigh(level, mean, variance)
+        return pull, shrink
 
-    def densities(self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A level's standardised bounds, and the normal density at each over the mass between them."""
+    def weigh(self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+        """`evidence`, then the normal density at each of the level's bounds over the mass between them."""
         from scipy.special import log_ndtr
 
         edges, spread = self._edges(), np.sqrt(variance, dtype=np.float64)
@@ -63,7 +61,10 @@ class Levels(Storable):
         # Mirrored into the left tail, where the logarithm stays exact for very surprising answers.
         near, far = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
         log_mass = near + np.log1p(-np.exp(far - near)) + np.log(2 * np.pi) / 2
-        return lower, upper, np.exp(-(lower**2) / 2 - log_mass), np.exp(-(upper**2) / 2 - log_mass)
+        at_lower, at_upper = np.exp(-(lower**2) / 2 - log_mass), np.exp(-(upper**2) / 2 - log_mass)
+        slope = at_lower - at_upper
+        curvature = slope**2 + upper * at_upper - lower * at_lower
+        return slope / np.sqrt(variance), curvature.clip(0, 1) / variance, at_lower, at_upper
 
     def _edges(self) -> np.ndarray:
         return np.concatenate([[-_FAR], self.thresholds, [_FAR]])
