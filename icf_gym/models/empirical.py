@@ -39,9 +39,10 @@ class Empirical(Model):
 
     max_rank: int = 64
     full_weight_at: int = 120
-    """A user with fewer ratings than this counts in proportion, being less like those who are tested."""
+    """A user with this many ratings has full weight. Lighter ones count less, being less like those who are
+    tested. In the covariance so do heavier ones, who would each make a component of their own."""
     noise_scale: float = 1.5
-    noise_floor: float = 0.01
+    noise_floor: float = 0.03
     """An indicator's noise is `noise_scale` times its unexplained variance, plus this."""
 
     def __post_init__(self) -> None:
@@ -51,8 +52,9 @@ class Empirical(Model):
         check_positive("noise_floor", self.noise_floor)
 
     def fit(self, ratings: Ratings, seed: int = 0) -> FittedEmpirical:
-        weights = np.minimum(ratings.user_counts / self.full_weight_at, 1)
-        indicators = Indicators(ratings, (weights / weights.sum()).astype(np.float32))
+        activity = ratings.user_counts / self.full_weight_at
+        indicators = Indicators(ratings, np.sqrt(np.minimum(activity, 1 / activity)))
+        means = indicators.mean(np.minimum(activity, 1))
         variances = indicators.means * (1 - indicators.means)
         strengths, directions = indicators.components(self.max_rank + 1, np.random.default_rng(seed))
         by_chance = variances.max() + variances.sum() * np.square(indicators.weights).sum()
@@ -60,32 +62,34 @@ class Empirical(Model):
         rank = max(1, int(np.count_nonzero(excess > 0)))
         loadings = directions[:, :rank] * np.sqrt(excess[:rank].clip(0))
         noise = self.noise_scale * (variances - np.vecdot(loadings, loadings)).clip(0) + self.noise_floor
-        return FittedEmpirical(
-            loadings.reshape(2, -1, rank), indicators.means.reshape(2, -1), noise.reshape(2, -1)
-        )
+        return FittedEmpirical(loadings.reshape(2, -1, rank), means.reshape(2, -1), noise.reshape(2, -1))
 
 
 class Indicators:
-    """The users x 2N matrix of [liked, rated], kept sparse. Each user has a weight, and they sum to 1."""
+    """The users x 2N matrix of [liked, rated], kept sparse. Each user has a weight."""
 
     def __init__(self, ratings: Ratings, weights: np.ndarray) -> None:
         from scipy.sparse import hstack
 
-        self.weights, self.n_ratings = weights, len(ratings)
+        self.weights, self.n_ratings = (weights / weights.sum()).astype(np.float32), len(ratings)
         self._blocks = []
         first = 0
         for block in ratings.blocks():
             liked = block.matrix(block.mapped(block.scale.is_hit)).copy()
             liked.eliminate_zeros()
             both = hstack([liked, block.matrix(np.ones(len(block), np.float32))], format="csr")
-            self._blocks.append((both, weights[first : first + block.n_users, None]))
+            self._blocks.append((both, slice(first, first + block.n_users)))
             first += block.n_users
-        self.means: np.ndarray = np.clip(sum(both.T @ weight[:, 0] for both, weight in self._blocks), 0, 1)
+        self.means = self.mean(weights)
+
+    def mean(self, weights: np.ndarray) -> np.ndarray:
+        shares = (weights / weights.sum()).astype(np.float32)
+        return np.clip(sum(both.T @ shares[users] for both, users in self._blocks), 0, 1)
 
     def times_covariance(self, vectors: np.ndarray) -> np.ndarray:
         centre, product = self.means @ vectors, np.zeros_like(vectors)
-        for both, weight in self._blocks:
-            product += both.T @ (weight * (both @ vectors - centre))
+        for both, users in self._blocks:
+            product += both.T @ (self.weights[users, None] * (both @ vectors - centre))
         return product
 
     def components(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
