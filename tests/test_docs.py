@@ -15,8 +15,8 @@ from icf_gym.cli import app
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def examples(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.realdata
@@ -37,9 +37,8 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 
 def test_documented_commands_have_only_options_that_exist():
-    commands = [
-        line for page in PAGES for line in re.findall(r"^icf-gym (.*)", page.read_text("utf-8"), re.MULTILINE)
-    ]
+    shell = "".join(example for page in PAGES for example in examples(page, "bash"))
+    commands = re.findall(r"^icf-gym (.*)", shell, re.MULTILINE)
     assert len(commands) > 20
     for command in commands:
         assert CliRunner().invoke(app, [*shlex.split(command, comments=True), "--help"]).exit_code == 0, (
