@@ -35,7 +35,9 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
         "times": "yes" if ratings.timestamps is not None else how.time_problem or "none",
         "skipped": "; ".join(how.skipped()) or "nothing",
         "eligible users": f"{len(protocol.eligible(ratings)):,} have {protocol.min_ratings} ratings or more",
-        "settings that fit": " ".join(as_options(fitting_settings(ratings))),
+        "settings that fit": "the defaults"
+        if protocol.fits(ratings)
+        else " ".join(as_options(fitting_settings(ratings))),
     }
     print("\n".join([ratings.name, *(f"  {name:<18} {fact}" for name, fact in facts.items() if fact)]))
 

@@ -1,3 +1,8 @@
+import os
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +12,7 @@ from scipy.special import expit
 from scipy.stats import chisquare
 
 import icf_gym
-from helpers import RATINGS, SMALL, items_of, ratings_of, stars
+from helpers import RATINGS, ROOT, SMALL, items_of, ratings_of, stars
 from icf_agents import EpsilonGreedy, GLMLinear, GLMSigmoid, Interview, LinUCB
 from icf_agents.interview import DISLIKE, LIKE, UNKNOWN, grow_tree
 from icf_gym.data.synthetic import synthetic_ratings
@@ -75,6 +80,19 @@ def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size
             *(np.take_along_axis(scores, items, 1) for items in (slates, expected)), atol=1e-6
         )
         agent.update(slates, stars(*rng.integers(6, size=slates.shape)))
+
+
+def test_the_search_compiles_where_nothing_is_writable(tmp_path):
+    shutil.copytree(ROOT / "icf_gym", tmp_path / "icf_gym", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "icf_gym/evaluation/__pycache__").touch()  # a file in the folder's place stops even root
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "ICF_GYM_CACHE"], os.devnull)
+    script = "from icf_gym.evaluation.bound_search import *; print(compiled_search().stats.cache_path)"
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | nowhere
+        ).strip()
+        == b"None"
+    )
 
 
 def test_the_glm_width_grows_with_the_root_of_log_t(task):
