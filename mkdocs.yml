@@ -1,9 +1,7 @@
 site_name: icf-gym
 site_description: The Gymnasium environment for interactive recommendation
 theme:
-  name: material
-  font: false
-  features: [content.code.copy]
+  name: readthedocs
 exclude_docs: "*.icf*"
 nav:
   - index.md
@@ -20,9 +18,6 @@ nav:
   - formats.md
   - api.md
   - architecture.md
-markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
 plugins:
   - search
   - mkdocstrings:

@@ -20,7 +20,7 @@ def examples(page, language="python"):
 
 
 @pytest.mark.realdata
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shop = load_ratings("synthetic")
