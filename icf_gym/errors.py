@@ -62,6 +62,10 @@ def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -
         raise InputError(f"{name} must be a whole number{_bounds(low, high)}, not {value!r}.")
 
 
+def check_seed(name: str, value: Any) -> None:
+    check_integer(name, value, 0, 2**32 - 1)  # what RandomState takes
+
+
 def check_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> None:
     is_finite = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not is_finite or not low <= value <= high:

@@ -7,6 +7,7 @@ import gymnasium as gym
 _PLAIN = ("icf_gym.envs.single:RecommendationEnv", "icf_gym.envs.vector:RecommendationVectorEnv")
 _DRIFTING = ("icf_gym.wrappers.drift:make_drifting", "icf_gym.wrappers.drift:make_drifting_vec")
 
+DEFAULT_ENV = "ICF-MovieLens-v0"
 ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
     "ICF-MovieLens-v0": (_PLAIN, {"dataset": "ml-100k"}),
     "ICF-MovieLens-Drift-v0": (_DRIFTING, {"dataset": "ml-100k", "split": "drift"}),

@@ -9,7 +9,6 @@ import typer
 import icf_gym
 from icf_gym.cli.options import (
     DATA,
-    DEFAULT_ENV,
     EPISODE,
     SPLIT,
     Env,
@@ -25,6 +24,7 @@ from icf_gym.cli.options import (
 )
 from icf_gym.errors import InputError, check_choice
 from icf_gym.progress import announce
+from icf_gym.registration import DEFAULT_ENV
 
 if TYPE_CHECKING:
     from icf_gym import Results

@@ -21,7 +21,6 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file i
 Imports = Annotated[
     list[str] | None, typer.Option("--import", metavar="MODULE", help="Where a saved agent's own class is.")
 ]
-DEFAULT_ENV = "ICF-MovieLens-v0"
 
 READING = {
     "columns": ("ROLE=NAME,..", "Which column is the user, item, rating or timestamp; by name or position."),

@@ -9,7 +9,7 @@ import numpy as np
 
 from icf_gym.data.periods import taste_cosines
 from icf_gym.data.ratings import Ratings
-from icf_gym.errors import InputError, SettingsError, check_choice, check_integer, check_number
+from icf_gym.errors import InputError, SettingsError, check_choice, check_integer, check_number, check_seed
 
 
 class Split(NamedTuple):
@@ -36,7 +36,7 @@ class SplitRule:
     def __post_init__(self) -> None:
         check_choice("split", self.split, ("random", "drift", "most-ratings"))
         check_integer("min_ratings", self.min_ratings, 0)
-        check_integer("split_seed", self.split_seed, 0, 2**32 - 1)
+        check_seed("split_seed", self.split_seed)
         for name in ("test_users", "validation_users"):
             size = getattr(self, name)
             check_number(name, size)

@@ -6,16 +6,17 @@ from typing import Any
 
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_integer
+from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.checkpoint import Checkpoint
 from icf_gym.evaluation.entrants import Entrant, describe, entrants_of
 from icf_gym.evaluation.policy import Player, Policy
 from icf_gym.evaluation.records import Run
 from icf_gym.evaluation.results import Results
 from icf_gym.evaluation.runner import survey
-from icf_gym.evaluation.scenarios import DEFAULT_ENV, scenarios_of, setup_of, versions
+from icf_gym.evaluation.scenarios import scenarios_of, setup_of, versions
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
 from icf_gym.progress import progress_bar
+from icf_gym.registration import DEFAULT_ENV
 from icf_gym.storage import StrPath
 
 DEFAULT_AGENTS = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
@@ -60,7 +61,7 @@ def compare(
         **keywords: For the environment. `users` is "test" here.
     """
     check_integer("repeats", repeats)
-    check_integer("seed", seed, 0, 2**32 - 1)
+    check_seed("seed", seed)
     entrants = entrants_of(agents)
     scenarios = scenarios_of(env, splits, keywords)
     players = {split: _players(entrants, scenario) for split, scenario in scenarios.items()}

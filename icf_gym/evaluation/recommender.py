@@ -17,7 +17,7 @@ from icf_gym.envs.base import checked_actions
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_integer, check_number, listing
+from icf_gym.errors import InputError, check_integer, check_number, check_seed, listing
 from icf_gym.evaluation.agent import Agent, BeliefAgent
 from icf_gym.evaluation.agent_file import read_agent, save_agent
 from icf_gym.evaluation.scheduling import one_thread
@@ -161,7 +161,7 @@ def fit(
         seed: For whatever is random in fitting.
         **reading: `columns`, `rating_scale` and `items`, for `load_ratings`.
     """
-    check_integer("seed", seed, 0, 2**32 - 1)
+    check_seed("seed", seed)
     task = dataset
     if not isinstance(task, Task):
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)

@@ -11,9 +11,8 @@ from icf_gym.envs.base import EnvBase
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError, check_integer, unknown
 from icf_gym.evaluation.metrics import headline
+from icf_gym.registration import DEFAULT_ENV
 from icf_gym.wrappers.drift import VectorTasteDrift
-
-DEFAULT_ENV = "ICF-MovieLens-v0"
 
 
 def scenario_of(env: str, **keywords: Any) -> Scenario:

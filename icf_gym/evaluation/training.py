@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from icf_gym.envs.task import Task
-from icf_gym.errors import check_integer, needs_extra
+from icf_gym.errors import check_seed, needs_extra
 from icf_gym.evaluation.policy import Policy
 from icf_gym.evaluation.recommender import Recommender
-from icf_gym.evaluation.scenarios import DEFAULT_ENV, scenario_of
+from icf_gym.evaluation.scenarios import scenario_of
 from icf_gym.evaluation.scheduling import one_thread
 from icf_gym.evaluation.tuning import untrained
 from icf_gym.progress import announce
+from icf_gym.registration import DEFAULT_ENV
 from icf_gym.storage import StrPath, refuse_to_replace
 
 
@@ -40,7 +41,7 @@ def train(
         progress: Whether to print each round's score on held-out training users.
         **keywords: For the environment.
     """
-    check_integer("seed", seed, 0, 2**32 - 1)
+    check_seed("seed", seed)
     if out is not None and not overwrite:
         refuse_to_replace(out, "pass overwrite=True")
     task = replace(Task.of(scenario_of(env, **keywords)), seed=seed)

@@ -11,18 +11,19 @@ import pandas as pd
 
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.errors import InputError, check_choice, check_integer, check_seed
 from icf_gym.evaluation import tables
 from icf_gym.evaluation.agent import Agent
 from icf_gym.evaluation.entrants import entrant_of
 from icf_gym.evaluation.metrics import METRICS, headline, measure
 from icf_gym.evaluation.registry import construct, name_of
 from icf_gym.evaluation.runner import survey
-from icf_gym.evaluation.scenarios import DEFAULT_ENV, scenario_of
+from icf_gym.evaluation.scenarios import scenario_of
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
 from icf_gym.evaluation.statistics import clustered_mean
 from icf_gym.models import Model
 from icf_gym.progress import progress_bar
+from icf_gym.registration import DEFAULT_ENV
 
 MAX_CANDIDATES = 100_000
 
@@ -153,7 +154,7 @@ def tune(
         progress: Whether to show a bar in a terminal or notebook.
         **keywords: For the environment, such as `horizon=20`.
     """
-    check_integer("seed", seed, 0, 2**32 - 1)
+    check_seed("seed", seed)
     check_integer("folds", folds, 2)
     entrant = entrant_of(agent)
     if not isinstance(entrant, Agent):

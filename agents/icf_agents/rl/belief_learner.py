@@ -8,6 +8,7 @@ from torch import nn
 
 from icf_agents.rl.learner import Learner
 from icf_gym import Feedback, RecommendationVectorEnv, Task
+from icf_gym.errors import check_number
 from icf_gym.models import Empirical, Model, make_model
 from icf_gym.wrappers.belief_features import UserFeatures, VectorBeliefFeatures
 
@@ -52,11 +53,14 @@ class BeliefLearner(Learner):
         self,
         steps: int,
         learning_rate: float,
+        gamma: float,
         patience: int,
         model: str | Model | None = None,
         **model_settings: Any,
     ) -> None:
+        check_number("gamma", gamma, 0, 1)
         super().__init__(steps, learning_rate, patience)
+        self.gamma = gamma
         self.model = make_model(Empirical(max_rank=32) if model is None else model, **model_settings)
 
     def settings(self) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from torch import nn
 from icf_agents.rl.belief_learner import BeliefLearner
 from icf_agents.rl.masked_dqn import MaskedDQN
 from icf_gym import RecommendationVectorEnv, Task
-from icf_gym.errors import check_number
 
 
 class DQN(BeliefLearner):
@@ -27,9 +26,7 @@ class DQN(BeliefLearner):
         patience: int = 8,
         **model: Any,
     ) -> None:
-        check_number("gamma", gamma, 0, 1)
-        super().__init__(steps, learning_rate, patience, **model)
-        self.gamma = gamma
+        super().__init__(steps, learning_rate, gamma, patience, **model)
 
     def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
         observed = _WithHistory(self.with_features(env, task), env)

@@ -9,7 +9,6 @@ from torch import nn
 
 from icf_agents.rl.belief_learner import BeliefLearner
 from icf_gym import RecommendationVectorEnv, SB3VecEnv, Task
-from icf_gym.errors import check_number
 
 
 class PPO(BeliefLearner):
@@ -26,9 +25,7 @@ class PPO(BeliefLearner):
         patience: int = 8,
         **model: Any,
     ) -> None:
-        check_number("gamma", gamma, 0, 1)
-        super().__init__(steps, learning_rate, patience, **model)
-        self.gamma = gamma
+        super().__init__(steps, learning_rate, gamma, patience, **model)
 
     def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskablePPO, nn.Module]:
         algorithm = MaskablePPO(
