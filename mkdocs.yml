@@ -8,6 +8,7 @@ nav:
   - environments.md
   - protocol.md
   - comparing.md
+  - changing-the-task.md
   - agents.md
   - rl.md
   - data.md

@@ -11,9 +11,9 @@ import icf_gym
 from benchmarks import generated
 from benchmarks.measuring import compare_rate, in_fresh_process, seconds, show
 from benchmarks.stepping import single_rate, vector_rate
-from icf_gym.evaluation.registry import registered_agents
-from icf_gym.evaluation.scheduling import one_thread
+from icf_gym.isolation import one_thread
 from icf_gym.models import MODELS
+from icf_gym.packing import registered_agents
 
 ID = "ICF-MovieLens-v0"
 EACHMOVIE_SAMPLE = "samples/eachmovie-heavy-users.csv.gz"

@@ -8,7 +8,7 @@ from statistics import median
 
 import icf_gym
 from benchmarks.measuring import seconds, show
-from icf_gym.evaluation.scheduling import one_thread
+from icf_gym.isolation import one_thread
 from icf_gym.models import Matchbox
 
 

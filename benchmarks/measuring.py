@@ -11,7 +11,7 @@ from typing import Any
 from tabulate import tabulate
 
 import icf_gym
-from icf_gym.evaluation.scheduling import one_thread
+from icf_gym.isolation import one_thread
 
 
 def seconds(work: Callable[[], Any]) -> float:

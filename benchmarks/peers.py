@@ -1,6 +1,7 @@
 """icf-gym against the alternatives, on MovieLens 100K and one thread."""
 
 from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -73,6 +74,26 @@ def bare_rate(factors: np.ndarray, n_users: int = 200) -> float:
     return 120 * n_users / seconds(run)
 
 
+def hand_loop_rate(wrapper: Any, n_users: int = 50) -> float:
+    """linucb on one user at a time, under a wrapper, as one would write it without compare."""
+    env, agent = wrapper(gym.make(ID, users="test")), icf_gym.make_agent("linucb")
+    agent.fit(env.unwrapped.task)
+    scale, rewards = env.unwrapped.task.ratings.scale, []
+
+    def run() -> None:
+        for _ in range(n_users):
+            (_, info), over = env.reset(), False
+            agent.reset(1, np.random.default_rng(0))
+            while not over:
+                items = agent.act(info["action_mask"][None] == 1)
+                _, reward, over, _, info = env.step(items.item())
+                agent.update(items, scale.feedback(np.array([[info["rating"]]]), np.array([[info["rated"]]])))
+                rewards.append(reward)
+
+    elapsed = seconds(run)
+    return len(rewards) / elapsed
+
+
 def main() -> None:
     task = gym.make(ID).unwrapped.task
     signed = task.ratings.matrix(task.ratings.mapped(task.ratings.scale.signed))[:200].toarray()
@@ -95,6 +116,14 @@ def main() -> None:
         ["against", "decisions/s", "linucb's ratio"],
         rows,
     )
+
+    rates = side_by_side(
+        {
+            "compare": partial(compare_rate, "linucb", wrappers=[gym.Wrapper]),
+            "by hand": partial(hand_loop_rate, gym.Wrapper),
+        }
+    )
+    show("linucb under a user's wrapper", [*rates, "ratio"], [[*rates.values(), np.divide(*rates.values())]])
 
     pairs = {
         ("gym.make", "CartPole-v1"): (single_rate, gym.make(ID), gym.make("CartPole-v1")),

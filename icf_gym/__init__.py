@@ -6,26 +6,28 @@ from typing import TYPE_CHECKING, Any
 from icf_gym.registration import register_environments
 
 if TYPE_CHECKING:
+    from icf_gym.agent.base import Agent as Agent
+    from icf_gym.agent.belief import BeliefAgent as BeliefAgent
+    from icf_gym.agent.file import load_agent as load_agent
+    from icf_gym.agent.policy import Policy as Policy
+    from icf_gym.agent.registry import make_agent as make_agent
     from icf_gym.data.load import load_ratings as load_ratings
     from icf_gym.data.ratings import Ratings as Ratings
     from icf_gym.data.scale import Feedback as Feedback
     from icf_gym.envs.single import RecommendationEnv as RecommendationEnv
     from icf_gym.envs.task import Task as Task
+    from icf_gym.envs.truth import Answers as Answers
+    from icf_gym.envs.truth import GroundTruth as GroundTruth
     from icf_gym.envs.vector import RecommendationVectorEnv as RecommendationVectorEnv
     from icf_gym.errors import InputError as InputError
-    from icf_gym.evaluation.agent import Agent as Agent
-    from icf_gym.evaluation.agent import BeliefAgent as BeliefAgent
-    from icf_gym.evaluation.agent_file import load_agent as load_agent
     from icf_gym.evaluation.comparison import AgentError as AgentError
     from icf_gym.evaluation.comparison import compare as compare
-    from icf_gym.evaluation.policy import Policy as Policy
-    from icf_gym.evaluation.recommender import Recommender as Recommender
-    from icf_gym.evaluation.recommender import fit as fit
-    from icf_gym.evaluation.registry import make_agent as make_agent
-    from icf_gym.evaluation.results import Results as Results
     from icf_gym.evaluation.training import train as train
     from icf_gym.evaluation.tuning import tune as tune
     from icf_gym.experiments import reproduce as reproduce
+    from icf_gym.results.results import Results as Results
+    from icf_gym.serving.recommender import Recommender as Recommender
+    from icf_gym.serving.recommender import fit as fit
     from icf_gym.wrappers.belief_features import BeliefFeatures as BeliefFeatures
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
     from icf_gym.wrappers.sb3 import SB3VecEnv as SB3VecEnv
@@ -34,26 +36,28 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs little beyond Gymnasium.
 _HOMES = {
-    "Agent": "evaluation.agent",
+    "Agent": "agent.base",
     "AgentError": "evaluation.comparison",
-    "BeliefAgent": "evaluation.agent",
+    "BeliefAgent": "agent.belief",
     "BeliefFeatures": "wrappers.belief_features",
+    "Answers": "envs.truth",
+    "GroundTruth": "envs.truth",
     "Feedback": "data.scale",
     "InputError": "errors",
-    "Policy": "evaluation.policy",
+    "Policy": "agent.policy",
     "Ratings": "data.ratings",
     "RecommendationEnv": "envs.single",
     "RecommendationVectorEnv": "envs.vector",
-    "Recommender": "evaluation.recommender",
-    "Results": "evaluation.results",
+    "Recommender": "serving.recommender",
+    "Results": "results.results",
     "SB3VecEnv": "wrappers.sb3",
     "Task": "envs.task",
     "TasteDrift": "wrappers.drift",
     "compare": "evaluation.comparison",
-    "fit": "evaluation.recommender",
-    "load_agent": "evaluation.agent_file",
+    "fit": "serving.recommender",
+    "load_agent": "agent.file",
     "load_ratings": "data.load",
-    "make_agent": "evaluation.registry",
+    "make_agent": "agent.registry",
     "reproduce": "experiments",
     "train": "evaluation.training",
     "tune": "evaluation.tuning",

@@ -1,24 +1,60 @@
-"""Objects to JSON and arrays, and back, without pickle.
+"""Objects to JSON and arrays, and back, without pickle. docs/formats.md describes the tree.
 
-Only plain values, arrays and instances of given classes are stored. Loading only sets attributes.
+An object is stored as its kind, its settings and its learned state, so a file outlives a refactoring.
 """
 
+import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache, cached_property
 from importlib import metadata
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, listing
+from icf_gym.identity import declared
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
 
 
-def pack(root: Any, classes: tuple[type, ...]) -> tuple[Any, dict[str, np.ndarray]]:
+class Storable:
+    """An agent, a model, or a part of one that may be stored with it."""
+
+    stored_as: ClassVar[str]
+    """Its kind in files, for a class of ours that isn't a registered agent."""
+    learned: ClassVar[tuple[str, ...]] = ()
+    """The attributes that fitting adds to those of its base classes. A file without them is refused."""
+
+    def settings(self) -> dict[str, Any]:
+        """Keywords that would construct it again."""
+        if not is_dataclass(self):
+            return {}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+
+
+@cache
+def registered_agents() -> dict[str, str]:
+    """Each name in the entry-point group `icf_gym.agents`, with the `module:Class` it stands for."""
+    return {point.name: point.value for point in metadata.entry_points(group="icf_gym.agents")}
+
+
+def registered_name(kind: type) -> str | None:
+    package = kind.__module__.partition(".")[0]
+    for name, target in registered_agents().items():
+        module, _, attribute = target.partition(":")
+        if attribute == kind.__name__ and module.partition(".")[0] == package:
+            return name
+    return declared(kind, "stored_as")
+
+
+def pack(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
+
+    def members(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+        return {name: packed(value, f"{where}.{name}") for name, value in values.items()}
 
     def packed(value: Any, where: str) -> Any:
         if isinstance(value, np.generic):
@@ -32,61 +68,122 @@ def pack(root: Any, classes: tuple[type, ...]) -> tuple[Any, dict[str, np.ndarra
             return {type(value).__name__: [packed(member, where) for member in value]}
         if type(value) is dict:
             return {"dict": [[packed(part, where) for part in pair] for pair in value.items()]}
-        if _is_storable(type(value), classes):
-            is_frozen = is_dataclass(value) and value.__dataclass_params__.frozen  # type: ignore[union-attr]
-            names = [field.name for field in fields(value)] if is_frozen else vars(value)
-            attributes = {name: packed(getattr(value, name), f"{where}.{name}") for name in names}
-            return {"class": f"{type(value).__module__}:{type(value).__qualname__}", "attributes": attributes}
-        raise InputError(
-            f"Can't save {where}, a {type(value).__name__}. After fit, keep only numbers, text, arrays, "
-            "lists, dicts and fitted models in attributes, and build anything else in reset."
-        )
+        if not isinstance(value, Storable) or "<" in type(value).__qualname__:
+            raise InputError(
+                f"Can't save {where}, a {type(value).__name__}. After fit, keep only numbers, text, arrays, "
+                "lists, dicts and fitted models in attributes, and build anything else in reset."
+            )
+        if kind := registered_name(type(value)):
+            settings = value.settings()
+            state = {name: part for name, part in _attributes(value).items() if name not in settings}
+            return {"kind": kind, "settings": members(settings, where), "state": members(state, where)}
+        return {
+            "class": type(value).__qualname__,
+            "defined_in": type(value).__module__,
+            "parameters": parameters_of(type(value)),
+            "state": members(_attributes(value), where),
+        }
 
     return packed(root, type(root).__name__), arrays
 
 
-def unpack(tree: Any, arrays: Mapping[str, np.ndarray], classes: tuple[type, ...]) -> Any:
+def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if not isinstance(tree, dict):
         return tree
-    if "class" in tree:
-        instance: Any = object.__new__(_find_class(tree["class"], classes))
-        vars(instance).update(
-            {name: unpack(part, arrays, classes) for name, part in tree["attributes"].items()}
+    if "state" in tree:
+        settings, state = (
+            {name: unpack(part, arrays) for name, part in tree.get(group, {}).items()}
+            for group in ("settings", "state")
         )
+        instance = _constructed(tree["kind"], settings) if "kind" in tree else _blank(tree, state)
+        vars(instance).update(state)
+        needed = {name for base in type(instance).__mro__ for name in declared(base, "learned", ())}
+        _check_names(type(instance), needed & set(vars(instance)), needed)
         return instance
     ((kind, content),) = tree.items()
     if kind == "array":
         return arrays[content]
     if kind == "dict":
-        return {unpack(key, arrays, classes): unpack(value, arrays, classes) for key, value in content}
-    return _COLLECTIONS[kind](unpack(member, arrays, classes) for member in content)
+        return {unpack(key, arrays): unpack(value, arrays) for key, value in content}
+    return _COLLECTIONS[kind](unpack(member, arrays) for member in content)
 
 
-class Storable:
-    """Marks a part of a model or an agent that may be stored with it."""
-
-
-def _is_storable(kind: Any, classes: tuple[type, ...]) -> bool:
-    return isinstance(kind, type) and issubclass(kind, (*classes, Storable)) and "<" not in kind.__qualname__
-
-
-def _find_class(name: str, classes: tuple[type, ...]) -> type:
-    module = name.partition(":")[0]
-    try:
-        # A file may not choose what gets imported: a class must be installed as an agent, or loaded.
-        is_known = module in sys.modules or module.partition(".")[0] in _agent_packages()
-        kind = resolve_name(name) if is_known else None
-    except AttributeError:
-        kind = None
-    if not _is_storable(kind, classes):
-        raise InputError(
-            f"The file holds a {name}, which isn't defined here. If you trust it, import {module} first."
-        )
-    return kind  # type: ignore[return-value]
-
-
-def _agent_packages() -> set[str]:
+def _attributes(value: Storable) -> dict[str, Any]:
+    kind = type(value)
     return {
-        "icf_gym",
-        *(point.module.partition(".")[0] for point in metadata.entry_points(group="icf_gym.agents")),
+        name: part
+        for name, part in vars(value).items()
+        if not isinstance(getattr(kind, name, None), cached_property)
     }
+
+
+def constructor_of(kind: type) -> inspect.Signature:
+    """The signature of `__init__`, without `self`. A class's own would be that of `Agent.__new__`."""
+    initialiser = kind.__init__  # type: ignore[misc]
+    parameters = [] if initialiser is object.__init__ else inspect.signature(initialiser).parameters.values()
+    return inspect.Signature(list(parameters)[1:])
+
+
+def parameters_of(kind: type) -> list[str]:
+    return [name for name, p in constructor_of(kind).parameters.items() if p.kind != p.VAR_KEYWORD]
+
+
+def _constructed(name: str, settings: dict[str, Any]) -> Any:
+    """A registered kind is rebuilt through its constructor."""
+    kinds = {declared(kind, "stored_as"): kind for kind in _subclasses(Storable)}
+    if name not in kinds and name not in registered_agents():
+        raise InputError(f"The file holds a {name!r}, which isn't installed here. Install its package.")
+    kind = kinds.get(name) or resolve_name(registered_agents()[name])
+    try:
+        instance = kind(**settings)
+    except TypeError:
+        _check_names(kind, settings, parameters_of(kind))
+        raise
+    _check_names(kind, settings, instance.settings())
+    return instance
+
+
+def _blank(tree: Mapping[str, Any], state: Collection[str]) -> Any:
+    """A user's class is found by name, wherever it has moved, and none of its code runs."""
+    name, module = tree["class"], tree["defined_in"]
+    # A file may not choose what gets imported: a class must be loaded, or come from a package of agents.
+    if module.partition(".")[0] in {
+        target.split(":")[0].split(".")[0] for target in registered_agents().values()
+    }:
+        __import__(module)
+    named = {kind for kind in _subclasses(Storable) if kind.__qualname__ == name and _is_current(kind)}
+    found = [kind for kind in named if kind.__module__ == module] or list(named)
+    if len(found) != 1:
+        cause = "is defined more than once" if found else "isn't defined"
+        raise InputError(
+            f"The file holds a {name}, which {cause} here. If you trust it, import {module} first."
+        )
+    (kind,) = found
+    _check_names(kind, tree.get("parameters", parameters_of(kind)), parameters_of(kind))
+    if is_dataclass(kind):
+        names = {field.name for field in fields(kind)}
+        _check_names(kind, names & set(state), names)
+    return object.__new__(kind)
+
+
+def _is_current(kind: type) -> bool:
+    """False for a class that a notebook has since defined again."""
+    found = sys.modules.get(kind.__module__)
+    for part in kind.__qualname__.split("."):
+        found = getattr(found, part, None)
+    return found is kind
+
+
+def _check_names(kind: type, stored: Collection[str], expected: Collection[str]) -> None:
+    if odd := sorted(set(stored) ^ set(expected)):
+        raise InputError(
+            f"The file's {kind.__name__} doesn't match the class as it is now, in: {listing(odd)}. "
+            "Load it with the code that saved it, or train it again."
+        )
+
+
+def _subclasses(base: type) -> Iterator[type]:
+    kind: type
+    for kind in base.__subclasses__():
+        yield kind
+        yield from _subclasses(kind)

@@ -9,7 +9,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +19,10 @@ import platformdirs
 from icf_gym.errors import InputError, MissingDataError
 
 StrPath = str | os.PathLike[str]
+_SIGNS_OF_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, IsADirectoryError),
+    *(LookupError, ValueError, TypeError, AttributeError),
+)
 
 
 def cache_folder() -> Path:
@@ -43,6 +47,27 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     with atomic_write(path) as file:
         file.write(text.encode(encoding))
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other processes from writing to `path` meanwhile. A path that can't be written fails now."""
+    from filelock import FileLock, Timeout
+
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'run'}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to {path}. Wait for it, or use another path.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def refuse_to_replace(path: StrPath, remedy: str) -> None:
@@ -71,26 +96,34 @@ def save_file(
                 np.save(member, array, allow_pickle=False)
 
 
-def load_file(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The manifest and arrays of a file of this `kind`, in format `version` or an earlier one."""
+@contextmanager
+def opened(path: StrPath, kind: str, version: int) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """The manifest and arrays of a file of this `kind`, in format `version` or an earlier one.
+
+    A part that turns out to be missing or misshapen inside the block is reported as damage.
+    """
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
             manifest = json.loads(archive.read("manifest.json"))
-            found, found_version = manifest["format"], manifest["format_version"]
             arrays = {
                 name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
                 if name.endswith(".npy")
             }
+        if (found := manifest["format"]) != f"icf-gym {kind}":
+            raise InputError(f"{path} is an {found} file, not an icf-gym {kind} file. Use another path.")
+        if manifest["format_version"] > version:
+            raise InputError(
+                f"{path} has format version {manifest['format_version']}, and this release reads up to "
+                f"{version}. Upgrade icf-gym."
+            )
+        yield manifest, arrays
     except FileNotFoundError:
         raise MissingDataError(f"There is no file at {path}. Check the path.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, IsADirectoryError, KeyError, ValueError):
-        raise InputError(f"{path} is not an icf-gym {kind} file, or is damaged. Use another path.") from None
-    if found != f"icf-gym {kind}":
-        raise InputError(f"{path} is an {found} file, not an icf-gym {kind} file. Use another path.")
-    if found_version > version:
+    except InputError:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        cause = f" It lacks {error}." if isinstance(error, KeyError) and "archive" not in str(error) else ""
         raise InputError(
-            f"{path} has format version {found_version}, and this release reads up to {version}. "
-            "Upgrade icf-gym."
-        )
-    return manifest, arrays
+            f"{path} is not an icf-gym {kind} file, or is damaged.{cause} Use another path."
+        ) from error

@@ -1,12 +1,12 @@
 import os
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from hypothesis import settings
 
 import icf_gym
 from helpers import SMALL, skip_or_fail_in_ci
-from icf_gym.envs.scenario import Scenario
 
 os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and would starve tests that run alongside
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,7 +39,7 @@ def data_folder(_sealed_off):
 
 @pytest.fixture(scope="session")
 def task():
-    return icf_gym.Task.of(Scenario.of(**SMALL))
+    return gym.make("ICF-Synthetic-v0", **SMALL).unwrapped.task
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,3 +61,39 @@ def run_command(*words, cwd=None):
 def write_ratings(path, ratings=RATINGS):
     ratings.to_frame().to_csv(path, index=False)
     return path
+
+
+def first_allowed(observation, info):
+    return int(info["action_mask"].argmax())
+
+
+class LeaveAfterMisses(gym.Wrapper):
+    """Ends an episode after two misses, each of which costs half a hit."""
+
+    def reset(self, **keywords):
+        self.misses = 0
+        return self.env.reset(**keywords)
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.misses += reward == 0
+        return observation, reward or -0.5, terminated or self.misses == 2, truncated, info
+
+
+def by_hand(env, choose, before=lambda: None, after=lambda action, info: None):
+    """Mean hits, return and length of a plain loop over the environment's users."""
+    totals = np.zeros(3)
+    for user in env.unwrapped.user_ids:
+        (observation, info), over = env.reset(options={"user": user}), False
+        before()
+        while not over:
+            action = choose(observation, info)
+            observation, reward, terminated, truncated, info = env.step(action)
+            after(action, info)
+            totals += np.sum(info["rating"] >= 4), reward, 1
+            over = terminated or truncated
+    return (totals / len(env.unwrapped.user_ids)).tolist()
+
+
+def scores_of(results):
+    return results.summary(results.horizon, ["hits", "return", "length"])["mean"].tolist()

@@ -13,6 +13,8 @@ from icf_gym import load_ratings
 from icf_gym.cli import app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+assert len(PAGES) > 10 and len(NOTEBOOKS) > 5
 
 
 def examples(page, language="python"):
@@ -47,7 +49,7 @@ def test_documented_commands_have_only_options_that_exist():
 
 
 @pytest.mark.realdata
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
 def test_notebooks(path, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(path, as_version=4)

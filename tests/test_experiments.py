@@ -5,9 +5,9 @@ import icf_gym
 from helpers import RATINGS, SMALL, InOrder, mean_of, ratings_of
 from icf_agents.rl.learner import Learner
 from icf_gym import InputError, Results
-from icf_gym.evaluation.registry import registered_agents
 from icf_gym.experiments import EXPERIMENTS, all_agents, bench, rl
 from icf_gym.experiments.voi import diversity
+from icf_gym.packing import registered_agents
 
 TINY = SMALL | {"test_users": 6, "horizon": 8, "n_jobs": 1}
 
@@ -37,7 +37,7 @@ def test_tuning_uses_what_it_found_on_the_papers_model(tmp_path, monkeypatch):
     assert "linucb = { alpha = 0.1 }" in (tmp_path / "settings.toml").read_text()
     results = Results.load(tmp_path / "results-drift.icf")
     model = results.runs[0].description["settings"]["model"]
-    assert (model["rank"], model["unrated_weight"], results.cohorts[0].users.tolist()) == (3, 0, [7])
+    assert (model["rank"], model["unrated_weight"], results.evaluated[0].users.tolist()) == (3, 0, [7])
 
 
 def test_a_folder_holds_one_experiment(tmp_path):
@@ -77,3 +77,14 @@ def test_case_studies_on_movielens():
 def test_other_data_has_no_papers_column(name):
     table = icf_gym.reproduce(name, dataset="ml-latest-small", test_users=40, n_jobs=1).table
     assert table["mean"].notna().all() and table["paper"].isna().all()
+
+
+def test_a_users_own_file_in_the_folder_is_never_replaced(tmp_path):
+    (tmp_path / "hits.png").write_text("mine")
+    with pytest.raises(InputError, match=r"has hits\.png in it already"):
+        icf_gym.reproduce("drift", tmp_path, n_jobs=1, **SMALL)
+    assert (tmp_path / "hits.png").read_text() == "mine"
+    (tmp_path / "hits.png").unlink()
+    for _ in range(2):
+        icf_gym.reproduce("drift", tmp_path, n_jobs=1, **SMALL)
+    assert (tmp_path / "hits.png").read_bytes().startswith(b"\x89PNG")

@@ -49,7 +49,7 @@ def test_drift():
 def test_simulated_users():
     results = icf_gym.compare(["pop"], "ICF-MovieLens-Simulated-v0")
     assert items_of(results).shape == (45, 20, 10)
-    assert results.cohorts[0].users[:3].tolist() == [405, 655, 13]
+    assert results.evaluated[0].users[:3].tolist() == [405, 655, 13]
     assert results.steps()["rating"].notna().all()
     assert mean_of(results, "pop", "rating") == pytest.approx(3.58, abs=5e-4)
 
@@ -61,12 +61,33 @@ def test_all_users_protocol():
     assert gym.make("ICF-MovieLens-AllUsers-v0").unwrapped.task.ratings.n_users == 802
 
 
-def test_defaults_reach_their_marks():
-    papers = {"greedy": 43.155, "interview": 45.745, "thompson": 43.745, "epsilon-greedy": 43.18}
-    papers |= {"linucb": 46.455, "glm-linear": 46.47, "glm-sigmoid": 46.445}
-    results = icf_gym.compare(list(papers))
-    assert all(mean_of(results, agent) >= mark for agent, mark in papers.items())
+HITS = {
+    "random": 8.84,
+    "most-liked": 44.92,
+    "greedy": 55.01,
+    "epsilon-greedy": 54.84,
+    "thompson": 55.28,
+    "linucb": 55.42,
+    "glm-linear": 55.53,
+    "glm-sigmoid": 55.53,
+    "active-learning": 43.87,
+    "interview": 55.16,
+    "empirical-bayes": 58.34,
+}
 
+
+@pytest.mark.parametrize("agent", HITS)
+def test_each_agent_keeps_its_own_score(agent):
+    """If one moves, raise its `version`. The tolerance is for other processors' rounding."""
+    assert mean_of(icf_gym.compare([agent]), agent) == pytest.approx(HITS[agent], abs=0.1)
+
+
+def test_training_users_who_are_evaluated_are_held_out():
+    results = icf_gym.compare(["greedy:rank=100,ridge=0.5"], users="train-eligible")
+    assert mean_of(results, results.agents[0]) == pytest.approx(46.2, abs=0.3)
+
+
+def test_defaults_reach_their_marks():
     results = icf_gym.compare(["linucb", "empirical-bayes"], splits=5)
     assert mean_of(results, "linucb") >= 53
     for step, mark in {10: 6.9, 20: 13.1, 40: 24.6, 120: 57.5}.items():

@@ -6,8 +6,8 @@ import numpy as np
 
 from icf_gym import BeliefAgent
 from icf_gym.errors import check_number
-from icf_gym.evaluation.ranking import random_items
 from icf_gym.models import PMF, Empirical, GibbsPMF
+from icf_gym.models.ranking import random_items
 
 PMF_SEARCH: dict[str, list[Any]] = {
     "rank": [10, 20, 40],
@@ -19,6 +19,7 @@ PMF_SEARCH: dict[str, list[Any]] = {
 class Greedy(BeliefAgent):
     """The highest expected reward (Eq. 33): the paper's greedy SVD."""
 
+    ranks_by_bound = True
     search_space: ClassVar = PMF_SEARCH
 
 
@@ -26,12 +27,14 @@ class EmpiricalBayes(BeliefAgent):
     """The highest chance of a hit, under the empirical prior."""
 
     default_model = Empirical()
+    ranks_by_bound = True
     search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0]}
 
 
 class EpsilonGreedy(BeliefAgent):
     """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
 
+    ranks_by_bound = True
     search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.03, 0.1], **PMF_SEARCH}
 
     def __init__(self, epsilon: float = 0.005, **model: Any) -> None:
@@ -56,6 +59,7 @@ class EpsilonGreedy(BeliefAgent):
 class LinUCB(BeliefAgent):
     """Algorithm 2: the highest mean plus `alpha` standard deviations (Eq. 26)."""
 
+    ranks_by_bound = True
     search_space: ClassVar = {"alpha": [0.1, 0.2, 0.4, 0.8, 1.6], **PMF_SEARCH}
 
     def __init__(self, alpha: float = 0.4, **model: Any) -> None:

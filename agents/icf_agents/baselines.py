@@ -3,7 +3,7 @@
 import numpy as np
 
 from icf_gym import Agent, Task
-from icf_gym.evaluation.ranking import random_items
+from icf_gym.models.ranking import random_items
 
 
 class Random(Agent):
@@ -20,6 +20,8 @@ class Random(Agent):
 
 class Pop(Agent):
     """The items with the most ratings from training users; ties go to the lower index."""
+
+    learned = ("order",)
 
     def fit(self, task: Task) -> None:
         super().fit(task)

@@ -18,6 +18,7 @@ _MOST_ITERATIONS = 200
 class GLMLinear(BeliefAgent):
     """Eq. 31 with the identity as its link, so the estimate is the belief's mean."""
 
+    ranks_by_bound = True
     search_space: ClassVar = {"c": [0.05, 0.1, 0.2, 0.4, 0.8], **PMF_SEARCH}
 
     def __init__(self, c: float = 0.1, **model: Any) -> None:

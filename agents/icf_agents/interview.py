@@ -23,6 +23,7 @@ class Interview(BeliefAgent):
     chooses among the `candidates` items that its users rated most. Past the tree, greedy takes over.
     """
 
+    learned = ("tree",)
     search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
 
     def __init__(self, questions: int = 5, candidates: int = 30, **model: Any) -> None:

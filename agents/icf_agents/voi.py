@@ -19,6 +19,7 @@ class VOI(BeliefAgent):
     """
 
     default_model = Matchbox()
+    ranks_by_bound = True
     search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
 
     def __init__(

@@ -54,21 +54,21 @@ def compare(
     **keywords: Any,
 ) -> None:
     """Run agents on the same test users, and print their scores."""
+    from icf_gym.agent.adapting import players_of
     from icf_gym.evaluation.comparison import DEFAULT_AGENTS
-    from icf_gym.evaluation.entrants import entrants_of
-    from icf_gym.evaluation.metrics import METRICS
+    from icf_gym.results.metrics import METRICS
 
     import_all(imports)
-    entrants = entrants_of(agents or DEFAULT_AGENTS)
+    players = players_of(agents or DEFAULT_AGENTS)
     check_choice("metric", metric or "hits", METRICS)
     if baseline is not None:
-        check_choice("baseline", baseline, entrants)
+        check_choice("baseline", baseline, players)
     if out is not None and out.suffix.lower() in _ONLY_TABLES:
         raise InputError(f"--out writes every recommendation, for Results.load. Name it like {out.stem}.icf.")
     try:
         with processes(n_jobs, scheduler) as n_jobs:
             results = icf_gym.compare(
-                entrants, env, splits=splits, repeats=repeats, seed=seed, n_jobs=n_jobs, out=out, **keywords
+                players, env, splits=splits, repeats=repeats, seed=seed, n_jobs=n_jobs, out=out, **keywords
             )
     except icf_gym.AgentError as error:
         if error.results:
@@ -116,7 +116,7 @@ def tune(
     **keywords: Any,
 ) -> None:
     """Search an agent's settings on held-out training users."""
-    from icf_gym.evaluation.registry import parse_settings, parse_value
+    from icf_gym.agent.registry import parse_settings, parse_value
 
     space = {}
     for text in search or ():
@@ -151,14 +151,14 @@ def train(
         icf_gym.train(
             agent, env, out=out, overwrite=overwrite, seed=seed, tensorboard=tensorboard, **keywords
         )
-    except KeyboardInterrupt:
-        announce(f"Interrupted. {out} has the best checkpoint so far." if out.exists() else "Interrupted.")
+    except KeyboardInterrupt as interruption:
+        announce(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
         raise typer.Exit(130) from None
     print(f"Saved {out}")
 
 
 def _print_results(results: "Results", metric: str | None, baseline: str | None) -> None:
-    from icf_gym.evaluation import tables
+    from icf_gym.results import tables
 
     print(results.report(metric))
     if baseline is not None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
@@ -16,7 +17,7 @@ Env = Annotated[str, typer.Option(help="An environment's id.")]
 Seed = Annotated[int, typer.Option(help="For whatever is random in the agents.")]
 Jobs = Annotated[int, typer.Option("--n-jobs", "-j", help="Processes to use; -1 for every core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-Metric = Annotated[str | None, typer.Option(help="hits, recall, ndcg or rating.")]
+Metric = Annotated[str | None, typer.Option(help="hits, recall, ndcg, rating, return or length.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 Imports = Annotated[
     list[str] | None, typer.Option("--import", metavar="MODULE", help="Where a saved agent's own class is.")
@@ -46,6 +47,7 @@ EPISODE = {
     "slate_size": ("N", "Items shown in each step."),
     "reward": ("NAME", "hit, rating or ndcg."),
     "observation": ("NAME", "feedback or history."),
+    "wrappers": ("MODULE:NAME,..", "Gymnasium wrappers, innermost first."),
     "switch_step": ("N", "Under drift, the last step before taste switches."),
 }
 
@@ -132,13 +134,22 @@ def processes(n_jobs: int, scheduler: str | None) -> Iterator[int]:
         yield -1
 
 
+def _imported(name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Can't load the wrapper {name!r}: {error}. Name it as module:Class.") from None
+
+
 def _parse(name: str, text: str) -> Any:
+    from icf_gym.agent.registry import parse_value
     from icf_gym.envs.scenario import USER_GROUPS
-    from icf_gym.evaluation.registry import parse_value
 
     parts = [part.strip() for part in text.split(",")]
     if name in ("dataset", "items"):
         return text
+    if name == "wrappers":
+        return [_imported(part) for part in parts]
     if name == "users":
         return text if text in USER_GROUPS else parts
     if name == "rating_scale":

@@ -18,6 +18,7 @@ from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.errors import InputError, MissingDataError, check_number, listing
 from icf_gym.progress import announce
 
+READING_KEYWORDS = ("columns", "rating_scale", "items")
 _FILES_OF_TITLES = ("u.item", "movies.dat", "movies.csv", "movie.txt", "movie_titles.txt", "movie_titles.csv")
 _default_synthetic = cache(synthetic_ratings)
 _announce_once = cache(announce)

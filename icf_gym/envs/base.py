@@ -2,71 +2,105 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Discrete, MultiDiscrete, Space
+from gymnasium.spaces import Box, Discrete, Space
 
 from icf_gym.data.ids import index_by_label, positions
-from icf_gym.envs import rendering
+from icf_gym.envs import origin, rendering
 from icf_gym.envs.episodes import Episodes
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.spaces import Items
 from icf_gym.envs.task import Task
 from icf_gym.envs.truth import GroundTruth
 from icf_gym.errors import InputError, check_choice, listing
+from icf_gym.identity import is_ours
+from icf_gym.registration import DEFAULT_ENV
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}
+
+
+class _Lookups(dict[str, Any]):
+    """What is worked out from the scenario on first use. Copies of an environment share it."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Lookups":
+        return self
 
 
 class EnvBase:
     scenario: Scenario
     episodes: Episodes
     render_mode: str | None
+    spec: Any
 
-    def _set_up(self, n_seats: int, render_mode: str | None, scenario: Scenario) -> None:
+    def _set_up(self, n_envs: int, render_mode: str | None, scenario: Scenario) -> None:
         if render_mode is not None:
             check_choice("render_mode", render_mode, METADATA["render_modes"])
         self.render_mode = render_mode
         self.scenario = scenario
-        self.episodes = Episodes(self.scenario, n_seats)
-        self.user_ids = self.scenario.user_ids
-        self.item_ids = self.scenario.ratings.item_ids
-        self._positions = np.full(n_seats, -1)
-        self._slate_shape = () if self.scenario.rules.slate_size == 1 else (self.scenario.rules.slate_size,)
+        self.episodes = Episodes(scenario, n_envs)
+        self.user_ids = scenario.user_ids
+        self.item_ids = scenario.ratings.item_ids
+        self._lookups = _Lookups()
+        self._positions = np.full(n_envs, -1)
+        self._slate_shape = () if scenario.rules.slate_size == 1 else (scenario.rules.slate_size,)
+        self._origin = origin.Origin(
+            version=origin.VERSION,
+            observation=scenario.rules.observation,
+            trained_on=[vars(Provenance.served_by(scenario))],
+            width=self.episodes.encoding.width,
+            latest=self.episodes.slots,
+        )
 
-    @cached_property
+    @property
     def task(self) -> Task:
         """All that an agent may learn from."""
-        return Task.of(self.scenario)
+        if "task" not in self._lookups:
+            spec = self.spec or (gym.spec(DEFAULT_ENV) if is_ours(self) else None)
+            self._lookups["task"] = Task.of(self.scenario, EnvMaker(spec) if spec else None)
+        return self._lookups["task"]
+
+    @property
+    def truth(self) -> GroundTruth:
+        return self.scenario.rules.truth
 
     def set_ground_truth(self, truth: GroundTruth) -> None:
         """Change what answers recommendations. Episodes in progress end, so reset before the next step."""
         scenario = replace(self.scenario, rules=replace(self.scenario.rules, truth=truth))
         self.episodes = Episodes(scenario, len(self._positions))
-        self.scenario = scenario
-        self.__dict__.pop("task", None)
+        self.scenario, self._lookups = scenario, _Lookups()
+        self._origin["latest"] = self.episodes.slots
         self._positions[:] = -1
 
-    def _action_space(self) -> Space[Any]:
-        n_items = self.episodes.n_items
-        return MultiDiscrete(np.full(self._slate_shape, n_items)) if self._slate_shape else Discrete(n_items)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in ("action_space", "single_action_space"):
+            Items.like(state.get(name))
 
-    def _next_position(self, seat: int, rng: np.random.Generator, seeded: bool) -> int:
+    def _spaces(self) -> tuple[Space[Any], Box]:
+        """One environment's actions and observations."""
+        n_items, observations = self.episodes.n_items, self.episodes.encoding.space()
+        origin.note_origin(observations, self._origin)
+        actions = Items(np.full(self._slate_shape, n_items)) if self._slate_shape else Discrete(n_items)
+        return actions, observations
+
+    def _next_position(self, env: int, rng: np.random.Generator, seeded: bool) -> int:
         """A seeded or first reset draws a user; later ones take the next, wrapping round."""
-        if seeded or self._positions[seat] < 0:
+        if seeded or self._positions[env] < 0:
             return int(rng.integers(len(self.user_ids)))
-        return self._following(self._positions[seat])
+        return self._following(self._positions[env])
 
     def _following(self, position: Any) -> Any:
         return (position + 1) % len(self.user_ids)
 
-    @cached_property
-    def _user_index(self) -> dict[str, int]:
-        return index_by_label(self.user_ids)
-
     def _positions_of(self, users: Sequence[Any]) -> np.ndarray:
-        found = positions(self._user_index, users)
+        if "users" not in self._lookups:
+            self._lookups["users"] = index_by_label(self.user_ids)
+        found = positions(self._lookups["users"], users)
         if (found < 0).any():
             user = users[int(np.argmin(found))]
             raise InputError(
@@ -76,20 +110,35 @@ class EnvBase:
             )
         return found
 
-    def _seat(self, seats: np.ndarray, chosen: np.ndarray) -> None:
-        self._positions[seats] = chosen
-        self.episodes.seat(seats, chosen)
+    def _start(self, envs: np.ndarray, chosen: np.ndarray) -> None:
+        self._positions[envs] = chosen
+        self.episodes.start(envs, chosen)
+
+    def present_users(self) -> np.ndarray:
+        """The id of each environment's user."""
+        return self.user_ids[self._positions]
 
     def _masks(self, unshown: np.ndarray) -> np.ndarray:
         """The mask as sb3-contrib wants it: for slates, once per position, end to end."""
         return np.tile(unshown, self.scenario.rules.slate_size)
 
-    def _render(self, seat: int) -> str | np.ndarray | None:
+    def _render(self, env: int) -> str | np.ndarray | None:
         if self.render_mode is None:
             return None
-        user = self.user_ids[self._positions[seat]] if self._positions[seat] >= 0 else None
-        view = rendering.EpisodeView.of(self.episodes, seat, user, self.scenario.ratings.catalogue)
+        user = self.present_users()[env] if self._positions[env] >= 0 else None
+        view = rendering.EpisodeView.of(self.episodes, env, user, self.scenario.ratings.catalogue)
         return view.text() if self.render_mode == "ansi" else view.picture()
+
+
+def cores_of(env: Any, wrapper: str) -> list[EnvBase]:
+    """Our environments beneath `env`: one, or those of a `SyncVectorEnv`."""
+    found = [inner.unwrapped for inner in getattr(env.unwrapped, "envs", [env])]
+    if not all(isinstance(core, EnvBase) for core in found):
+        raise InputError(
+            f"{wrapper} needs an icf-gym environment such as {DEFAULT_ENV}, not {env.unwrapped}. "
+            f"For AsyncVectorEnv, pass wrappers=[{wrapper}] to gym.make_vec."
+        )
+    return found
 
 
 def checked_actions(action: Any, shape: tuple[int, ...], n_items: int) -> np.ndarray:

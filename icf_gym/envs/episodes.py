@@ -1,6 +1,6 @@
-"""The rules of play, for any number of seats. Both environments step through this one class."""
+"""The rules of play, for any number of environments. The single and the vector one step through this."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,31 +9,40 @@ from icf_gym.envs.rules import discounted_gain, ndcg_weight
 from icf_gym.envs.scenario import Scenario
 
 
-class Episodes:
-    """One user per seat. Only seated users have dense rows, one for each period of the ground truth.
+class Shown(NamedTuple):
+    """Episodes so far, each array environments x steps x slate. An item of -1 is a step not played."""
 
-    `play` takes a seat and items as plain integers or as arrays, so it uses nothing but indexing and
-    arithmetic. For integers it indexes memory views, whose Python scalars are much faster than NumPy's.
+    items: np.ndarray
+    rating: np.ndarray
+    rated: np.ndarray
+    repeated: np.ndarray
+
+
+class Episodes:
+    """One user in each environment. Only they have dense rows, one for each period of the ground truth.
+
+    `play` takes an environment and items as plain integers or as arrays, so it uses nothing but indexing
+    and arithmetic. For integers it indexes memory views, whose Python scalars are much faster than NumPy's.
     """
 
-    def __init__(self, scenario: Scenario, n_seats: int) -> None:
+    def __init__(self, scenario: Scenario, n_envs: int) -> None:
         self.rules = rules = scenario.rules
         self.scale = scenario.ratings.scale
         self.n_items = scenario.ratings.n_items
         self._ratings, self._rows = scenario.answering()
         self.periods = rules.truth.periods(self._ratings, rules.horizon)
-        self.layout = OBSERVATIONS[rules.observation](self.n_items, rules.horizon * rules.slate_size)
+        self.encoding = OBSERVATIONS[rules.observation](self.n_items, rules.n_shown)
         self._n_periods = int(self.periods.max()) + 1
-        self._width = self.layout.space().shape[0]
+        self._width = self.encoding.width
 
         # Flat arrays, because one index is much faster than two.
-        self._rating = np.zeros(n_seats * self._n_periods * self.n_items)
+        self._rating = np.zeros(n_envs * self._n_periods * self.n_items)
         self._rated = np.zeros(len(self._rating), bool)
-        self._ndcg_weight = np.zeros(n_seats * self._n_periods)
-        self._unshown = np.ones(n_seats * self.n_items, bool)
-        self._slots = np.zeros(n_seats * self._width, np.float32)
-        self._history = np.zeros(n_seats * self.layout.n_shown, np.int32)
-        self.steps = np.zeros(n_seats, np.intp)
+        self._ndcg_weight = np.zeros(n_envs * self._n_periods)
+        self._unshown = np.ones(n_envs * self.n_items, bool)
+        self.slots = np.zeros(n_envs * self._width, np.float32)
+        self._history = np.zeros(n_envs * self.encoding.n_shown, np.int32)  # 2 * item, plus 1 if it counted
+        self.steps = np.zeros(n_envs, np.intp)
         self._views: tuple[memoryview, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -41,64 +50,69 @@ class Episodes:
 
     @property
     def observations(self) -> np.ndarray:
-        return self._slots.reshape(-1, self._width)
+        return self.slots.reshape(-1, self._width)
 
     @property
     def unshown(self) -> np.ndarray:
         return self._unshown.reshape(-1, self.n_items)
 
     def snapshot(self) -> tuple[np.ndarray, np.ndarray]:
-        """Fresh copies of all seats' observations and int8 masks, end to end."""
-        return self._slots.copy(), self._unshown.copy().view(np.int8)
+        """Fresh copies of all observations and int8 masks, end to end."""
+        return self.slots.copy(), self._unshown.copy().view(np.int8)
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
-        """The seated users' ratings and which are real, each seats x periods x items."""
+        """The present users' ratings and which are real, each environments x periods x items."""
         shape = (-1, self._n_periods, self.n_items)
         return self._rating.reshape(shape), self._rated.reshape(shape)
 
-    def history(self, seat: int) -> np.ndarray:
-        """The items shown so far at a seat, steps x slate."""
-        return self._history.reshape(-1, self.rules.horizon, self.rules.slate_size)[seat, : self.steps[seat]]
+    def shown(self, envs: np.ndarray) -> Shown:
+        """What these environments have shown their present users, and the true answers."""
+        history = self._history.reshape(-1, self.rules.horizon, self.rules.slate_size).take(envs, axis=0)
+        played = (np.arange(self.rules.horizon) < self.steps[envs, None])[..., None]
+        items, counted = history >> 1, (history & 1).astype(bool)
+        cells = (envs[:, None] * self._n_periods + self.periods)[..., None] * self.n_items + items
+        rated = self._rated.take(cells) & counted & played
+        return Shown(np.where(played, items, -1), self._rating.take(cells) * rated, rated, ~counted & played)
 
-    def seat(self, seats: np.ndarray, positions: np.ndarray) -> None:
+    def start(self, envs: np.ndarray, positions: np.ndarray) -> None:
         """Start episodes for the users at these positions of the scenario's list."""
         answers = self.rules.truth.answers(self._ratings, self._rows[positions])
         rating, rated = self.truth()
-        rating[seats], rated[seats] = 0, False
-        cells = (seats[answers.owner] * self._n_periods + answers.period) * self.n_items + answers.item
+        rating[envs], rated[envs] = 0, False
+        cells = (envs[answers.owner] * self._n_periods + answers.period) * self.n_items + answers.item
         self._rating[cells], self._rated[cells] = answers.rating, True
-        self.unshown[seats], self.observations[seats], self.steps[seats] = True, 0, 0
+        self.unshown[envs], self.observations[envs], self.steps[envs] = True, 0, 0
         if self.rules.reward == "ndcg":
-            signed = self.scale.feedback(rating[seats], rated[seats]).signed
-            self._ndcg_weight.reshape(-1, self._n_periods)[seats] = ndcg_weight(signed, self.rules.slate_size)
+            signed = self.scale.feedback(rating[envs], rated[envs]).signed
+            self._ndcg_weight.reshape(-1, self._n_periods)[envs] = ndcg_weight(signed, self.rules.slate_size)
 
-    def play(self, seat: Any, slate: Any) -> tuple[Any, Any, list[tuple[Any, Any, Any]]]:
+    def play(self, env: Any, slate: Any) -> tuple[Any, Any, list[tuple[Any, Any, Any, Any]]]:
         """Show a slate, given position by position.
 
-        Returns the reward, whether the episode is over, and each position's rating, rated and repeated.
+        Returns the reward, whether the episode is over, and each position's item, rating, rated and repeated.
         """
-        if type(seat) is int and not self._views:
+        if type(env) is int and not self._views:
             self._views = tuple(array.data for array in self._state())
-        state: Any = self._views if type(seat) is int else self._state()
+        state: Any = self._views if type(env) is int else self._state()
         steps, periods, ratings, are_rated, unshown, slots, history, ndcg_weights = state
-        rules, step = self.rules, steps[seat]
-        row = seat * self._n_periods + periods[step]
-        truth, shelf, start = row * self.n_items, seat * self.n_items, seat * self._width
+        rules, step = self.rules, steps[env]
+        row = env * self._n_periods + periods[step]
+        truth_start, mask_start, slots_start = row * self.n_items, env * self.n_items, env * self._width
         reward, answers = 0.0, []
         for position, item in enumerate(slate):
-            place, cell, turn = shelf + item, truth + item, step * rules.slate_size + position
+            place, cell, turn = mask_start + item, truth_start + item, step * rules.slate_size + position
             fresh = unshown[place]
             unshown[place] = False
             rating, rated, hit, signed = self.scale.feedback(ratings[cell], are_rated[cell] & fresh)
-            history[seat * self.layout.n_shown + turn] = item
-            self.layout.record(slots, start, turn, item, fresh, answer_code(rated, signed))
+            history[env * self.encoding.n_shown + turn] = 2 * item + fresh
+            self.encoding.record(slots, slots_start, turn, item, fresh, answer_code(rated, signed))
             if rules.reward == "ndcg":
                 reward = reward + discounted_gain(signed, position) * ndcg_weights[row]
             else:
                 reward = reward + (hit if rules.reward == "hit" else signed)
-            answers.append((rating, rated, fresh ^ True))
-        steps[seat] = step = step + 1
-        slots[start + self._width - 1] = step / rules.horizon
+            answers.append((item, rating, rated, fresh ^ True))
+        steps[env] = step = step + 1
+        slots[slots_start + self._width - 1] = step / rules.horizon
         return reward, step == rules.horizon, answers
 
     def _state(self) -> tuple[np.ndarray, ...]:
@@ -108,7 +122,7 @@ class Episodes:
             self._rating,
             self._rated,
             self._unshown,
-            self._slots,
+            self.slots,
             self._history,
             self._ndcg_weight,
         )

@@ -14,36 +14,50 @@ def answer_code(rated: Any, signed: Any) -> Any:
     return 0.4 * signed + 1.6 * rated + UNRATED
 
 
-class Layout(ABC):
+class Encoding(ABC):
+    """How answers are laid out in an observation."""
+
     def __init__(self, n_items: int, n_shown: int) -> None:
-        self.n_items = n_items
-        self.n_shown = n_shown
+        self.n_items, self.n_shown = n_items, n_shown
+        self.width = len(self.lowest()) + 1
+
+    def space(self) -> Box:
+        return Box(np.append(self.lowest(), 0).astype(np.float32), 1.0, dtype=np.float32)
 
     @abstractmethod
-    def space(self) -> Box: ...
+    def lowest(self) -> np.ndarray:
+        """The least that each slot can hold, but for the last."""
+
+    @abstractmethod
+    def codes(self, observations: np.ndarray) -> np.ndarray:
+        """The slots that hold answers."""
 
     @abstractmethod
     def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
         """Write an answer into the observations that begin at `start` in the flat `slots`."""
 
 
-class PerItem(Layout):
+class PerItem(Encoding):
     """A slot per item: 0 until it is shown, then its answer's code."""
 
-    def space(self) -> Box:
-        return Box(np.append(np.full(self.n_items, UNRATED), 0).astype(np.float32), 1.0, dtype=np.float32)
+    def lowest(self) -> np.ndarray:
+        return np.full(self.n_items, UNRATED)
+
+    def codes(self, observations: np.ndarray) -> np.ndarray:
+        return observations[:, : self.n_items]
 
     def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
         slots[start + item] += code * fresh
 
 
-class PerStep(Layout):
+class PerStep(Encoding):
     """Two slots per recommendation: (action + 1) / n_items, and its answer's code, or 0 for a repeat."""
 
-    def space(self) -> Box:
-        return Box(
-            np.append(np.tile([0, UNRATED], self.n_shown), 0).astype(np.float32), 1.0, dtype=np.float32
-        )
+    def lowest(self) -> np.ndarray:
+        return np.tile([0, UNRATED], self.n_shown)
+
+    def codes(self, observations: np.ndarray) -> np.ndarray:
+        return observations[:, 1 : 2 * self.n_shown : 2]
 
     def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
         pair = start + 2 * turn
@@ -51,4 +65,4 @@ class PerStep(Layout):
         slots[pair + 1] = code * fresh
 
 
-OBSERVATIONS: dict[str, type[Layout]] = {"feedback": PerItem, "history": PerStep}
+OBSERVATIONS: dict[str, type[Encoding]] = {"feedback": PerItem, "history": PerStep}

@@ -1,6 +1,8 @@
-"""Whom an agent was trained on, so that it is never tested on them."""
+"""Which users something was trained on, so that it is never tested on them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +17,19 @@ from icf_gym.errors import InputError
 @dataclass(frozen=True, eq=False)
 class Provenance(Immutable):
     data: str
-    ratings_hash: str
+    """The training data, in words."""
     items_hash: str
-    users: list[int | str]
+    users: np.ndarray
 
     @classmethod
     def of(cls, training: Ratings) -> "Provenance":
-        return cls(
-            training.name, training.fingerprint, training.catalogue.fingerprint, training.user_ids.tolist()
-        )
+        return cls(training.name, training.catalogue.fingerprint, training.user_ids)
+
+    @classmethod
+    def served_by(cls, scenario: Scenario) -> "Provenance":
+        """The users whom a learner meets in this scenario's environments."""
+        described = f"the {scenario.group} users of an environment on {scenario.ratings.name}"
+        return cls(described, scenario.ratings.catalogue.fingerprint, scenario.user_ids)
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":
@@ -31,19 +37,30 @@ class Provenance(Immutable):
         ratings, rule = scenario.ratings, SplitRule()
         if not rule.fits(ratings):
             rule = replace(scenario.split_rule, split="random", split_seed=0)
-        users = ratings.user_ids[rule.apply(ratings).train].tolist()
-        return cls("the default cold-start split, as is assumed", "", ratings.catalogue.fingerprint, users)
+        users = ratings.user_ids[rule.apply(ratings).train]
+        return cls("the default cold-start split, as is assumed", ratings.catalogue.fingerprint, users)
 
-    def check(self, scenario: Scenario, remedy: str) -> None:
-        """Refuse a scenario with other items, or whose held-out users this agent has seen."""
-        if self.items_hash != scenario.ratings.catalogue.fingerprint:
+    def to_json(self) -> dict[str, Any]:
+        return {"data": self.data, "items_hash": self.items_hash, "users": self.users.tolist()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
+        users = stored["users"]
+        return cls(
+            stored["data"], stored["items_hash"], id_array(users) if isinstance(users, list) else users
+        )
+
+    def check_items(self, ratings: Ratings) -> None:
+        if self.items_hash != ratings.catalogue.fingerprint:
             raise InputError(
-                f"It was trained on {self.data}, whose items differ from those of {scenario.ratings.name}. "
+                f"It was trained on {self.data}, whose items differ from those of {ratings.name}. "
                 "Train it on this data."
             )
-        if scenario.group.startswith("train"):
-            return
-        n_seen = np.count_nonzero(positions(index_by_label(id_array(self.users)), scenario.user_ids) >= 0)
+
+    def check(self, scenario: Scenario, remedy: str) -> None:
+        """Refuse a scenario with other items, or whose users this agent has seen."""
+        self.check_items(scenario.ratings)
+        n_seen = np.count_nonzero(positions(index_by_label(self.users), scenario.user_ids) >= 0)
         if n_seen:
             raise InputError(
                 f"{n_seen} of the {len(scenario.users)} users it would be tested on are among the users it "

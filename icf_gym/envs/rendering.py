@@ -13,7 +13,7 @@ _TO_COME = (242, 242, 242)
 
 
 @dataclass(frozen=True)
-class Shown:
+class _Line:
     step: int
     title: str
     outcome: str
@@ -25,18 +25,17 @@ class EpisodeView:
     user: Any
     horizon: int
     slate_size: int
-    shown: list[Shown]
+    shown: list[_Line]
 
     @classmethod
-    def of(cls, episodes: Episodes, seat: int, user: Any, catalogue: Catalogue) -> "EpisodeView":
-        rating, rated = (array[seat] for array in episodes.truth())
-        shown, seen = [], set()
-        for (step, _), item in np.ndenumerate(episodes.history(seat)):
-            cell = episodes.periods[step], item
-            outcome = "hit" if episodes.scale.is_hit(rating[cell]) else "miss"
-            outcome = "repeat" if item in seen else outcome if rated[cell] else "unrated"
-            shown.append(Shown(step + 1, catalogue.titles[item], outcome, rating[cell]))
-            seen.add(item)
+    def of(cls, episodes: Episodes, env: int, user: Any, catalogue: Catalogue) -> "EpisodeView":
+        items, rating, rated, repeated = (part[0] for part in episodes.shown(np.array([env])))
+        conditions = [repeated, ~rated, episodes.scale.is_hit(rating)]
+        outcomes = np.select(conditions, ["repeat", "unrated", "hit"], "miss")
+        shown = [
+            _Line(at[0] + 1, catalogue.titles[item], str(outcomes[at]), rating[at])
+            for at, item in np.ndenumerate(items[: episodes.steps[env]])
+        ]
         return cls(user, episodes.rules.horizon, episodes.rules.slate_size, shown)
 
     def text(self) -> str:

@@ -43,12 +43,17 @@ class Rules:
             truth = NAMED_TRUTHS[truth]
         return cls(int(horizon), int(slate_size), reward, observation, truth)
 
+    @property
+    def n_shown(self) -> int:
+        """How many items a whole episode shows."""
+        return self.horizon * self.slate_size
+
     def check_catalogue(self, n_items: int) -> None:
-        if self.horizon * self.slate_size > n_items:
+        if self.n_shown > n_items:
             most = n_items // self.slate_size
             raise SettingsError(
                 f"A horizon of {self.horizon} steps of {self.slate_size} needs "
-                f"{self.horizon * self.slate_size:,} items, but the catalogue has {n_items:,}.",
+                f"{self.n_shown:,} items, but the catalogue has {n_items:,}.",
                 {"horizon": most} if most else {"slate_size": n_items, "horizon": 1},
             )
 

@@ -1,4 +1,4 @@
-"""An environment's keywords, resolved: the data, the split, whom it serves and by which rules."""
+"""An environment's keywords, resolved: the data, the split, which users it serves and by which rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ids import positions
-from icf_gym.data.load import load_ratings
+from icf_gym.data.load import READING_KEYWORDS, load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
 from icf_gym.envs.rules import Rules
@@ -16,12 +17,11 @@ from icf_gym.errors import InputError, check_choice, listing
 USER_GROUPS = ("train", "train-eligible", "validation", "test")
 _SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
 _RULE_KEYWORDS = [field.name for field in fields(Rules)]
-READING_KEYWORDS = ["columns", "rating_scale", "items"]
 KEYWORDS = ["dataset", "users", "hit_threshold", *READING_KEYWORDS, *_SPLIT_KEYWORDS, *_RULE_KEYWORDS]
 
 
 @dataclass(frozen=True, eq=False)
-class Scenario:
+class Scenario(Immutable):
     ratings: Ratings
     split_rule: SplitRule
     split: Split

@@ -13,7 +13,7 @@ from icf_gym.envs.truth import Answers, GroundTruth
 from icf_gym.errors import InputError
 from icf_gym.models.matchbox import Marginals, Matchbox, Posterior
 from icf_gym.models.ordinal import Levels
-from icf_gym.storage import cache_folder, load_file, save_file
+from icf_gym.storage import cache_folder, opened, save_file
 
 # Spelt out, and not left to the defaults: changing any of them changes every score.
 FROZEN_MODEL = Matchbox(rank=30, feedback="ordinal", trait_variance=0.15, bias_variance=0.3, iterations=40)
@@ -38,7 +38,7 @@ class Simulated(GroundTruth):
 
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
         posterior, scale = self.posterior(ratings), ratings.scale
-        # A user at a time, so that rounding in the matrix product can't depend on who else is seated.
+        # A user at a time, so that rounding in the matrix product can't depend on who else is asked about.
         levels, scores = posterior.levels, (posterior.scores(user) for user in users[:, None])
         signed = np.concatenate([levels.expected(*score) for score in scores], dtype=np.float64).clip(-1, 1)
         if self.rounded:
@@ -57,8 +57,9 @@ class Simulated(GroundTruth):
 
     def _load_or_fit(self, ratings: Ratings, key: str) -> Posterior:
         path = cache_folder() / f"simulated-v{_CACHE_VERSION}" / key
-        with suppress(InputError, OSError):  # missing or damaged
-            parts = list(load_file(path, "simulator", _CACHE_VERSION)[1].values())
+        # It may be missing or damaged.
+        with suppress(InputError, OSError), opened(path, "simulator", _CACHE_VERSION) as (_, arrays):
+            parts = list(arrays.values())
             return Posterior(Marginals(*parts[:2]), Marginals(*parts[2:4]), Levels(*parts[4:]))
         users, items, levels = posterior = self.model.posterior(ratings, self.seed)
         parts = [*users, *items, levels.rewards, levels.thresholds]

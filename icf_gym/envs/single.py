@@ -6,11 +6,12 @@ import gymnasium as gym
 import numpy as np
 
 from icf_gym.envs.base import METADATA, EnvBase, checked_actions
+from icf_gym.envs.infos import no_answers
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.truth import GroundTruth
 from icf_gym.errors import NoEpisodeError, check_choice
 
-_ONLY_SEAT = np.zeros(1, np.intp)
+_THIS_ENV = np.zeros(1, np.intp)
 
 
 class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
@@ -35,7 +36,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     ## Arguments
     `dataset`, `users`, `test_users`, `validation_users`, `min_ratings`, `split`, `split_seed`, `horizon`,
     `slate_size`, `reward`, `hit_threshold`, `observation`, `truth` and `render_mode`, as in
-    docs/environments.md. `reset(options={"user": id})` seats a chosen user.
+    docs/environments.md. `reset(options={"user": id})` starts with a chosen user.
     """
 
     metadata = METADATA
@@ -45,12 +46,10 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
         dataset: Any = "ml-100k",
         *,
         render_mode: str | None = None,
-        scenario: Scenario | None = None,
         **keywords: Any,
     ) -> None:
-        self._set_up(1, render_mode, scenario or Scenario.of(dataset, **keywords))
-        self.action_space = self._action_space()
-        self.observation_space = self.episodes.layout.space()
+        self._set_up(1, render_mode, Scenario.of(dataset, **keywords))
+        self.action_space, self.observation_space = self._spaces()
         self._playing = False
 
     def reset(
@@ -63,11 +62,11 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             chosen = self._positions_of([options["user"]])
         else:
             chosen = np.array([self._next_position(0, self.np_random, seed is not None)])
-        self._seat(_ONLY_SEAT, chosen)
+        self._start(_THIS_ENV, chosen)
         self._user = self.user_ids.item(chosen[0])
         self._playing = True
         observation, mask = self.episodes.snapshot()
-        return observation, {"action_mask": mask, "user": self._user}
+        return observation, {"action_mask": mask, "user": self._user, **no_answers(self._slate_shape)}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._playing:
@@ -77,16 +76,17 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
         if self._slate_shape:
             slate = checked_actions(action, self._slate_shape, episodes.n_items).tolist()
             reward, over, answers = episodes.play(0, slate)
-            rating, rated, repeated = map(np.array, zip(*answers, strict=True))
+            item, rating, rated, repeated = map(np.array, zip(*answers, strict=True))
         else:
             if type(action) not in (int, np.int64) or not 0 <= action < episodes.n_items:
                 action = checked_actions(action, (), episodes.n_items)
-            reward, over, [(rating, rated, repeated)] = episodes.play(0, (int(action),))
+            reward, over, [(item, rating, rated, repeated)] = episodes.play(0, (int(action),))
         self._playing = not over
         observation, mask = episodes.snapshot()
         info = {
             "action_mask": mask,
             "user": self._user,
+            "item": item,
             "rating": rating,
             "rated": rated,
             "repeated": repeated,
@@ -100,6 +100,15 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     def set_ground_truth(self, truth: GroundTruth) -> None:
         super().set_ground_truth(truth)
         self._playing = False
+
+    def constants(self) -> list[Any]:
+        """The parts that never change, and that copies may therefore share."""
+        episodes, slots = self.episodes, vars(self.observation_space).values()
+        return [
+            *(self.spec, self.user_ids, self.item_ids, self._origin["trained_on"]),
+            *(episodes.rules, episodes.scale, episodes.encoding, episodes.periods),
+            *(part for part in slots if isinstance(part, np.ndarray | np.dtype | tuple)),
+        ]
 
     def render(self) -> Any:
         return self._render(0)

@@ -5,19 +5,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings, Reading
+from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.models.base import FittedModel, Model
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
-
-    from icf_gym.envs.vector import RecommendationVectorEnv
-    from icf_gym.models.base import FittedModel, Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,18 @@ class Task(Immutable):
     """What makes a user eligible, and so like a test user."""
     seed: int = 0
     """For whatever is random in fitting. `compare` changes it with each repeat."""
-    validation: Scenario | None = None
-    """The held-out users, in a task made by `holdout` or `folds`."""
-    fitted: "dict[Model, FittedModel]" = field(default_factory=dict, init=False, repr=False)
+    maker: EnvMaker | None = None
+    """The environment's id and wrappers, with none of its data."""
+    validation: EnvMaker | None = None
+    """The environment of the held-out users, in a task made by `holdout` or `folds`."""
+    _fits: dict[Any, tuple[Model, FittedModel]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "Task":
+    def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
         ratings = replace(scenario.ratings.of_users(scenario.split.train), reading=Reading())
-        return cls(ratings, scenario.rules, scenario.split_rule.min_ratings)
+        return cls(
+            ratings, scenario.rules, scenario.split_rule.min_ratings, maker=maker and maker.without_scenario()
+        )
 
     @cached_property
     def train(self) -> "csr_array":
@@ -73,26 +77,36 @@ class Task(Immutable):
 
     @property
     def validation_users(self) -> np.ndarray:
-        return self._validation().user_ids
+        return self._validation().scenario.user_ids
 
-    def fit(self, model: "Model") -> "FittedModel":
+    def fit(self, model: Model) -> FittedModel:
         """`model` fitted to the training users, once however many agents ask."""
-        if model not in self.fitted:
-            self.fitted[model] = model.fit(self.ratings, self.seed)
-        return self.fitted[model]
+        if model.key() not in self._fits:
+            self.remember(model, model.fit(self.ratings, self.seed))
+        return self._fits[model.key()][1]
 
-    def make_vec(self, n: int, users: str = "train", **keywords: Any) -> "RecommendationVectorEnv":
-        """`n` environments over the "train", "train-eligible" or "validation" users, by this task's rules."""
-        from icf_gym.envs.vector import RecommendationVectorEnv
+    def remember(self, model: Model, fitted: FittedModel) -> None:
+        """Take note of a fit to these users that was made elsewhere."""
+        self._fits[model.key()] = model, fitted  # the key may hold ids, which last as long as the model
 
+    def make_vec(self, n: int, users: str = "train", **keywords: Any) -> VectorEnv:
+        """Environments to learn in, with this task's id, rules and wrappers.
+
+        Args:
+            n: How many. They are the native vector environment, or under your wrappers a `SyncVectorEnv`.
+            users: "train", "train-eligible", or in a task from `holdout`, "validation".
+            **keywords: For the environment, in place of the task's own.
+        """
         check_choice("group of users", users, ("train", "train-eligible", "validation"))
-        if users == "validation":
-            scenario = self._validation()
-            whom: dict[str, Any] = {"dataset": scenario.ratings, "users": scenario.user_ids}
-        else:
-            whom = {"dataset": self.ratings, "users": users}
-        shared = {"test_users": 0, "min_ratings": self.min_ratings, **vars(self.rules)}
-        return RecommendationVectorEnv(n, **(shared | whom | keywords))
+        maker = self._validation() if users == "validation" else self.maker_for(users)
+        return maker.make_vec(n, **keywords)
+
+    def maker_for(self, users: Any) -> EnvMaker:
+        """This task's environment over a group or a list of its own users."""
+        if self.maker is None:
+            raise InputError("This task doesn't know its environment. Register that, and use gym.make.")
+        split = {"test_users": 0, "min_ratings": self.min_ratings}
+        return self.maker.with_keywords(dataset=self.ratings, users=users, **split, **vars(self.rules))
 
     def holdout(self, n: int) -> "Task":
         """A smaller task, without `n` eligible training users. They are its validation users."""
@@ -116,12 +130,10 @@ class Task(Immutable):
         return np.random.RandomState(0).permutation(eligible)
 
     def _without(self, users: np.ndarray) -> "Task":
-        scenario = Scenario.of(
-            self.ratings, users, test_users=0, min_ratings=self.min_ratings, **vars(self.rules)
-        )
-        return replace(Task.of(scenario), seed=self.seed, validation=scenario)
+        validation = self.maker_for(users)
+        return replace(Task.of(validation.scenario, self.maker), seed=self.seed, validation=validation)
 
-    def _validation(self) -> Scenario:
+    def _validation(self) -> EnvMaker:
         if self.validation is None:
             raise InputError("This task has no validation users. Make a smaller one with task.holdout(n).")
         return self.validation

@@ -12,28 +12,39 @@ from icf_gym.errors import InputError, check_integer
 
 
 class Answers(NamedTuple):
-    """One entry per rating. Every other item is unrated."""
+    """Four arrays of equal length, with an entry for each rating. Every other item is unrated."""
 
     owner: np.ndarray
     """Whose rating it is, as a place among the users asked about."""
     period: np.ndarray
+    """When it holds, as one of `GroundTruth.periods`; 0 if tastes never change."""
     item: np.ndarray
+    """The item's action."""
     rating: np.ndarray
+    """On the data's scale."""
 
 
 class GroundTruth(ABC):
-    """A way for users to answer. It holds no data, so a task can carry it without carrying test users."""
+    """A way for users to answer: write `answers`, and pass an instance as `truth=`.
+
+    It holds no data, so a task can carry it without carrying test users.
+    """
 
     pools_users: ClassVar[bool] = False
-    """Whether one user's answers depend on other users' ratings."""
+    """Whether one user's answers depend on other users' ratings. Training then never sees the test users'."""
 
     def periods(self, ratings: Ratings, horizon: int) -> np.ndarray:
-        """The period that answers each step. Raises if this truth can't work on these ratings."""
+        """Say which period answers each step, as `horizon` integers from 0. Raise on unsuited data."""
         return np.zeros(horizon, np.intp)
 
     @abstractmethod
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
-        """All that the users in these rows of `ratings` would answer."""
+        """Give all that some users would answer. It is called whenever their episodes start.
+
+        Args:
+            ratings: The recorded ratings. `ratings.entries(users)` finds these users' own.
+            users: Their rows in `ratings`.
+        """
 
 
 @dataclass(frozen=True)
@@ -46,12 +57,22 @@ class Replay(GroundTruth):
 
 
 @dataclass(frozen=True)
-class TwoPeriods(Replay):
-    """The earlier half of a user's ratings answers up to `switch_step`, then the later half (ICF 4.5.2)."""
+class Drift(GroundTruth):
+    """ICF 4.5.2, over another truth: the earlier half of a user's items answers up to `switch_step`."""
 
+    truth: GroundTruth
     switch_step: int | None = None
 
+    @classmethod
+    def over(cls, truth: GroundTruth, switch_step: int | None) -> "Drift":
+        """Over a truth that drifts already, this only moves the switch."""
+        if isinstance(truth, Drift):
+            return truth if switch_step is None else cls(truth.truth, switch_step)
+        return cls(truth, switch_step)
+
     def periods(self, ratings: Ratings, horizon: int) -> np.ndarray:
+        if self.truth.pools_users or self.truth.periods(ratings, horizon).any():
+            raise self._timeless()
         ratings.complete_timestamps("Taste drift")
         switch_step = max(1, horizon // 2) if self.switch_step is None else self.switch_step
         check_integer("switch_step", switch_step)
@@ -63,6 +84,15 @@ class TwoPeriods(Replay):
         return (np.arange(horizon) >= switch_step).astype(np.intp)
 
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
-        return (
-            super().answers(ratings, users)._replace(period=in_second_period(ratings, users).astype(np.intp))
+        answers, recorded = self.truth.answers(ratings, users), Replay().answers(ratings, users)
+        cells, wanted = (some.owner * ratings.n_items + some.item for some in (recorded, answers))
+        found = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+        if (cells[found] != wanted).any():
+            raise self._timeless()
+        return answers._replace(period=in_second_period(ratings, users)[found].astype(np.intp))
+
+    def _timeless(self) -> InputError:
+        return InputError(
+            f"Taste drift goes by when each rating was recorded, but {type(self.truth).__name__}'s answers "
+            "aren't tied to a user's recorded ratings. Use it without drift, or give it periods of its own."
         )

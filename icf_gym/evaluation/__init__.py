@@ -1,1 +1,1 @@
-"""Running agents through the environments, and making sense of what they did."""
+"""Playing agents in environments: compare, tune and train."""

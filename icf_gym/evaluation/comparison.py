@@ -1,24 +1,24 @@
 """`compare`: agents side by side, on the same users."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from icf_gym.envs.scenario import Scenario
-from icf_gym.envs.task import Task
+from icf_gym.agent.adapting import players_of
+from icf_gym.agent.player import Player
+from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.errors import InputError, check_integer, check_seed
-from icf_gym.evaluation.checkpoint import Checkpoint
-from icf_gym.evaluation.entrants import Entrant, describe, entrants_of
-from icf_gym.evaluation.policy import Player, Policy
-from icf_gym.evaluation.records import Run
-from icf_gym.evaluation.results import Results
-from icf_gym.evaluation.runner import survey
-from icf_gym.evaluation.scenarios import scenarios_of, setup_of, versions
+from icf_gym.evaluation.oracle import evaluated_users
+from icf_gym.evaluation.resuming import resumed
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
+from icf_gym.evaluation.specification import MOST_FITS, makers_of, setup_of, task_of, versions
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
+from icf_gym.results.records import Run
+from icf_gym.results.results import Results
 from icf_gym.storage import StrPath
 
+MOST_RECOMMENDATIONS = 400_000_000  # about 10 GB of records
 DEFAULT_AGENTS = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
 
 
@@ -38,6 +38,7 @@ def compare(
     agents: Any = DEFAULT_AGENTS,
     env: str = DEFAULT_ENV,
     *,
+    wrappers: Wrappers | None = None,
     splits: int = 1,
     repeats: int = 1,
     seed: int = 0,
@@ -51,68 +52,69 @@ def compare(
     Args:
         agents: A list of names, `Agent`s, `Tuning`s, `Policy`s, Stable-Baselines3 models, paths of saved
             agents, or functions `(observation, info) -> action`. A dict gives them labels.
-        env: An environment's id.
+        env: The id of one of our environments, or of a subclass.
+        wrappers: Gymnasium wrappers, innermost first. An episode ends when the outermost says so, and
+            `return` is what that one pays.
         splits: How many random splits to run, with split seeds from 0.
         repeats: How many times to refit on each split, with new seeds.
         seed: The same seed gives the same recommendations, for any `n_jobs`.
         n_jobs: Processes to use; -1 for every core. Left out, `joblib.parallel_config` decides.
-        out: A file for the results. Finished pieces are kept as they come, and a rerun resumes.
+        out: A file for the results. Finished pieces are kept as they come, and a rerun reuses those
+            whose code is ours or declares a `version`.
         progress: Whether to show a bar in a terminal or notebook.
         **keywords: For the environment. `users` is "test" here.
     """
-    check_integer("repeats", repeats)
+    check_integer("repeats", repeats, 1, MOST_FITS)
     check_seed("seed", seed)
-    entrants = entrants_of(agents)
-    scenarios = scenarios_of(env, splits, keywords)
-    players = {split: _players(entrants, scenario) for split, scenario in scenarios.items()}
-    descriptions = {label: describe(entrant) | {"seed": int(seed)} for label, entrant in entrants.items()}
-    first = next(iter(scenarios.values()))
-    cohorts = {split: survey(scenario) for split, scenario in scenarios.items()}
-    blank = Results(setup_of(env, first), versions(), first.ratings.catalogue, cohorts, [])
-    checkpoint = Checkpoint(out, blank, descriptions)
-    wanted = [
-        (label, split, repeat) for label in entrants for split in scenarios for repeat in range(repeats)
-    ]
-    missing = {key for key in wanted if key not in checkpoint.runs}
+    players, makers = players_of(agents), makers_of(env, wrappers, splits, keywords)
+    _check(players, makers, repeats)
+    descriptions = {label: player.description() | {"seed": int(seed)} for label, player in players.items()}
+    first = next(iter(makers.values()))
+    setup = setup_of(first, keywords.get("users"))
+    evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}
+    blank = Results(setup, versions(), first.scenario.ratings.catalogue, evaluated, [])
+    wanted = [(label, split, repeat) for label in players for split in makers for repeat in range(repeats)]
 
     def jobs(split: int) -> list[Job]:
-        keys = [key for key in wanted if key in missing and key[1] == split]
-        task = Task.of(scenarios[split])
+        task = task_of(makers[split])
         tasks = [replace(task, seed=(seed + 1_000_003 * repeat) % 2**32) for repeat in range(repeats)]
         return [
-            Job(
-                key=(label, split, repeat),
-                agent=players[split][label],
-                scenario=scenarios[split],
-                task=None if isinstance(entrants[label], Policy) else tasks[repeat],
-                seed=(seed, split, repeat),
-            )
-            for label, _, repeat in keys
+            Job((label, split, repeat), players[label], tasks[repeat], makers[split], (seed, split, repeat))
+            for label, its_split, repeat in missing
+            if its_split == split
         ]
 
     failures: dict[str, Failure] = {}
-    groups: Iterator[list[Job]] = map(jobs, sorted({split for _, split, _ in missing}))
-    with progress_bar("Comparing agents", len(missing), progress) as update:
-        for (label, split, repeat), outcome in run_jobs(groups, n_jobs):
-            if isinstance(outcome, Failure):
-                failures.setdefault(label, outcome)
-            else:
-                checkpoint.add(Run(label, split, repeat, *outcome, descriptions[label]))
-            update(advance=1)
-    results = checkpoint.finish([key for key in wanted if key[0] not in failures], complete=not failures)
+    with resumed(out, blank, descriptions) as so_far:
+        missing = [key for key in wanted if key not in so_far.runs]
+        with progress_bar("Comparing agents", len(missing), progress) as update:
+            for (label, split, repeat), outcome in run_jobs(
+                map(jobs, sorted({split for _, split, _ in missing})), n_jobs
+            ):
+                if isinstance(outcome, Failure):
+                    failures.setdefault(label, outcome)
+                else:
+                    so_far.add(Run(label, split, repeat, *outcome, descriptions[label]))
+                update(advance=1)
+        results = so_far.finish([key for key in wanted if key[0] not in failures], complete=not failures)
     if failures:
         raise _agent_error(failures, results) from next(iter(failures.values())).error
     return results
 
 
-def _players(entrants: dict[str, Entrant], scenario: Scenario) -> dict[str, Player]:
-    players = {}
-    for label, entrant in entrants.items():
+def _check(players: Mapping[str, Player], makers: Mapping[int, EnvMaker], repeats: int) -> None:
+    each = sum(len(maker.scenario.users) * maker.scenario.rules.n_shown for maker in makers.values())
+    if (total := each * len(players) * repeats) > MOST_RECOMMENDATIONS:
+        raise InputError(
+            f"This would record {total:,} recommendations, past the limit of {MOST_RECOMMENDATIONS:,}. "
+            "Use fewer agents, splits, repeats or users."
+        )
+    for label, player in players.items():
         try:
-            players[label] = entrant.agent_for(scenario) if isinstance(entrant, Policy) else entrant
+            for maker in makers.values():
+                player.check(maker)
         except InputError as error:
             raise InputError(f"Can't run {label!r}. {error}") from None
-    return players
 
 
 def _agent_error(failures: dict[str, Failure], results: Results) -> AgentError:

@@ -1,27 +1,25 @@
 """Runs many agents on many tasks, over cores or machines, with the same outcome however it is spread."""
 
+import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from copy import copy, deepcopy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
-from icf_gym.envs.scenario import Scenario
+from icf_gym.agent.player import Player
+from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
-from icf_gym.evaluation.agent import Agent, BeliefAgent
-from icf_gym.evaluation.bound_search import compiled_search
-from icf_gym.evaluation.policy import Player
-from icf_gym.evaluation.records import Trace
 from icf_gym.evaluation.runner import play
+from icf_gym.isolation import one_thread, seeded
 from icf_gym.models import FittedModel, Model
+from icf_gym.models.compiling import Kernel
+from icf_gym.results.records import Trace
 
 _RATINGS_AT_ONCE = 20_000_000
 
@@ -29,14 +27,11 @@ _RATINGS_AT_ONCE = 20_000_000
 @dataclass(frozen=True, eq=False)
 class Job:
     key: Any
-    agent: Player
-    scenario: Scenario
-    task: Task | None
-    """None for an agent that is trained already."""
-    seed: Sequence[int]
-
-    def models(self) -> list[Model]:
-        return self.agent.models() if self.task and isinstance(self.agent, Agent) else []
+    player: Player
+    task: Task
+    maker: EnvMaker
+    """The environment to be scored in."""
+    seed: tuple[int, ...]
 
 
 class Outcome(NamedTuple):
@@ -51,7 +46,8 @@ class Failure(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    model: FittedModel
+    model: Model
+    fitted: FittedModel
     seconds: float
 
 
@@ -70,7 +66,7 @@ def run_jobs(groups: Iterable[list[Job]], n_jobs: int | None) -> Iterator[tuple[
         for group in groups:
             wave += group
             del group
-            if sum(len(task.ratings) for task in {job.task for job in wave} if task) > _RATINGS_AT_ONCE:
+            if sum(len(task.ratings) for task in {job.task for job in wave}) > _RATINGS_AT_ONCE:
                 yield from _run_wave(wave, parallel)
                 wave = []
         yield from _run_wave(wave, parallel)
@@ -78,52 +74,52 @@ def run_jobs(groups: Iterable[list[Job]], n_jobs: int | None) -> Iterator[tuple[
 
 def _run_wave(jobs: list[Job], parallel: Parallel) -> Iterator[tuple[Any, Outcome | Failure]]:
     """Fit each distinct model of each task once, then run the jobs, each sent only the fits it needs."""
-    needs = {job: [(job.task, model) for model in job.models()] for job in jobs}
-    distinct = list(dict.fromkeys(need for job in jobs for need in needs[job]))
-    fitting = (delayed(_attempt)(number, _fit, *need) for number, need in enumerate(distinct))
-    fits = {distinct[number]: fit for number, fit in parallel(fitting)}
+    needs = {job: {(job.task, model.key()): model for model in job.player.models()} for job in jobs}
+    distinct = list({key: model for job in jobs for key, model in needs[job].items()}.items())
+    fitting = (
+        delayed(_attempt)(number, task.seed, _fit, task, model)
+        for number, ((task, _), model) in enumerate(distinct)
+    )
+    fits = {distinct[number][0]: fit for number, fit in parallel(fitting)}
     ready = []
     for job in jobs:
-        found = {model: fits[task, model] for task, model in needs[job]}
-        if failures := [fit for fit in found.values() if isinstance(fit, Failure)]:
+        found = [fits[key] for key in needs[job]]
+        if failures := [fit for fit in found if isinstance(fit, Failure)]:
             yield job.key, failures[0]
         else:
-            ready.append(delayed(_attempt)(job.key, _run, job, found))
+            ready.append(delayed(_attempt)(job.key, _one_seed(job.seed), _run, job, found))
     yield from parallel(ready)
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """The number of threads can change a sum's rounding, and so a recommendation."""
-    import scipy.linalg  # loaded before any clock starts, and before its threads are limited
-    import scipy.sparse  # noqa: F401
-
-    return threadpool_limits(1)
+def _one_seed(seeds: tuple[int, ...]) -> int:
+    return int(np.random.SeedSequence(seeds).generate_state(1)[0])
 
 
-def _attempt(key: Any, work: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+def _attempt(key: Any, seed: int, work: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    had_torch = "torch" in sys.modules
     try:
-        with one_thread():
-            return key, work(*arguments)
+        with one_thread(), seeded(seed):
+            outcome = work(*arguments)
     except Exception as error:
         return key, Failure(error, traceback.format_exc())
+    # If the work has only now imported torch, its generator wasn't seeded.
+    return (key, outcome) if had_torch == ("torch" in sys.modules) else _attempt(key, seed, work, *arguments)
+
+
+def _clock() -> float:
+    return perf_counter() - Kernel.loading_seconds
 
 
 def _fit(task: Task, model: Model) -> _Fit:
-    start = perf_counter()
-    return _Fit(model.fit(task.ratings, task.seed), perf_counter() - start)
+    start = _clock()
+    return _Fit(model, model.fit(task.ratings, task.seed), _clock() - start)
 
 
-def _run(job: Job, fits: dict[Model, _Fit]) -> Outcome:
-    if isinstance(job.agent, BeliefAgent) and job.agent.ranks_by_bound():
-        compiled_search()  # like an import, once for each process and charged to no agent
-    start = perf_counter()
-    if job.task is None or not isinstance(job.agent, Agent):
-        agent = copy(job.agent)
-    else:
-        agent, task = deepcopy(job.agent), replace(job.task)
-        task.fitted.update({model: fit.model for model, fit in fits.items()})
-        Agent.fit(agent, task)
-        agent.fit(task)
-    fitted = perf_counter()
-    trace = play(agent, job.scenario, np.random.default_rng(job.seed))
-    return Outcome(trace, fitted - start + sum(fit.seconds for fit in fits.values()), perf_counter() - fitted)
+def _run(job: Job, fits: list[_Fit]) -> Outcome:
+    start, task = _clock(), replace(job.task)
+    for fit in fits:
+        task.remember(fit.model, fit.fitted)
+    agent = job.player.ready(task, job.maker)
+    fitted = _clock()
+    trace = play(agent, job.maker, np.random.default_rng(job.seed), _one_seed(job.seed))
+    return Outcome(trace, fitted - start + sum(fit.seconds for fit in fits), _clock() - fitted)

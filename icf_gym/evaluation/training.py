@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from icf_gym.envs.task import Task
+from icf_gym.agent.adapting import player_of
+from icf_gym.agent.file import SavedAgent
+from icf_gym.agent.policy import Policy
+from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.errors import check_seed, needs_extra
-from icf_gym.evaluation.policy import Policy
-from icf_gym.evaluation.recommender import Recommender
-from icf_gym.evaluation.scenarios import scenario_of
-from icf_gym.evaluation.scheduling import one_thread
-from icf_gym.evaluation.tuning import untrained
+from icf_gym.evaluation.specification import task_of
+from icf_gym.isolation import one_thread, seeded
 from icf_gym.progress import announce
 from icf_gym.registration import DEFAULT_ENV
-from icf_gym.storage import StrPath, refuse_to_replace
+from icf_gym.storage import StrPath, claimed, refuse_to_replace
 
 
 def train(
     agent: Any,
     env: str = DEFAULT_ENV,
     *,
+    wrappers: Wrappers | None = None,
     out: StrPath | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -34,31 +34,54 @@ def train(
     Args:
         agent: A name, an `Agent`, its class or a `Tuning`.
         env: An environment's id.
+        wrappers: As for `compare`.
         out: A file for the agent. It holds the best checkpoint so far, so an interruption loses little.
-        overwrite: Whether `out` may replace a file.
+        overwrite: Whether `out` may replace a file. Until training ends, checkpoints then go beside it.
         seed: For whatever is random in training.
         tensorboard: A folder for TensorBoard's logs.
         progress: Whether to print each round's score on held-out training users.
         **keywords: For the environment.
     """
     check_seed("seed", seed)
-    if out is not None and not overwrite:
-        refuse_to_replace(out, "pass overwrite=True")
-    task = replace(Task.of(scenario_of(env, **keywords)), seed=seed)
-    learner = Recommender.of(untrained(agent, task), task)
-    with _log(tensorboard) as log, one_thread():
-        for point in learner.agent.fit_in_rounds(task):
-            # An untrained network is no reason to lose the file that is being replaced.
-            if out is not None and (point.get("steps") != 0 or not Path(out).expanduser().exists()):
-                learner.save(out, overwrite=True)
-            scores = {name: value for name, value in point.items() if name != "steps"}
-            log(scores, point.get("steps", 0))
-            if progress and scores:
-                described = ", ".join(f"{name} {value:.2f}" for name, value in scores.items())
-                announce(f"{point['steps']:>9,} steps: {described} on held-out training users")
-    if out is not None:
-        learner.save(out, overwrite=True)
-    return Policy(learner.agent, learner.trained_on)
+    with _checkpoints(out, overwrite) as keep, _log(tensorboard) as log:
+        player, task = player_of(agent), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
+        with one_thread(), seeded(seed):
+            learner = SavedAgent(player.unfitted(task), task.ratings.catalogue, task.ratings.scale)
+            for point in learner.agent.fit_in_rounds(task):
+                keep(learner)
+                scores = {name: value for name, value in point.items() if name != "steps"}
+                log(scores, point.get("steps", 0))
+                if progress and scores:
+                    described = ", ".join(f"{name} {value:.2f}" for name, value in scores.items())
+                    announce(f"{point['steps']:>9,} steps: {described} on held-out training users")
+        keep(learner)
+    return Policy(learner.agent, task)
+
+
+@contextmanager
+def _checkpoints(out: StrPath | None, overwrite: bool) -> Iterator[Callable[[SavedAgent], None]]:
+    """Yield what saves a checkpoint. A file that is there already is replaced only by the finished agent."""
+    if out is None:
+        yield lambda learner: None
+        return
+    path = Path(out).expanduser()
+    with claimed(path):
+        if not overwrite:
+            refuse_to_replace(out, "pass overwrite=True")
+        draft, saved = path.with_name(f"{path.name}.checkpoint") if path.exists() else path, []
+
+        def keep(learner: SavedAgent) -> None:
+            learner.write(draft)
+            saved.append(draft)
+
+        try:
+            yield keep
+        except KeyboardInterrupt as interruption:
+            interruption.add_note(
+                f"{draft} has the best checkpoint so far." if saved else "Nothing was saved."
+            )
+            raise
+        draft.replace(path)
 
 
 @contextmanager

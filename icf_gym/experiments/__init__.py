@@ -39,5 +39,5 @@ def reproduce(
     bench = Bench(name, out, tune, user, n_jobs, keywords)
     report: Report = import_module(f"{__name__}.{name.replace('-', '_')}").run(bench)
     if bench.folder is not None:
-        report.write(bench.folder)
+        bench.folder.write(report.files())
     return report

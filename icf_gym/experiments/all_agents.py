@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from icf_gym.evaluation import tables
-from icf_gym.evaluation.results import ORACLE
 from icf_gym.experiments.bench import COLD_START, DRIFT, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import curves
+from icf_gym.results import tables
+from icf_gym.results.results import ORACLE
 
 AGENTS = (
     *("nicf", "ppo", "dqn", "voi"),  # the slowest first, so that the cores finish together

@@ -1,6 +1,5 @@
 """What one run of an experiment works with: its data, its folder and its agents' settings."""
 
-import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -9,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from icf_gym.data.load import load_ratings
+from icf_gym.agent.base import Agent
+from icf_gym.agent.registry import make_agent
+from icf_gym.data.load import READING_KEYWORDS, load_ratings
 from icf_gym.data.ratings import Ratings
-from icf_gym.envs.scenario import READING_KEYWORDS, Scenario
-from icf_gym.errors import InputError
-from icf_gym.evaluation.agent import Agent
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.scenario import Scenario
 from icf_gym.evaluation.comparison import compare
-from icf_gym.evaluation.registry import make_agent
-from icf_gym.evaluation.results import Results
-from icf_gym.evaluation.scenarios import scenario_of
 from icf_gym.evaluation.tuning import tune
+from icf_gym.experiments.folder import Folder
+from icf_gym.identity import describe
 from icf_gym.progress import announce
-from icf_gym.storage import StrPath, plain, write_text
+from icf_gym.results.results import Results
+from icf_gym.storage import StrPath
 
 COLD_START, DRIFT, SIMULATED = "ICF-MovieLens-v0", "ICF-MovieLens-Drift-v0", "ICF-MovieLens-Simulated-v0"
 ICF_AGENTS = ("random", "pop", "greedy", "thompson", "epsilon-greedy", "linucb", "glm-linear", "glm-sigmoid")
@@ -61,18 +61,18 @@ class Bench:
         self.tunes, self.user, self.n_jobs = tunes, user, n_jobs
         self.papers_data = _papers_name(ratings)
         """What the papers call this data, if they used it."""
-        self.folder = None if out is None else Path(out).expanduser()
         self._found: dict[str, dict[str, dict[str, Any]]] = {}
-        self._purpose = {
+        purpose = {
             "experiment": name,
             "data": ratings.fingerprint,
             "tune": tunes,
             "user": user,
-            **keywords,
+            **describe(keywords),
         }
+        self.folder = None if out is None else Folder(Path(out).expanduser(), purpose)
 
     def scenario(self, env: str, **keywords: Any) -> Scenario:
-        return scenario_of(env, **{"users": "test", **self.keywords, **keywords})
+        return EnvMaker.of(env, **{"users": "test", **self.keywords, **keywords}).scenario
 
     def slates(self, slate_size: int) -> dict[str, int]:
         """Keywords that show as many items as the single-item episodes do."""
@@ -104,35 +104,25 @@ class Bench:
         if self.folder is None:
             return None
         self.scenario(env, **keywords)
-        claim, purpose = (
-            self.folder / "experiment.json",
-            json.dumps(self._purpose, default=plain, sort_keys=True),
-        )
-        if claim.exists() and claim.read_text("utf-8") != purpose:
-            raise InputError(
-                f"{self.folder} holds another experiment, or other settings. Use another folder."
-            )
-        if not claim.exists():
-            if any(self.folder.glob("table.*")):
-                raise InputError(f"{self.folder} has tables in it already. Use another folder.")
-            write_text(claim, purpose)
-        return self.folder / file
+        return self.folder.claim() / file
 
     def _tuned(
         self, name: str, case: str, env: str, metric: str, keywords: Mapping[str, Any]
     ) -> dict[str, Any]:
-        path = self.path("settings.toml", env, **keywords)
+        self.path("settings.toml", env, **keywords)
         agent = make_agent(name, **_PAPERS_MODEL)
         best = tune(
             agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **{**self.keywords, **keywords}
         )
         self._found.setdefault(case, {})[name] = best.best_settings
         announce(f"{case}: {_toml_line(name, best.best_settings)}")
-        if path is not None:
+        if self.folder is not None:
             cases = (
                 [f"[{case}]", *map(_toml_line, found, found.values())] for case, found in self._found.items()
             )
-            write_text(path, "\n".join("\n".join(lines) + "\n" for lines in cases))
+            self.folder.write(
+                {"settings.toml": "\n".join("\n".join(lines) + "\n" for lines in cases).encode()}
+            )
         return best.best_settings
 
 

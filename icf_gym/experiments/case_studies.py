@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from icf_gym.data.ids import positions
 from icf_gym.data.periods import tastes
 from icf_gym.data.ratings import Ratings
-from icf_gym.evaluation.plots import COLOURS, finish, literal, new_figure
-from icf_gym.evaluation.results import Results
 from icf_gym.experiments.bench import COLD_START, DRIFT, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import curves, layout, published
+from icf_gym.results.plots import COLOURS, finish, literal, new_figure
+from icf_gym.results.results import Results
 
 _PAPERS_USERS = {COLD_START: 454, DRIFT: 833}
 _STEPS_LISTED = 15
@@ -50,11 +50,11 @@ def run(bench: Bench) -> Report:
 
 def genre_shifts(results: Results, ratings: Ratings) -> pd.DataFrame:
     """For the user's own ratings and each agent's items: a genre's share after the switch less before."""
-    (cohort,) = results.cohorts.values()
-    counts = {"the user's ratings": tastes(ratings, positions(ratings.user_index, cohort.users))[0]}
+    (followed,) = results.evaluated.values()
+    counts = {"the user's ratings": tastes(ratings, positions(ratings.user_index, followed.users))[0]}
     for run in results.runs:
         flags = ratings.catalogue.genre_flags()[run.trace.items[0, :, 0]]
-        counts[run.agent] = np.stack([flags[cohort.periods == period].sum(axis=0) for period in (0, 1)])
+        counts[run.agent] = np.stack([flags[followed.periods == period].sum(axis=0) for period in (0, 1)])
     shares = {name: 100 * count / count.sum(axis=1, keepdims=True).clip(1) for name, count in counts.items()}
     shifts = pd.DataFrame(
         {name: late - early for name, (early, late) in shares.items()}, ratings.catalogue.genre_names

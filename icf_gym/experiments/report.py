@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from io import BytesIO
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from icf_gym.evaluation import tables
-from icf_gym.storage import atomic_write, write_text
+from icf_gym.results import tables
 
 _COLUMNS = ["agent", "metric", "step", "mean", "ci_low", "ci_high", "paper"]
 
@@ -24,18 +23,20 @@ class Report:
     note: str = ""
     extra_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
-    def write(self, folder: Path) -> None:
+    def files(self) -> dict[str, bytes]:
+        """Each table and figure as a file's name and content."""
         columns = [*_COLUMNS, *(name for name in self.table if name not in _COLUMNS)]
-        for name, table in {"table": self.table.reindex(columns=columns), **self.extra_tables}.items():
-            write_text(folder / f"{name}.csv", tables.csv(table))
-        images = "".join(f"\n![{name}]({name}.png)\n" for name in self.figures)
-        write_text(folder / "table.md", self._repr_markdown_() + images)
-        write_text(
-            folder / "table.tex", self._laid_out(tables.latex, "% {}\n", "% " + " ".join(self.note.split()))
+        frames = {"table": self.table.reindex(columns=columns), **self.extra_tables}
+        texts = {f"{name}.csv": tables.csv(table) for name, table in frames.items()}
+        texts["table.md"] = self._repr_markdown_() + "".join(
+            f"\n![{name}]({name}.png)\n" for name in self.figures
         )
+        texts["table.tex"] = self._laid_out(tables.latex, "% {}\n", "% " + " ".join(self.note.split()))
+        files = {name: text.encode() for name, text in texts.items()}
         for name, figure in self.figures.items():
-            with atomic_write(folder / f"{name}.png") as file:
-                figure.savefig(file, format="png", dpi=200)
+            figure.savefig(picture := BytesIO(), format="png", dpi=200)
+            files[f"{name}.png"] = picture.getvalue()
+        return files
 
     def __repr__(self) -> str:
         return self._laid_out(tables.text, "{}\n\n", self.note).rstrip()

@@ -7,13 +7,13 @@ import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from icf_gym.evaluation.agent_file import load_agent
-from icf_gym.evaluation.plots import COLOURS, finish, new_figure
-from icf_gym.evaluation.policy import Policy
+from icf_gym.agent.file import load_agent
+from icf_gym.agent.policy import Policy
 from icf_gym.evaluation.training import train
 from icf_gym.experiments.bench import COLD_START, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import layout
+from icf_gym.results.plots import COLOURS, finish, new_figure
 
 LEARNERS, SEEDS = ("nicf", "ppo", "dqn"), (0, 1, 2)
 _NOTE = "Means with 95% intervals. Each agent is its best checkpoint on held-out training users."

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from icf_gym.evaluation import tables
-from icf_gym.evaluation.plots import new_figure
-from icf_gym.evaluation.results import Results
+from icf_gym.results import tables
+from icf_gym.results.plots import new_figure
+from icf_gym.results.results import Results
 
 BASELINE = "greedy"
 NOTE = (

@@ -3,11 +3,11 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from icf_gym.evaluation.plots import draw_band, finish, new_figure
-from icf_gym.evaluation.registry import construct
+from icf_gym.agent.registry import construct
 from icf_gym.experiments.bench import COLD_START, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import layout
+from icf_gym.results.plots import draw_band, finish, new_figure
 
 SWEEPS = {
     "linucb": ("alpha", [0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8]),

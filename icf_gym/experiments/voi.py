@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from icf_gym.evaluation.plots import draw_intervals, finish, new_figure
-from icf_gym.evaluation.registry import make_agent
-from icf_gym.evaluation.results import Results
-from icf_gym.evaluation.statistics import clustered_mean
+from icf_gym.agent.registry import make_agent
 from icf_gym.experiments.bench import SIMULATED, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores, tests_layout
+from icf_gym.results.plots import draw_intervals, finish, new_figure
+from icf_gym.results.results import Results
+from icf_gym.results.statistics import estimate
 
 POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
     "greedy": ("greedy", {}),
@@ -61,10 +61,8 @@ def diversity(results: Results) -> pd.DataFrame:
         by_user = (
             1 - cosines.mean(axis=1) / (size * (size - 1)) if flags.size else np.full(len(slates), np.nan)
         )
-        estimate = clustered_mean(by_user, np.arange(len(by_user)))
-        rows.append(
-            {"agent": run.agent, "metric": "diversity", "step": results.horizon, **estimate._asdict()}
-        )
+        interval = estimate(by_user, np.arange(len(by_user))).interval()
+        rows.append({"agent": run.agent, "metric": "diversity", "step": results.horizon, **interval})
     return pd.DataFrame(rows)
 
 

@@ -1,6 +1,7 @@
 """Models of taste. Each is fitted to training users, and then gives batched beliefs about new ones."""
 
-from dataclasses import fields, replace
+from copy import copy
+from dataclasses import fields
 from typing import Any
 
 from icf_gym.errors import check_choice
@@ -13,12 +14,7 @@ from icf_gym.models.pmf import PMF
 
 __all__ = ["PMF", "Belief", "Empirical", "FittedModel", "GaussianBelief", "GibbsPMF", "Matchbox", "Model"]
 
-MODELS: dict[str, type[Model]] = {
-    "pmf": PMF,
-    "pmf-gibbs": GibbsPMF,
-    "matchbox": Matchbox,
-    "empirical": Empirical,
-}
+MODELS: dict[str, type[Model]] = {model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical)}
 
 
 def make_model(model: str | Model, **settings: Any) -> Model:
@@ -28,4 +24,8 @@ def make_model(model: str | Model, **settings: Any) -> Model:
         model = MODELS[model]()
     for name in settings:
         check_choice(f"{type(model).__name__} setting", name, [field.name for field in fields(model)])
-    return replace(model, **settings) if settings else model
+    if settings:
+        model = copy(model)  # dataclasses.replace would drop any attribute that isn't a field
+        vars(model).update(settings)
+        getattr(model, "__post_init__", lambda: None)()
+    return model

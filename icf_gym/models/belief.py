@@ -8,21 +8,38 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from icf_gym.data.scale import Feedback
+from icf_gym.errors import InputError
+from icf_gym.identity import declared
+from icf_gym.models.bound_search import FEWEST_USERS, BoundSearch
 from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.ranking import top_items
 from icf_gym.models.scorer import Scorer
 
 
 class Belief(ABC):
-    """What is known of each user's reward for each item. Every result is a new users x items array."""
+    """What is known of each user's reward for each item: write `mean`, `variance`, `sample` and `update`.
+
+    `branch`, `imagine` and `preview` are optional, and let `voi` look ahead.
+    """
 
     previews_exactly: ClassVar[bool] = False
     """Whether `preview` lists every outcome, so that copies of a belief would all give the same."""
 
     @abstractmethod
-    def mean(self) -> np.ndarray: ...
+    def mean(self) -> np.ndarray:
+        """Give the expected rewards, as a new users x items array."""
 
     @abstractmethod
-    def variance(self) -> np.ndarray: ...
+    def variance(self) -> np.ndarray:
+        """Give their variances, as a new users x items array."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        """Give the expected rewards under one draw of all that is uncertain, users x items."""
+
+    @abstractmethod
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        """Take in the answers to `items`. It and each field of `feedback` are users x slate."""
 
     def std(self) -> np.ndarray:
         return np.sqrt(self.variance())
@@ -31,29 +48,31 @@ class Belief(ABC):
         """The mean plus `width` standard deviations (ICF Eq. 26)."""
         return self.mean() + width * self.std() if width else self.mean()
 
-    @abstractmethod
-    def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """Expected rewards under one draw of all that is uncertain."""
+    def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
+        """Each user's allowed items of highest `upper_bound`, users x slate. Ties go to the more popular."""
+        return top_items(self.upper_bound(width), allowed, slate_size, popularity)
 
-    @abstractmethod
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        """Take in the answers to `items`, users x slate."""
-
-    @abstractmethod
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> "Belief":
-        """Copies of the belief about one user, over these items alone, to look ahead with."""
+        """Give copies of the belief about one user, over these items alone, to look ahead with."""
+        raise self._no_lookahead()
 
-    @abstractmethod
     def imagine(self, item: int, rng: np.random.Generator) -> None:
         """Update with an answer to `item`, drawn for each user from what the belief expects."""
+        raise self._no_lookahead()
 
-    @abstractmethod
     def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """What showing each candidate could teach, without changing the belief.
+        """Say what showing each candidate could teach, without changing the belief.
 
         Returns the chances of its outcomes, outcomes x users x candidates, and `mean()` after each,
         outcomes x users x candidates x items. Sampled outcomes are the same for all candidates.
         """
+        raise self._no_lookahead()
+
+    def _no_lookahead(self) -> InputError:
+        return InputError(
+            f"{type(self).__name__} can't look ahead. Write its branch, imagine and preview, "
+            "or use another policy."
+        )
 
 
 class Channel(NamedTuple):
@@ -76,10 +95,14 @@ class GaussianBelief(Belief):
     The first channel is the reward. `users` has the vectors' means and covariances.
     """
 
+    rewards_are_scores = True
+    """Lets `top` skip most items. A subclass says so again if it keeps `mean` and `upper_bound`."""
+
     def __init__(self, channels: Sequence[Channel], users: Gaussians) -> None:
         self.channels = list(channels)
         self.users = users
         self._scorer = Scorer(users, self.features, self.channels[0].offsets)
+        self._search: BoundSearch | None = None
 
     @property
     def features(self) -> np.ndarray:
@@ -98,6 +121,16 @@ class GaussianBelief(Belief):
 
     def upper_bound(self, width: float) -> np.ndarray:
         return self._scorer.upper_bound(width)
+
+    def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
+        if declared(self, "rewards_are_scores") and width >= 0 and len(allowed) >= FEWEST_USERS:
+            reward = self.channels[0]
+            self._search = self._search or BoundSearch(
+                self.users, reward.features, reward.offsets, popularity
+            )
+            if (slates := self._search.top(width, allowed, slate_size)).min() >= 0:
+                return slates
+        return super().top(width, allowed, slate_size, popularity)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.scores(self.users.sample(rng))

@@ -19,6 +19,8 @@ _POWER_ITERATIONS = 5
 class FittedEmpirical(FittedModel):
     """Each array has the "liked" indicators, then the "rated" ones, on its first axis."""
 
+    stored_as = "fitted empirical"
+
     loadings: np.ndarray
     means: np.ndarray
     noise: np.ndarray
@@ -36,6 +38,8 @@ class Empirical(Model):
     A hit needs the user to have both seen and liked the item, so the model learns both. A component counts
     only by how far its variance exceeds what chance gives one indicator and one user, which sets the rank.
     """
+
+    stored_as = "empirical"
 
     max_rank: int = 64
     full_weight_at: int = 120

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class FittedGibbsPMF(FittedPMF):
+    stored_as = "fitted pmf-gibbs"
+
     covariances: np.ndarray
     """Items x rank x rank: the paper's Psi. `factors` is its nu."""
 
@@ -41,6 +43,8 @@ class FittedGibbsPMF(FittedPMF):
 @dataclass(frozen=True)
 class GibbsPMF(PMF):
     """PMF's posterior, from a chain that starts at the MAP. Here `noise` shapes the fit too."""
+
+    stored_as = "pmf-gibbs"
 
     rank: int = 10
     noise: float = 0.1
@@ -86,6 +90,8 @@ class GibbsPMF(PMF):
 
 class UncertainItemsBelief(GaussianBelief):
     """Samples draw the items' vectors too, and an update uses the vectors drawn (ICF Algorithm 1)."""
+
+    rewards_are_scores = True
 
     def __init__(self, fitted: FittedGibbsPMF, n_users: int) -> None:
         super().__init__(*fitted._prior(n_users))

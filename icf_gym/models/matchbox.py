@@ -48,6 +48,8 @@ class Posterior(NamedTuple):
 class Matchbox(Model):
     """An answer is a score cut by thresholds. The score is traits times traits, two biases and unit noise."""
 
+    stored_as = "matchbox"
+
     rank: int = 30
     """The number of traits."""
     feedback: str = "ordinal"

@@ -16,6 +16,8 @@ from icf_gym.models.ordinal import Levels
 class FittedMatchbox(FittedModel):
     """A user's vector is (traits, bias) and an item's (traits, 1, bias). The score's own noise is 1."""
 
+    stored_as = "fitted matchbox"
+
     item_means: np.ndarray
     item_variances: np.ndarray
     user_mean: np.ndarray

@@ -13,6 +13,8 @@ _FAR = 1e4  # stands in for the outermost thresholds, since infinity times a zer
 class Levels(Storable):
     """The answers a user can give. `mean` and `variance` below are those of the score with its noise."""
 
+    stored_as = "levels"
+
     rewards: np.ndarray
     """Each level's reward, rising."""
     thresholds: np.ndarray

@@ -22,6 +22,8 @@ _CELLS_AT_ONCE = 1 << 23
 
 @dataclass(frozen=True, eq=False)
 class FittedPMF(FittedModel):
+    stored_as = "fitted pmf"
+
     factors: np.ndarray
     """Items x rank. An item with no training rating has zeros."""
     ridge: float
@@ -41,6 +43,8 @@ class FittedPMF(FittedModel):
 @dataclass(frozen=True)
 class PMF(Model):
     """A signed rating is a user's vector times an item's, plus noise."""
+
+    stored_as = "pmf"
 
     rank: int = 20
     ridge: float = 3.0

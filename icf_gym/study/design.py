@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from icf_gym.errors import InputError, listing
+from icf_gym.errors import InputError
+from icf_gym.identity import check_same
+from icf_gym.version1 import upgraded_description
 
 
 class Answer(NamedTuple):
@@ -43,9 +45,6 @@ def read_consent(path: Path | None) -> str:
 
 
 def check_unchanged(path: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-    if changed := [name for name, value in wanted.items() if stored[name] != value]:
-        described = (f"{name}: {stored[name]}" if isinstance(stored[name], int) else name for name in changed)
-        raise InputError(
-            f"{path} holds a study with other settings ({listing(described)}), whose answers "
-            "can't be mixed with these. Use the same ones to carry on, or another file to begin anew."
-        )
+    agents = {label: upgraded_description(described) for label, described in stored["agents"].items()}
+    remedy = "Use the same ones to carry on, or another file to begin anew."
+    check_same({**stored, "agents": agents}, wanted, f"{path} holds a study with", remedy)

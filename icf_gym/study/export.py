@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from icf_gym.errors import InputError
-from icf_gym.evaluation import tables
+from icf_gym.results import tables
 from icf_gym.storage import StrPath, refuse_to_replace, write_text
 from icf_gym.study.database import Database
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from icf_gym.evaluation import tables
-from icf_gym.evaluation.statistics import holm
+from icf_gym.results import tables
+from icf_gym.results.statistics import holm
 from icf_gym.storage import StrPath
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
@@ -79,7 +79,7 @@ class StudyReport:
         return cls(pd.DataFrame(participation), pd.DataFrame(shares), tested)
 
     def plot(self) -> "Figure":
-        from icf_gym.evaluation.plots import draw_intervals, finish, new_figure
+        from icf_gym.results.plots import draw_intervals, finish, new_figure
 
         figure = new_figure(7.5, 1.4 + 0.5 * len(self.participation))
         for ax, (measure, rows) in zip(

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from icf_gym.agent.adapting import players_of
+from icf_gym.agent.base import Agent, provenance_of
+from icf_gym.agent.policy import Policy
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.errors import InputError, check_integer
-from icf_gym.evaluation.agent import Agent
-from icf_gym.evaluation.entrants import Entrant, describe, entrants_of
-from icf_gym.evaluation.recommender import Recommendation, Recommender, fit, whole_task
+from icf_gym.serving.recommender import Recommendation, Recommender, fit, whole_task
 from icf_gym.storage import StrPath
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS, DEFAULT_CONSENT, MAX_SLATE_SIZE, PAPERS_ARMS, check_unchanged
@@ -74,8 +75,8 @@ class Study:
     ) -> "Study":
         """Begin a study in a new file, or carry on with the one there. The defaults are the paper's."""
         check_integer("slate_size", slate_size, 1, MAX_SLATE_SIZE)
-        entrants = entrants_of(agents or PAPERS_ARMS)
-        if len(entrants) < 2:
+        players = players_of(agents or PAPERS_ARMS)
+        if len(players) < 2:
             raise InputError("A study compares two or more agents. Name another.")
         if not consent.strip():
             raise InputError("The consent text is empty. Say what participants agree to.")
@@ -87,7 +88,7 @@ class Study:
             ratings.n_items // slate_size,
         )
         settings = {
-            "agents": {label: _without_release(describe(entrant)) for label, entrant in entrants.items()},
+            "agents": {label: player.description() for label, player in players.items()},
             "data": ratings.fingerprint,
             "rounds": rounds,
             "slate_size": slate_size,
@@ -98,8 +99,8 @@ class Study:
                 check_unchanged(begun.path, begun.settings, json.loads(json.dumps(settings)))
         task = whole_task(ratings, rounds, slate_size)
         arms = {
-            label: fit(e, task) if isinstance(e, Agent) else _trained(e, ratings)
-            for label, e in entrants.items()
+            label: _trained(player, ratings) if isinstance(player, Policy) else fit(player, task)
+            for label, player in players.items()
         }
         return cls(Database(path, settings), arms, limits)
 
@@ -180,18 +181,11 @@ class Study:
         return recommender.recommend(ratings, self.slate_size, seed=participant.seed + len(answered))
 
 
-def _trained(entrant: Entrant, ratings: Ratings) -> Recommender:
-    agent, trained_on = getattr(entrant, "policy", None), getattr(entrant, "trained_on", None)
-    if not isinstance(agent, Agent) or getattr(trained_on, "items_hash", "") != ratings.catalogue.fingerprint:
-        raise InputError(
-            f"A study takes names, icf_gym.Agents, and saved agents that were trained on {ratings.name}."
-        )
-    return Recommender(agent, ratings.catalogue, ratings.scale, trained_on)  # type: ignore[arg-type]
-
-
-def _without_release(description: dict[str, Any]) -> dict[str, Any]:
-    """A study carries on after an upgrade."""
-    return {name: value for name, value in description.items() if name != "icf_gym"}
+def _trained(saved: Policy, ratings: Ratings) -> Recommender:
+    if not isinstance(saved.policy, Agent) or not (trained_on := provenance_of(saved.policy)):
+        raise InputError("A study takes names, icf_gym.Agents and saved agents.")
+    trained_on.check_items(ratings)
+    return Recommender(saved.policy, ratings.catalogue, ratings.scale)
 
 
 def _hashed(token: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from icf_gym.errors import InputError, needs_extra
-from icf_gym.evaluation.scheduling import one_thread
+from icf_gym.isolation import one_thread
 from icf_gym.study.design import ANSWERS
 from icf_gym.study.survey import Shown, Study, StudyFullError
 

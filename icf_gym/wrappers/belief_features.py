@@ -5,17 +5,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
-from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from icf_gym.data.scale import Feedback, Scale
-from icf_gym.envs.base import EnvBase
+from icf_gym.envs import origin
+from icf_gym.envs.base import cores_of
 from icf_gym.envs.provenance import Provenance
-from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.models import FittedModel, GaussianBelief, Model, make_model
-from icf_gym.packing import pack, unpack
+from icf_gym.packing import pack
+from icf_gym.wrappers.base import MaskedWrapper, PerUserWrapper, alters_nothing, layers_of, with_slots
 
 _BOUND = 100.0
 
@@ -58,100 +58,120 @@ class UserFeatures:
         return np.concatenate(parts, axis=1).clip(-_BOUND, _BOUND)
 
 
-class BeliefFeatures(gym.Wrapper, RecordConstructorArgs):
+class BeliefFeatures(MaskedWrapper):
     """Observe the mean and spread of the user's vector under `model`, fitted on training users only.
 
-    Given the native vector environment, this makes a `VectorBeliefFeatures`.
+    Slots that a wrapper beneath has appended are kept. Given a vector environment, this makes a
+    `VectorBeliefFeatures`.
     """
 
-    def __new__(cls, env: Any = None, model: str | Model = "empirical") -> Any:
+    takes_vector_envs = only_observes = True
+
+    def __new__(cls, env: Any = None, model: str | Model | FittedModel = "empirical") -> Any:
         return VectorBeliefFeatures(env, model) if isinstance(env, VectorEnv) else super().__new__(cls)
 
-    def __init__(self, env: gym.Env, model: str | Model = "empirical") -> None:
-        RecordConstructorArgs.__init__(self, model=model)
-        gym.Wrapper.__init__(self, env)
-        self._features, self.observation_space, self._scale = _set_up(_task_of(env), model, 1)
+    def __init__(self, env: gym.Env, model: str | Model | FittedModel = "empirical") -> None:
+        super().__init__(env, model=model)
+        self._observer = _Observer(env, env.observation_space, model, 1)
+        self.observation_space = self._observer.space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        _, info = self.env.reset(seed=seed, options=options)
-        self._features.restart(np.array([0]))
-        return self._features.observations()[0], info
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._observer.features.restart(np.array([0]))
+        return self._observer.observe(observation[None])[0], info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        _, reward, terminated, truncated, info = self.env.step(action)
-        self._features.update(*_answers(action, info, self._scale, 1))
-        return self._features.observations()[0], reward, terminated, truncated, info
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._observer.check(observation[None])
+        self._observer.take(info)
+        return self._observer.observe(observation[None])[0], reward, terminated, truncated, info
 
 
-class VectorBeliefFeatures(VectorWrapper):
-    """`BeliefFeatures` for the native vector environment. `task` is what to fit on, if not its own."""
+class VectorBeliefFeatures(PerUserWrapper):
+    """`BeliefFeatures` for the native vector environment and `SyncVectorEnv`."""
 
-    def __init__(self, env: VectorEnv, model: str | Model = "empirical", task: Task | None = None) -> None:
+    def __init__(self, env: VectorEnv, model: str | Model | FittedModel = "empirical") -> None:
         super().__init__(env)
-        self._features, space, self._scale = _set_up(task or _task_of(env), model, env.num_envs)
-        self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
-        self._ended = np.zeros(env.num_envs, bool)
+        self._observer = _Observer(env, env.single_observation_space, model, env.num_envs)
+        self.single_observation_space = self._observer.space
+        self.observation_space = batch_space(self._observer.space, env.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        _, info = self.env.reset(seed=seed, options=options)
-        self._features.restart(info["_user"])
-        self._ended &= ~info["_user"]
-        return self._features.observations(), info
+    def restart(self, envs: np.ndarray) -> None:
+        self._observer.features.restart(envs)
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        _, rewards, terminated, truncated, info = self.env.step(actions)
-        answers = info
-        if "final_info" in info:
-            final = info["final_info"]
-            answers = {key: final[key] + info.get(key, False) for key in ("rating", "rated", "repeated")}
-        if "rating" in answers:
-            self._features.update(*_answers(actions, answers, self._scale, self.num_envs))
-        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
-            self._ended = terminated
-            for seat, last in zip(np.flatnonzero(terminated), self._last(terminated), strict=True):
-                info["final_obs"][seat] = last
-        self._features.restart(self._ended)
-        self._ended = terminated.copy()
-        return self._features.observations(), rewards, terminated, truncated, info
+    def take(self, info: dict[str, Any]) -> None:
+        self._observer.take(info)
 
-    def _last(self, terminated: np.ndarray) -> Any:
-        return self._features.observations()[terminated] if terminated.any() else ()
+    def observe(self, observations: np.ndarray) -> np.ndarray:
+        if self.metadata["autoreset_mode"] is not gym.vector.AutoresetMode.SAME_STEP:
+            self._observer.check(observations)
+        return self._observer.observe(observations)
+
+    def _step_and_reset(self, observations: Any, *others: Any) -> Any:
+        self._observer.check(observations)
+        return super()._step_and_reset(observations, *others)
 
 
-def source_of(space: gym.Space[Any]) -> tuple[FittedModel | None, Provenance | None]:
-    """The model behind a space of belief features, and whom it was fitted on."""
-    if not hasattr(space, "icf_gym_belief"):
-        return None, None
-    stored = space.icf_gym_belief
-    return unpack(stored["model"], stored["arrays"], (FittedModel,)), Provenance(**stored["trained_on"])
+class _Observer:
+    """What the single and the vector wrapper share."""
 
-
-def _set_up(task: Task, model: str | Model, n_users: int) -> tuple[UserFeatures, Box, Scale]:
-    fitted = task.fit(make_model(model))
-    features = UserFeatures(fitted, n_users, task.horizon)
-    space = features.space()
-    # Learners save their observation space, so a model trained on these features carries what makes them.
-    tree, arrays = pack(fitted, (FittedModel,))
-    source = {"version": 1, "model": tree, "arrays": arrays, "trained_on": vars(Provenance.of(task.ratings))}
-    space.icf_gym_belief = source  # type: ignore[attr-defined]
-    return features, space, task.ratings.scale
-
-
-def _task_of(env: Any) -> Task:
-    if not isinstance(env.unwrapped, EnvBase):
-        raise InputError(
-            "BeliefFeatures needs an icf-gym environment, single or native vector. "
-            "For SyncVectorEnv or AsyncVectorEnv, pass wrappers=[BeliefFeatures] to gym.make_vec."
+    def __init__(self, env: Any, beneath: gym.Space[Any], model: Any, n_users: int) -> None:
+        self._cores = cores_of(env, "BeliefFeatures")
+        core, self._n_users = self._cores[0], n_users
+        self._scale, self._width = core.scenario.ratings.scale, core.episodes.encoding.width
+        self._may_be_altered = not all(map(alters_nothing, layers_of(env)))
+        if not isinstance(beneath, Box) or len(beneath.shape) != 1 or beneath.shape[0] < self._width:
+            raise _altered()
+        trained_on = [Provenance.served_by(core.scenario)]
+        if not isinstance(model, FittedModel):
+            model = core.task.fit(make_model(model))
+            trained_on.append(Provenance.of(core.task.ratings))
+        self.features = UserFeatures(model, n_users, core.scenario.rules.horizon)
+        self.space = with_slots(
+            self.features.space(), beneath.low[self._width :], beneath.high[self._width :]
         )
-    return env.unwrapped.task
+        self._latest = self.features.observations()[0]
+        # Learners save their observation space, so a model trained on these features carries what makes them.
+        tree, arrays = pack(model)
+        note = origin.Origin(
+            version=origin.VERSION,
+            observation="belief",
+            trained_on=[vars(some) for some in trained_on],
+            width=len(self._latest),
+            latest=self._latest,
+            model=tree,
+            arrays=arrays,
+        )
+        origin.note_origin(self.space, note)
+
+    def check(self, observations: np.ndarray) -> None:
+        """The features come from the answers, so they would undo a wrapper that delays or hides those."""
+        if self._may_be_altered:
+            made = np.concatenate([core.episodes.observations for core in self._cores])
+            if not np.array_equal(observations[:, : self._width], made):
+                raise _altered()
+
+    def take(self, info: dict[str, Any]) -> None:
+        self.features.update(*answers_in(info, self._scale, self._n_users))
+
+    def observe(self, observations: np.ndarray) -> np.ndarray:
+        features = self.features.observations()
+        self._latest[:] = features[0]
+        return np.concatenate([features, observations[:, self._width :]], axis=1, dtype=np.float32)
 
 
-def _answers(
-    actions: Any, info: dict[str, Any], scale: Scale, n: int
-) -> tuple[np.ndarray, Feedback, np.ndarray]:
+def answers_in(info: dict[str, Any], scale: Scale, n_users: int) -> tuple[np.ndarray, Feedback, np.ndarray]:
+    """A step's items, their answers and which reveal something, each users x slate."""
     items, rating, rated, repeated = (
-        np.reshape(part, (n, -1)) for part in (actions, info["rating"], info["rated"], info["repeated"])
+        np.reshape(info[key], (n_users, -1)) for key in ("item", "rating", "rated", "repeated")
     )
     return items, scale.feedback(rating, rated), ~repeated
+
+
+def _altered() -> InputError:
+    return InputError(
+        "A wrapper beneath BeliefFeatures changes the observations, which the features would ignore. "
+        "Put that wrapper outside BeliefFeatures."
+    )

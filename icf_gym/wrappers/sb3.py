@@ -8,80 +8,94 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from icf_gym.envs.vector import RecommendationVectorEnv
+from icf_gym.envs.base import cores_of
+from icf_gym.envs.origin import origin_of
 from icf_gym.errors import InputError, needs_extra
+from icf_gym.wrappers.base import alters_nothing, layers_of
 
 with needs_extra("rl"):
     from stable_baselines3.common.vec_env import VecEnv
 
 
 class SB3VecEnv(VecEnv):
-    """Adapts `gym.make_vec(id, n)`, with or without our wrappers.
+    """Adapts `gym.make_vec(id, n)` or `task.make_vec(n)`, with or without wrappers.
 
     `infos` are empty until an episode ends. Then they have "terminal_observation", "episode" and "user".
     """
 
     def __init__(self, env: VectorEnv) -> None:
-        base = getattr(env, "unwrapped", None)
-        if not isinstance(base, RecommendationVectorEnv):
-            raise InputError("SB3VecEnv takes a native vector environment, as from gym.make_vec(id, 64).")
-        if base.autoreset_mode is AutoresetMode.SAME_STEP:
+        if not isinstance(env, VectorEnv):
+            raise InputError("SB3VecEnv takes a vector environment, as from gym.make_vec(id, 64).")
+        if env.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             raise InputError("SB3VecEnv does the resetting itself. Leave autoreset_mode at its default.")
-        self.env, self._base = env, base
+        self.env, self._cores = env, cores_of(env, "SB3VecEnv")
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
-        self._returns = np.zeros(self.num_envs)
-        self._started = perf_counter()
+        if origin := origin_of(self.observation_space):
+            origin["unaltered"] = all(map(alters_nothing, layers_of(env)))
+        self._masks = np.ones((self.num_envs, self._cores[0].episodes.n_items), np.int8)
+        self._returns, self._began = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self._n_steps, self._started = 0, perf_counter()
 
     def reset(self) -> np.ndarray:
         users = [options["user"] for options in self._options if "user" in options]
         seeds: Any = self._seeds
-        observations, _ = self.env.reset(seed=seeds, options={"users": users} if users else None)
+        observations, info = self.env.reset(seed=seeds, options={"users": users} if users else None)
         self._reset_seeds()
         self._reset_options()
-        self._returns[:] = 0
+        self._masks, self._returns[:], self._began[:] = info["action_mask"], 0, self._n_steps
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        observations, rewards, ended, _, info = self.env.step(self._actions)
+        observations, rewards, terminated, truncated, info = self.env.step(self._actions)
+        self._masks, ended = info["action_mask"], terminated | truncated
         self._returns += rewards
+        self._n_steps += 1
         infos: list[dict[str, Any]] = [{} for _ in self._seeds]
         if np.count_nonzero(ended):
-            shared = {"l": self._base.scenario.rules.horizon, "t": round(perf_counter() - self._started, 6)}
-            for seat in np.flatnonzero(ended):
-                infos[seat] = {
-                    "terminal_observation": observations[seat],
-                    "TimeLimit.truncated": False,
-                    "episode": {"r": self._returns.item(seat), **shared},
-                    "user": info["user"].item(seat),
+            seconds = round(perf_counter() - self._started, 6)
+            for env in np.flatnonzero(ended).tolist():
+                length = self._n_steps - self._began.item(env)
+                infos[env] = {
+                    "terminal_observation": observations[env],
+                    "TimeLimit.truncated": not terminated[env],
+                    "episode": {"r": self._returns.item(env), "l": length, "t": seconds},
+                    "user": info["user"].item(env),
                 }
-            self._returns[ended] = 0
-            observations, _ = self.env.reset(options={"reset_mask": ended})
+            self._returns[ended], self._began[ended] = 0, self._n_steps
+            observations, info = self.env.reset(options={"reset_mask": ended})
+            self._masks[ended] = info["action_mask"][ended]
         return observations, rewards.astype(np.float32), ended, infos
+
+    def action_masks(self) -> np.ndarray:
+        """As the wrappers left them; for slates, once per position, end to end."""
+        return np.tile(self._masks != 0, self._cores[0].scenario.rules.slate_size)
 
     def env_method(
         self, method_name: str, *arguments: Any, indices: Any = None, **keywords: Any
     ) -> list[Any]:
         """Call a batched method, such as `action_masks`, and split its result by environment."""
-        results = getattr(self._base, method_name)(*arguments, **keywords)
-        return [None if results is None else results[seat] for seat in self._get_indices(indices)]
+        owner = self if method_name == "action_masks" else self.env.unwrapped
+        results = getattr(owner, method_name)(*arguments, **keywords)
+        return [None if results is None else results[env] for env in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self._base, attr_name) for _ in self._get_indices(indices)]
+        return [getattr(self._cores[env % len(self._cores)], attr_name) for env in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         if indices is not None:
             raise InputError("The environments share their attributes, so set them without indices.")
-        setattr(self._base, attr_name, value)
+        for core in self._cores:
+            setattr(core, attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: Any = None) -> list[bool]:
         # The episode statistics above are those of a Monitor.
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return self._base.render()
+        return self.env.render()  # type: ignore[return-value]
 
     def close(self) -> None:
         self.env.close()

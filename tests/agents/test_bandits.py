@@ -17,8 +17,8 @@ from icf_agents import EpsilonGreedy, GLMLinear, GLMSigmoid, Interview, LinUCB
 from icf_agents.interview import DISLIKE, LIKE, UNKNOWN, grow_tree
 from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.envs.scenario import Scenario
-from icf_gym.evaluation.ranking import random_items, top_items
-from icf_gym.evaluation.recommender import whole_task
+from icf_gym.models.ranking import random_items, top_items
+from icf_gym.serving.recommender import whole_task
 
 
 def started(agent, task, n_users=1):
@@ -86,7 +86,7 @@ def test_the_search_compiles_where_nothing_is_writable(tmp_path):
     shutil.copytree(ROOT / "icf_gym", tmp_path / "icf_gym", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "icf_gym/evaluation/__pycache__").touch()  # a file in the folder's place stops even root
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "ICF_GYM_CACHE"], os.devnull)
-    script = "from icf_gym.evaluation.bound_search import *; print(compiled_search().stats.cache_path)"
+    script = "from icf_gym.models.bound_search import _search; print(_search.machine_code.stats.cache_path)"
     assert (
         subprocess.check_output(
             [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | nowhere

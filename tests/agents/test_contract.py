@@ -6,7 +6,7 @@ import pytest
 
 import icf_gym
 from helpers import RATINGS, items_of
-from icf_gym.evaluation.registry import registered_agents
+from icf_gym.packing import registered_agents
 
 QUICK = {"ppo": {"steps": 1}, "dqn": {"steps": 300}, "nicf": {"steps": 300}, "voi": {"iterations": 5}}
 GRUMP, LONER = 9001, 9002
@@ -70,3 +70,10 @@ def test_policies_run_on_any_model(name, model):
 def test_data_without_ratings(name):
     steps = run(name, FRAME[["user", "item"]], horizon=5).steps()
     assert (steps["hit"] == steps["rating"].notna()).all() and steps["hit"].any()
+
+
+@every_agent
+def test_all_that_is_learned_is_declared(name):
+    agent = icf_gym.fit(icf_gym.make_agent(name, **QUICK.get(name, {})), RATINGS, horizon=20).agent
+    declared = {part for base in type(agent).__mro__ for part in vars(base).get("learned", ())}
+    assert vars(agent).keys() - agent.settings().keys() == declared

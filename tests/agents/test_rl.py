@@ -114,7 +114,7 @@ def test_compare_plays_what_a_model_would_play_under_the_wrapper():
     model = MaskablePPO("MlpPolicy", SB3VecEnv(BeliefFeatures(gym.make_vec(ID, 2, **SMALL))), seed=0)
     results = icf_gym.compare([model], **SMALL)
     env = BeliefFeatures(gym.make(ID, users="test", **SMALL))
-    observation, info = env.reset(options={"user": results.cohorts[0].users[0]})
+    observation, info = env.reset(options={"user": results.evaluated[0].users[0]})
     for item in items_of(results)[0, :, 0]:
         assert model.predict(observation, action_masks=info["action_mask"], deterministic=True)[0] == item
         observation, _, _, _, info = env.step(item)
@@ -140,3 +140,19 @@ def test_spaces_that_do_not_match():
         icf_gym.compare([model], slate_size=2, **SMALL)
     with pytest.raises(InputError, match="Its observations have shape"):
         icf_gym.compare([model], **SMALL | {"horizon": 5})
+
+
+def test_an_interruption_never_costs_the_file_that_was_there(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    path, agent = tmp_path / "dqn", icf_gym.make_agent("dqn")
+    path.write_text("precious")
+    for method, note in {
+        "before_round": "dqn.checkpoint has the best",
+        "algorithm": "Nothing was saved",
+    }.items():
+        monkeypatch.setattr(type(agent), method, interrupt)
+        with pytest.raises(KeyboardInterrupt, match=note):
+            icf_gym.train(agent, out=path, overwrite=True, **CAMPS)
+        assert path.read_text() == "precious"

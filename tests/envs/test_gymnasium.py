@@ -10,10 +10,15 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers import FrameStackObservation, NormalizeObservation, RecordEpisodeStatistics
+from gymnasium.wrappers import (
+    DelayObservation,
+    FrameStackObservation,
+    NormalizeObservation,
+    RecordEpisodeStatistics,
+)
 
 from helpers import SMALL
-from icf_gym import BeliefFeatures, InputError, TasteDrift
+from icf_gym import BeliefFeatures, InputError, RecommendationEnv, TasteDrift
 from icf_gym.registration import ENVIRONMENTS
 
 SHORT = SMALL | {"horizon": 4}
@@ -121,3 +126,31 @@ def test_importing_and_making_load_nothing_heavy():
         "print(*{'torch', 'pandas', 'matplotlib', 'scipy', 'pyarrow', 'flask', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("slate_size", [1, 3])
+@pytest.mark.parametrize("wrapper", [gym.Wrapper, BeliefFeatures, TasteDrift])
+def test_sampling_from_the_mask_never_repeats(slate_size, wrapper):
+    keywords = SMALL | {"slate_size": slate_size, "horizon": 90 // slate_size}
+    single, vector = gym.make("ICF-Synthetic-v0", **keywords), gym.make_vec("ICF-Synthetic-v0", 3, **keywords)
+    for env in (
+        (single, vector) if wrapper is gym.Wrapper else (wrapper(copy.deepcopy(single)), wrapper(vector))
+    ):
+        _, info = env.reset(seed=0)
+        for _ in range(keywords["horizon"]):
+            assert (env.action_masks()[..., :90] == info["action_mask"]).all()
+            *_, info = env.step(env.action_space.sample(mask=info["action_mask"]))
+        assert not info["action_mask"].any()
+
+
+def test_belief_features_refuse_to_undo_a_delay():
+    env = BeliefFeatures(DelayObservation(gym.make("ICF-Synthetic-v0", **SHORT), 5))
+    env.reset()
+    with pytest.raises(InputError, match="Put that wrapper outside"):
+        env.step(0)
+
+
+def test_a_misspelt_keyword_is_never_ignored():
+    scenario = gym.make("ICF-Synthetic-v0", **SHORT).unwrapped.scenario
+    with pytest.raises(InputError, match="keyword"):
+        RecommendationEnv(scenario=scenario, horzon=3)

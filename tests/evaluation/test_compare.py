@@ -3,12 +3,8 @@ import numpy as np
 import pytest
 
 import icf_gym
-from helpers import SMALL, InOrder, items_of, mean_of, ratings_of
+from helpers import SMALL, InOrder, first_allowed, items_of, mean_of, ratings_of
 from icf_gym import Agent, AgentError, InputError, Policy
-
-
-def first_allowed(observation, info):
-    return int(info["action_mask"].argmax())
 
 
 class Broken(Agent):
@@ -21,7 +17,7 @@ def test_metrics_on_one_user_by_hand():
     results = icf_gym.compare([InOrder], dataset=ratings_of(rows), users=[1], slate_size=2, horizon=2)
     second = 1 / np.log2(3)
     ndcg = (1 - 0.5 * second + (2**0.5 - 1) * second) / (1 + second)
-    assert results.summary(2)["mean"].tolist() == pytest.approx([2, 2 / 3, ndcg, 10 / 3])
+    assert results.summary(2)["mean"].tolist() == pytest.approx([2, 2 / 3, ndcg, 10 / 3, 2, 2])
     assert results.diagnostics().round(6).to_numpy().tolist() == [
         ["InOrder", 2, 0.25, 0, 0.666667],
         ["oracle", 3, 0.25, 0, 0.666667],
@@ -94,6 +90,11 @@ def test_a_failing_agent_keeps_the_others_results():
         ([], {}, "no agents"),
         (["pop", "pop"], {}, "is taken"),
         ([lambda observation, info: 10**6], {}, "out of range"),
+        (["pop"], {"repeats": 10**9}, "repeats must be a whole number from 1 to 1000"),
+        (["pop"], {"out": "."}, "is a folder"),
+        (["pop"], {"users": "train"}, "all the users they learn from"),
+        (["pop"], {"wrappers": gym.Wrapper}, "wrappers must list"),
+        (["pop"], {"wrappers": [lambda env: None]}, "must return an environment"),
         (["pop"], {"env": "ICF-Movielens-v1"}, "Did you mean 'ICF-MovieLens-v0'"),
         (["pop"], {"env": "ICF-MovieLens-Drift-v0", "splits": 2}, "fixed"),
     ],

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,6 @@ import pytest
 import icf_gym
 from helpers import RATINGS, SMALL, InOrder
 from icf_gym import Agent, InputError, Recommender
-from icf_gym.envs.scenario import Scenario
 
 DETERMINISTIC = [
     "pop",
@@ -33,7 +33,7 @@ def shop():
 @pytest.mark.parametrize("k", [1, 3])
 def test_it_returns_what_the_agent_chose_in_compare(name, k, tmp_path):
     keywords = SMALL | {"slate_size": k, "horizon": 7}
-    icf_gym.fit(name, icf_gym.Task.of(Scenario.of(**keywords))).save(tmp_path / "saved")
+    icf_gym.fit(name, gym.make("ICF-Synthetic-v0", **keywords).unwrapped.task).save(tmp_path / "saved")
     recommender = Recommender.load(tmp_path / "saved")
     steps = icf_gym.compare([name], **keywords).steps()
     for _, episode in list(steps.groupby("user"))[:4]:

@@ -7,8 +7,8 @@ import pytest
 import icf_gym
 from helpers import SMALL, mean_of
 from icf_gym import InputError, Results
-from icf_gym.evaluation import tables
-from icf_gym.evaluation.plots import new_figure
+from icf_gym.results import tables
+from icf_gym.results.plots import new_figure
 
 SAME = SMALL | {"splits": 2, "repeats": 2}
 
@@ -50,7 +50,7 @@ def test_merging_equals_running_together(results):
         (["linucb"], {"horizon": 5}, "horizon"),
         (["linucb"], {"split_seed": 1}, "splits"),
         (["linucb"], {"hit_threshold": 3}, "data"),
-        ({"greedy": "greedy:rank=2"}, {}, "settings, code or seed differ"),
+        ({"greedy": "greedy:rank=2"}, {}, "called 'greedy', but with other settings"),
     ],
 )
 def test_different_settings_are_never_merged(agents, change, cause, results):

@@ -21,6 +21,8 @@ KEYWORDS = SMALL | {"splits": 2, "repeats": 2}
 class Fragile(Random):
     """Logs each fit, and ends the process or raises when told to."""
 
+    version = 1
+
     def fit(self, task):
         super().fit(task)
         with open(os.environ["FITS"], "a") as log:  # noqa: PTH123

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from icf_gym.evaluation.statistics import clustered_mean, holm, signed_rank_p
+import icf_gym
+from helpers import SMALL
+from icf_gym.results.statistics import estimate, holm, signed_rank_p
+
+
+def clustered_mean(values, users):
+    return tuple(estimate(values, users).interval().values())
 
 
 def test_one_episode_each_gives_students_interval():
@@ -35,11 +41,51 @@ def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
-def test_significance_from_the_steps(results):
-    hits = results.steps().groupby(["agent", "user", "split", "repeat"])["hit"].sum()
+def test_fits_add_their_own_error_by_hand():
+    # Two users in two fits, and only the fit matters: its means are 1 and 3.
+    values, users, fits = np.array([1.0, 1, 3, 3]), np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1])
+    assert estimate(values, users).error == 0
+    assert estimate(values, users, [fits]).error == pytest.approx(np.sqrt(0 + 1 - 1 / 3))
+
+
+@pytest.mark.parametrize("luck_of_fits", [0, 0.1, 1])
+def test_a_method_against_itself_is_significant_one_time_in_twenty(luck_of_fits):
+    rng, shape = np.random.default_rng(0), (2, 5, 60, 2000)  # methods, fits, users, trials
+    values = rng.normal(size=shape) + 5 * rng.normal(size=shape[2:])
+    values += luck_of_fits * rng.normal(size=(2, 5, 1, 2000))
+    method, fits, users = np.indices(shape[:3]).reshape(3, -1)
+    p_values = estimate(values.reshape(-1, 2000), users, [fits], method == 1).p_value()
+    assert 0.02 < np.mean(p_values < 0.05) < 0.08
+
+
+class Lucky(icf_gym.Agent):
+    """Each fit is a random order of the items, so all its luck is the fit's."""
+
+    def __init__(self, salt):
+        self.salt = salt
+
+    def fit(self, task):
+        super().fit(task)
+        self.order = np.random.default_rng([task.seed, self.salt]).random(task.n_items)
+
+    def act(self, allowed):
+        return self.best(self.order, allowed)
+
+
+def test_compare_counts_the_luck_of_the_fit():
+    keywords = SMALL | {"test_users": 100, "horizon": 5}
+    results = icf_gym.compare([Lucky(salt) for salt in range(40)], repeats=5, **keywords)
+    pairs = zip(results.agents[::2], results.agents[1::2], strict=True)
+    apart = [results.with_runs([run for run in results.runs if run.agent in pair]) for pair in pairs]
+    assert sum(two.significance(two.agents[0], 5, "hits")["significant"].item() for two in apart) <= 3
+    assert "not the fit's" not in str(results)
+
+
+def test_significance_after_one_fit_is_wilcoxons():
+    results = icf_gym.compare(["pop", "random"], **SMALL)
+    hits = results.steps().groupby(["agent", "user"])["hit"].sum()
     gaps = hits["pop"] - hits["random"]
-    by_user = gaps.groupby("user").mean()
-    row = results.significance("random", 12, "hits").set_index("agent").loc["pop"]
-    assert row["difference"] == pytest.approx(gaps.mean())
-    assert row["p_value"] == pytest.approx(stats.wilcoxon(by_user[by_user != 0]).pvalue)
-    assert row["p_holm"] >= row["p_value"]
+    row = results.significance("random", 12, "hits").iloc[0]
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(stats.ttest_1samp(gaps, 0).confidence_interval())
+    assert row["p_value"] == pytest.approx(stats.wilcoxon(gaps[gaps != 0]).pvalue)
+    assert "not the fit's" in str(results)

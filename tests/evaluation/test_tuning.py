@@ -59,3 +59,23 @@ def test_on_another_split_it_searches_again(monkeypatch):
 def test_mistakes(agent, search, cause):
     with pytest.raises(InputError, match=cause):
         icf_gym.tune(agent, search, **SMALL)
+
+
+class Private(Agent):
+    def __init__(self, sign=-1, unused=0):
+        self._sign = sign
+
+    def act(self, allowed):
+        return self.best(self._sign * self.popularity, allowed)
+
+
+class Doubling(Signed):
+    def __init__(self, sign=1, unused=0):
+        self.sign = 2 * sign
+
+
+def test_an_argument_kept_under_another_name_survives():
+    tuning = icf_gym.tune(Private(1), {"unused": [0, 1]}, n_jobs=1, **SMALL)
+    assert (items_of(icf_gym.compare([tuning], **SMALL)) == items_of(icf_gym.compare(["pop"], **SMALL))).all()
+    with pytest.raises(InputError, match="changes its argument sign"):
+        icf_gym.tune(Doubling(), {"unused": [0, 1]}, n_jobs=1, **SMALL)

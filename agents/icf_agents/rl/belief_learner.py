@@ -7,10 +7,11 @@ import torch
 from torch import nn
 
 from icf_agents.rl.learner import Learner
-from icf_gym import Feedback, RecommendationVectorEnv, Task
+from icf_gym import Feedback, Task
+from icf_gym.agent.belief import with_model
 from icf_gym.errors import check_number
 from icf_gym.models import Empirical, Model, make_model
-from icf_gym.wrappers.belief_features import UserFeatures, VectorBeliefFeatures
+from icf_gym.wrappers.belief_features import UserFeatures
 
 _HIDDEN = 64
 
@@ -48,6 +49,7 @@ class BeliefLearner(Learner):
     """`model` gives the features and the factors. It is fitted without the held-out users."""
 
     score_scale = 1.0
+    learned = ("fitted",)
 
     def __init__(
         self,
@@ -64,11 +66,11 @@ class BeliefLearner(Learner):
         self.model = make_model(Empirical(max_rank=32) if model is None else model, **model_settings)
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"model": self.model}
+        return with_model(self, super().settings())
 
-    def with_features(self, env: RecommendationVectorEnv, task: Task) -> VectorBeliefFeatures:
+    def training_features(self, task: Task, n_users: int) -> UserFeatures:
         self.fitted = task.fit(self.model)
-        return VectorBeliefFeatures(env, self.model, task)
+        return UserFeatures(self.fitted, n_users, task.rules.n_shown)
 
     def network(self) -> nn.Module:
         return FactorHead(UserFeatures(self.fitted, 1, self.horizon), self.score_scale)

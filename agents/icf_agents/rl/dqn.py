@@ -2,15 +2,13 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-from gymnasium.spaces import Box, flatdim
-from gymnasium.vector import VectorEnv, VectorObservationWrapper
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import VectorEnv
 from torch import nn
 
 from icf_agents.rl.belief_learner import BeliefLearner
+from icf_agents.rl.inputs import History, Remembering
 from icf_agents.rl.masked_dqn import MaskedDQN
-from icf_gym import RecommendationVectorEnv, Task
+from icf_gym import Task
 
 
 class DQN(BeliefLearner):
@@ -28,25 +26,13 @@ class DQN(BeliefLearner):
     ) -> None:
         super().__init__(steps, learning_rate, gamma, patience, **model)
 
-    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
-        observed = _WithHistory(self.with_features(env, task), env)
+    def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
+        observed = Remembering(
+            env, task, [self.training_features(task, env.num_envs), History(task, env.num_envs)]
+        )
         algorithm = MaskedDQN(observed, self.network, task, gamma=self.gamma, batch_size=256)
         return algorithm, algorithm.q_net.get_submodule("network")
 
     def before_round(self, algorithm: MaskedDQN, done: float) -> None:
         super().before_round(algorithm, done)
         algorithm.epsilon = max(0.1, 1 - 4 * done)
-
-
-class _WithHistory(VectorObservationWrapper):
-    """Appends the observation that the belief features replaced."""
-
-    def __init__(self, env: VectorEnv, base: RecommendationVectorEnv) -> None:
-        super().__init__(env)
-        self._base = base
-        width = sum(flatdim(source.single_observation_space) for source in (env, base))
-        self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
-        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
-
-    def observations(self, observations: np.ndarray) -> np.ndarray:
-        return np.hstack([observations, self._base.episodes.observations])

@@ -1,30 +1,30 @@
 """What the RL agents share: training in rounds, early stopping on held-out users, and acting."""
 
-import random
-import threading
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from icf_gym import Agent, RecommendationVectorEnv, Task
-from icf_gym.envs.truth import TwoPeriods
+from icf_gym import Agent, Task
+from icf_gym.envs.truth import Drift
 from icf_gym.errors import InputError, check_integer, check_positive
-from icf_gym.evaluation.metrics import headline, measure
-from icf_gym.evaluation.runner import play, survey
+from icf_gym.evaluation.oracle import evaluated_users
+from icf_gym.evaluation.runner import play
+from icf_gym.evaluation.specification import headline
+from icf_gym.isolation import seeded
 from icf_gym.progress import progress_bar
+from icf_gym.results.metrics import measure
 
 N_ENVS = 64
 MAX_ITEMS = 100_000
 _ROUNDS = 16
-_global_generators = threading.RLock()
 
 
 class Learner(Agent):
@@ -34,6 +34,8 @@ class Learner(Agent):
     The best so far is kept, and `patience` rounds without a better one end the training. `curve` has each
     round's score, starting with the untrained network's.
     """
+
+    learned: ClassVar[tuple[str, ...]] = ("curve", "weights")
 
     def __init__(self, steps: int, learning_rate: float, patience: int) -> None:
         check_integer("steps", steps, 0)
@@ -50,7 +52,7 @@ class Learner(Agent):
         """What the network sees of the users being served."""
 
     @abstractmethod
-    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[BaseAlgorithm, torch.nn.Module]:
+    def algorithm(self, env: VectorEnv, task: Task) -> tuple[BaseAlgorithm, torch.nn.Module]:
         """The trainer for this environment over the task's training users, and the network it trains."""
 
     def before_round(self, algorithm: Any, done: float) -> None:
@@ -69,16 +71,16 @@ class Learner(Agent):
             )
         inner = _with_held_out_users(task)
         assert inner.validation is not None
-        cohort, metric = survey(inner.validation), headline(task.rules)
+        held_out, metric = evaluated_users(inner.validation), headline(inner.validation)
         self.curve: list[dict[str, float]] = []
-        with _isolated(), progress_bar(f"Training {type(self).__name__}", self.steps) as update:
+        with seeded(task.seed), progress_bar(f"Training {type(self).__name__}", self.steps) as update:
             algorithm, network = self.algorithm(_single_item_env(inner), inner)
             algorithm.set_logger(Logger(None, []))
             for finished in range(_ROUNDS + 1):
                 trial = copy(self)
                 trial.weights = {name: value.numpy().copy() for name, value in network.state_dict().items()}
                 trace = play(trial, inner.validation, np.random.default_rng(0))
-                score = float(np.nanmean(measure(metric, trace, cohort, task.ratings.scale)[:, -1]))
+                score = float(np.nanmean(measure(metric, trace, held_out, task.ratings.scale)[:, -1]))
                 self.curve.append({"steps": algorithm.num_timesteps, metric: score})
                 best = int(np.argmax([point[metric] for point in self.curve]))
                 if best == finished:
@@ -113,11 +115,11 @@ def _with_held_out_users(task: Task) -> Task:
     return task.holdout(int(np.clip(len(task.eligible_users) // 4, 1, 200)))
 
 
-def _single_item_env(task: Task) -> RecommendationVectorEnv:
+def _single_item_env(task: Task) -> VectorEnv:
     """The lightest users are left out of the episodes: they have run out of hits long before the horizon."""
     truth = task.rules.truth
-    if isinstance(truth, TwoPeriods) and truth.switch_step:
-        truth = TwoPeriods(truth.switch_step * task.slate_size)
+    if isinstance(truth, Drift) and truth.switch_step:
+        truth = Drift(truth.truth, truth.switch_step * task.slate_size)
     lightest = min(task.min_ratings // 2, int(task.ratings.user_counts.max()))
     rules = {
         "slate_size": 1,
@@ -126,20 +128,3 @@ def _single_item_env(task: Task) -> RecommendationVectorEnv:
         "observation": "history",
     }
     return task.make_vec(N_ENVS, "train-eligible", min_ratings=lightest, **rules)
-
-
-@contextmanager
-def _isolated() -> Iterator[None]:
-    """Stable-Baselines3 seeds the global generators. Keep that from the caller, and from other threads.
-
-    One thread makes the result the same on any number of cores.
-    """
-    with _global_generators, torch.random.fork_rng(devices=[]):
-        states, n_threads = (random.getstate(), np.random.get_state()), torch.get_num_threads()  # noqa: NPY002
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
-            torch.set_num_threads(n_threads)

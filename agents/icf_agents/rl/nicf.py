@@ -4,11 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
 from torch import nn
 
+from icf_agents.rl.inputs import History, Remembering
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.masked_dqn import MaskedDQN, read_history
-from icf_gym import Feedback, RecommendationVectorEnv, Task
+from icf_gym import Feedback, Task
 from icf_gym.envs.observations import answer_code
 from icf_gym.errors import check_integer, check_number
 
@@ -37,8 +39,10 @@ class NICF(Learner):
     def network(self) -> nn.Module:
         return ChannelAttention(len(self.popularity), self.width)
 
-    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
-        algorithm = MaskedDQN(env, self.network, task, batch_size=128)
+    def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
+        algorithm = MaskedDQN(
+            Remembering(env, task, [History(task, env.num_envs)]), self.network, task, batch_size=128
+        )
         return algorithm, algorithm.q_net.get_submodule("network")
 
     def before_round(self, algorithm: MaskedDQN, done: float) -> None:

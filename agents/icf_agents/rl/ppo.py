@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from gymnasium.vector import VectorEnv
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import nn
 
 from icf_agents.rl.belief_learner import BeliefLearner
-from icf_gym import RecommendationVectorEnv, SB3VecEnv, Task
+from icf_agents.rl.inputs import Remembering
+from icf_gym import SB3VecEnv, Task
 
 
 class PPO(BeliefLearner):
@@ -27,10 +29,10 @@ class PPO(BeliefLearner):
     ) -> None:
         super().__init__(steps, learning_rate, gamma, patience, **model)
 
-    def algorithm(self, env: RecommendationVectorEnv, task: Task) -> tuple[MaskablePPO, nn.Module]:
+    def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskablePPO, nn.Module]:
         algorithm = MaskablePPO(
             _PolicyWithHead,
-            SB3VecEnv(self.with_features(env, task)),
+            SB3VecEnv(Remembering(env, task, [self.training_features(task, env.num_envs)])),
             learning_rate=self.learning_rate,
             n_steps=30,
             batch_size=240,

@@ -5,73 +5,56 @@ of the user's mean (Cauchy-Schwarz), and rarely rated items have short features.
 the last one worked out bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
-
 import numpy as np
 
-from icf_gym.models import Belief, GaussianBelief
+from icf_gym.models.compiling import compiled
+from icf_gym.models.gaussians import Gaussians
 
+FEWEST_USERS = 4  # fewer don't repay sorting the items
 _BLOCK = 128
 _ROUNDING = 1.0001
-_FEWEST_USERS = 4
 
 
 class BoundSearch:
-    def __init__(self, belief: GaussianBelief, popularity: np.ndarray) -> None:
-        self.belief, reward = belief, belief.channels[0]
-        spread = reward.features @ belief.users.root[0]
-        lengths, deviations = (
-            _ROUNDING * np.sqrt(np.vecdot(rows, rows)) for rows in (reward.features, spread)
+    def __init__(
+        self, users: Gaussians, features: np.ndarray, offsets: np.ndarray, popularity: np.ndarray
+    ) -> None:
+        self._users = users
+        lengths = _ROUNDING * np.sqrt(np.vecdot(features, features))
+        is_alike = (users.root == users.root[0]).all()
+        # What bounds every user's deviation: their own, if they are all alike still.
+        spread = (
+            features @ users.root[0] if is_alike else features * np.linalg.norm(users.root, axis=(1, 2)).max()
         )
-        by_reach = np.argsort(-(reward.offsets + 2 * deviations), kind="stable")
+        deviations = _ROUNDING * np.sqrt(np.vecdot(spread, spread))
+        by_reach = np.argsort(-(offsets + 2 * deviations), kind="stable")
         items = np.pad(by_reach, (0, -len(by_reach) % _BLOCK), "edge").reshape(-1, _BLOCK)
         self._items = items.astype(np.uint32)
-        vectors = np.column_stack([reward.features, reward.offsets])[items]
+        vectors = np.column_stack([features, offsets])[items]
         vectors.reshape(items.size, -1)[len(by_reach) :] = np.nan  # the padding can't win
         self._blocks = vectors.mT.astype(np.float32, order="C")
         # The greatest length, deviation and offset from each block on.
-        reach = np.column_stack([lengths, deviations, reward.offsets])[items].max(axis=1)
+        reach = np.column_stack([lengths, deviations, offsets])[items].max(axis=1)
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
-        self._deviations = np.tile(deviations[items].astype(np.float32), (len(belief.users.mean), 1, 1))
+        self._deviations = np.tile(deviations[items].astype(np.float32), (len(users.mean), 1, 1))
         self._standing = np.asarray(popularity, np.float64) - np.arange(len(popularity)) / len(popularity)
 
-    @staticmethod
-    def suits(belief: Belief, n_users: int) -> bool:
-        """Whether the belief's rewards are linear scores, for enough users to repay sorting the items."""
-        is_linear = all(
-            getattr(type(belief), name) is getattr(GaussianBelief, name) for name in ("mean", "upper_bound")
-        )
-        return is_linear and n_users >= _FEWEST_USERS
-
     def top(self, width: float, allowed: np.ndarray, slate_size: int) -> np.ndarray:
-        """As `top_items` on `belief.upper_bound(width)`, with -1 where no allowed item has a score."""
-        users = self.belief.users
+        """As `top_items` on the upper bounds, with -1 where no allowed item has a score."""
+        users = self._users
         if allowed.shape != (len(users.mean), len(self._standing)):
             raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
         slates = np.full((len(allowed), slate_size), -1, np.int64)
         mean, root = (np.ascontiguousarray(part, np.float32) for part in (users.mean, users.root))
         tables = self._items, self._blocks, self._tails, self._standing, self._deviations
-        compiled_search()(mean, root, width, np.require(allowed, bool, ["C", "W"]), *tables, slates)
+        _search(mean, root, width, np.require(allowed, bool, ["C", "W"]), *tables, slates)
         return slates
 
 
-@cache
-def compiled_search() -> Callable[..., None]:
-    import numba
-
-    signature = (
-        "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], "
-        "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
-    )
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
-    try:
-        return numba.njit(signature, cache=True, **options)(_search)
-    except (RuntimeError, OSError):  # nowhere to cache it
-        return numba.njit(signature, **options)(_search)
-
-
+@compiled(
+    "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], "
+    "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+)
 def _search(
     means: np.ndarray,
     roots: np.ndarray,

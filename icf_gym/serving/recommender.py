@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
+from icf_gym.agent.adapting import player_of
+from icf_gym.agent.base import Agent, provenance_of
+from icf_gym.agent.file import SavedAgent
+from icf_gym.agent.player import Untrained
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.ids import as_label, positions
 from icf_gym.data.load import load_ratings
@@ -14,14 +19,14 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback, Scale
 from icf_gym.data.splits import fitting_settings
 from icf_gym.envs.base import checked_actions
+from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer, check_number, check_seed, listing
-from icf_gym.evaluation.agent import Agent, BeliefAgent
-from icf_gym.evaluation.agent_file import read_agent, save_agent
-from icf_gym.evaluation.scheduling import one_thread
-from icf_gym.evaluation.tuning import Tuning, untrained
+from icf_gym.evaluation.tuning import Tuning
+from icf_gym.isolation import one_thread, seeded
+from icf_gym.registration import DEFAULT_ENV
 from icf_gym.storage import StrPath, refuse_to_replace
 
 
@@ -38,7 +43,12 @@ class Recommender:
     agent: Agent
     catalogue: Catalogue
     scale: Scale
-    trained_on: Provenance
+
+    @property
+    def trained_on(self) -> Provenance:
+        provenance = provenance_of(self.agent)
+        assert provenance is not None
+        return provenance
 
     def recommend(
         self,
@@ -63,8 +73,7 @@ class Recommender:
 
         agent = deepcopy(self.agent)
         agent.reset(1, np.random.default_rng(seed))
-        # A belief takes all answers at once. Other agents get them in the slates they were fitted for.
-        size = max(1, len(shown)) if type(agent).update is BeliefAgent.update else agent.slate_size
+        size = agent.slate_size
         for start in range(0, len(shown), size):
             step = np.s_[None, start : start + size]
             agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
@@ -75,20 +84,17 @@ class Recommender:
         """Write one file, which `compare` can also load as an agent."""
         if not overwrite:
             refuse_to_replace(path, "pass overwrite=True")
-        save_agent(
-            path, self.agent, self.trained_on, catalogue=self.catalogue.to_json(), scale=asdict(self.scale)
-        )
+        SavedAgent(self.agent, self.catalogue, self.scale).write(path)
 
     @classmethod
     def load(cls, path: StrPath) -> "Recommender":
         """From a file that `save` or `icf-gym train` wrote."""
-        agent, trained_on, stored = read_agent(path)
-        return cls(agent, Catalogue.from_json(stored["catalogue"]), Scale(**stored["scale"]), trained_on)
+        return cls(*SavedAgent.read(path))
 
     @classmethod
     def of(cls, agent: Agent, task: Task) -> "Recommender":
         """From an agent that was fitted to `task`."""
-        return cls(agent, task.ratings.catalogue, task.ratings.scale, Provenance.of(task.ratings))
+        return cls(agent, task.ratings.catalogue, task.ratings.scale)
 
     def __repr__(self) -> str:
         return f"<Recommender: {type(self.agent).__name__} on {self.trained_on.data}>"
@@ -166,8 +172,9 @@ def fit(
     if not isinstance(task, Task):
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
         task = whole_task(ratings, horizon, slate_size, seed)
-    fitted = untrained(agent.agent if isinstance(agent, Tuning) else agent, task)
-    with one_thread():
+    player = Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent)  # no user is held out
+    with one_thread(), seeded(seed):
+        fitted = player.unfitted(task)
         fitted.fit(task)
     return Recommender.of(fitted, task)
 
@@ -177,4 +184,6 @@ def whole_task(ratings: Ratings, horizon: int | None, slate_size: int, seed: int
     check_integer("slate_size", slate_size)
     usual = max(1, min(DEFAULT_ITEMS_SHOWN, ratings.n_items) // slate_size)
     rules = Rules.of(usual if horizon is None else horizon, slate_size)
-    return Task(ratings, rules, fitting_settings(ratings)["min_ratings"], seed)
+    return Task(
+        ratings, rules, fitting_settings(ratings)["min_ratings"], seed, EnvMaker(gym.spec(DEFAULT_ENV))
+    )

@@ -8,12 +8,23 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Episodes, each array users x steps x slate."""
+    """Episodes. The first four arrays are users x steps x slate, and the others users x steps."""
 
     items: np.ndarray
+    """-1 after an episode has ended."""
     rating: np.ndarray
     rated: np.ndarray
     repeated: np.ndarray
+    reward: np.ndarray
+    """What the outermost wrapper paid, or NaN where that isn't known."""
+    played: np.ndarray
+    """How many of its steps this step took: 1, and 0 after the end."""
+
+    @classmethod
+    def blank(cls, n_users: int, horizon: int, slate_size: int) -> "Trace":
+        shape = n_users, horizon, slate_size
+        answers = np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, bool)
+        return cls(np.full(shape, -1, np.int32), *answers, np.zeros(shape[:2]), np.zeros(shape[:2], np.int16))
 
     @classmethod
     def joined(cls, traces: list["Trace"]) -> "Trace":
@@ -21,7 +32,7 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class EvaluatedUsers:
     """One split's evaluated users, with the facts about their ground truth that metrics need."""
 
     users: np.ndarray

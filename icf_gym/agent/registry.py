@@ -4,21 +4,14 @@ import ast
 import inspect
 import re
 from collections.abc import Mapping
-from functools import cache
-from importlib import metadata
 from pkgutil import resolve_name
 from typing import Any
 
+from icf_gym.agent.base import Agent
 from icf_gym.errors import InputError, check_choice, unknown
-from icf_gym.evaluation.agent import Agent
+from icf_gym.packing import constructor_of, registered_agents, registered_name
 
 _SETTINGS = re.compile(r"(?P<name>.*?):(?P<settings>\s*\w+\s*=.*)", re.DOTALL)
-
-
-@cache
-def registered_agents() -> dict[str, str]:
-    """Each name, with the `module:Class` it stands for."""
-    return {point.name: point.value for point in metadata.entry_points(group="icf_gym.agents")}
 
 
 def make_agent(name: str, **settings: Any) -> Agent:
@@ -46,7 +39,7 @@ def agent_class(name: str) -> type[Agent]:
 
 
 def construct(kind: type[Agent], settings: Mapping[str, Any]) -> Agent:
-    signature = inspect.signature(kind)
+    signature = constructor_of(kind)
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
         for setting in settings:
             check_choice(f"{name_of(kind)} setting", setting, signature.parameters)
@@ -61,12 +54,7 @@ def construct(kind: type[Agent], settings: Mapping[str, Any]) -> Agent:
 
 def name_of(kind: type) -> str:
     """A class's registered name, or else its own."""
-    package = kind.__module__.partition(".")[0]
-    for name, target in registered_agents().items():
-        module, _, attribute = target.partition(":")
-        if attribute == kind.__name__ and module.partition(".")[0] == package:
-            return name
-    return kind.__name__
+    return registered_name(kind) or kind.__name__
 
 
 def parse_settings(text: str) -> dict[str, Any]:

@@ -5,22 +5,12 @@ import numpy as np
 from icf_gym.errors import InputError
 
 
-def top_items(
-    scores: np.ndarray,
-    allowed: np.ndarray,
-    slate_size: int,
-    popularity: np.ndarray,
-    shown: np.ndarray | None = None,
-) -> np.ndarray:
+def top_items(scores: np.ndarray, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
     """Each user's best allowed items, best first. Ties go to the more popular, then to the lower index.
 
-    `scores` is users x items, in floats, and is overwritten. `shown`, turns x users, guesses what isn't
-    allowed: checking a right guess is much faster than searching the mask.
+    `scores` is users x items, in floats, and is overwritten.
     """
-    rows = np.arange(len(scores))
-    blocked = rows[:0] if shown is None else rows * allowed.shape[1] + shown
-    if np.count_nonzero(allowed) + blocked.size != allowed.size or allowed.take(blocked).any():
-        blocked = np.flatnonzero(~allowed)
+    rows, blocked = np.arange(len(scores)), np.flatnonzero(~allowed)
     scores = np.ascontiguousarray(scores)
     scores.reshape(-1)[blocked] = -np.inf
     slate = np.empty((len(scores), slate_size), np.intp)

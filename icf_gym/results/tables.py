@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from icf_gym.evaluation.records import Cohort
+from icf_gym.results.metrics import METRICS
+from icf_gym.results.records import EvaluatedUsers
 
-DECIMALS = {"hits": 2, "recall": 4, "ndcg": 3, "rating": 3, "diversity": 3}
+DECIMALS = {name: metric.decimals for name, metric in METRICS.items()} | {"diversity": 3}
 # Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
@@ -67,9 +68,9 @@ def html(table: pd.DataFrame, caption: str, footnote: str) -> str:
     return f"<p>{escape(caption)}</p>{rows}<p><small>{escape(footnote)}</small></p>"
 
 
-def title(setup: Mapping[str, Any], cohorts: Mapping[int, Cohort]) -> str:
-    n_users = len(next(iter(cohorts.values())).users)
-    splits = f" in each of {len(cohorts)} splits" if len(cohorts) > 1 else ""
+def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> str:
+    n_users = len(next(iter(evaluated.values())).users)
+    splits = f" in each of {len(evaluated)} splits" if len(evaluated) > 1 else ""
     slates = f" of {setup['slate_size']} items" if setup["slate_size"] > 1 else ""
     return (
         f"{setup['env']} on {setup['data']}: {n_users:,} {setup['users']} users{splits}, "
@@ -77,13 +78,15 @@ def title(setup: Mapping[str, Any], cohorts: Mapping[int, Cohort]) -> str:
     )
 
 
-def notes(setup: Mapping[str, Any]) -> str:
+def notes(setup: Mapping[str, Any], fitted_once: bool) -> str:
     low, high, threshold = (setup["scale"][name] for name in ("low", "high", "hit_threshold"))
     scale = f"Ratings run from {low:g} to {high:g}, and a hit is {threshold:g} or more."
     answers = "A fitted model answers." if setup["simulated"] else "Replay counts an unrated item as a miss."
+    bound = " It ignores wrappers, so here it is only a bound." if setup["variant"] else ""
+    luck = "\nThe intervals count the users' luck, but not the fit's: use splits or repeats for that."
     return (
         f"{scale if low < high else 'Every row of the data is a hit.'} {answers}\n"
         f"{setup['eligible_users']:,} of {setup['n_users']:,} users "
         f"({setup['eligible_users'] / setup['n_users']:.0%}) are eligible, with {setup['min_ratings']} "
-        "ratings or more. The oracle knows every answer."
+        f"ratings or more. The oracle knows every answer.{bound}{luck * fitted_once}"
     )

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from icf_gym.evaluation.metrics import AXIS_LABELS
+from icf_gym.results.metrics import METRICS
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
@@ -79,7 +79,7 @@ def plot_curves(
         ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())
     if baseline is not None:
         ax.axhline(0, color="grey", linewidth=1)
-    finish(ax, "Step", AXIS_LABELS[metric] + (f", less {baseline}'s" if baseline else ""))
+    finish(ax, "Step", METRICS[metric].axis_label + (f", less {baseline}'s" if baseline else ""))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.margins(x=0)
     lines.sort(key=lambda line: -line.get_ydata()[-1])

@@ -1,0 +1,61 @@
+"""What a learner's network sees while it trains. It is built from the answers, as it is when it plays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from icf_gym import Feedback, Task
+from icf_gym.envs.observations import PerStep, answer_code
+from icf_gym.wrappers.base import PerUserWrapper
+from icf_gym.wrappers.belief_features import answers_in
+
+
+class History:
+    """The "history" observation of users who are shown single items."""
+
+    def __init__(self, task: Task, n_users: int) -> None:
+        self._encoding = PerStep(task.n_items, task.rules.n_shown)
+        self._slots = np.zeros((n_users, self._encoding.width), np.float32)
+        self._turns = np.zeros(n_users, np.intp)
+        self._starts = np.arange(n_users) * self._encoding.width
+
+    def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
+        codes = answer_code(feedback.rated, feedback.signed)
+        self._encoding.record(
+            self._slots.ravel(), self._starts, self._turns, items[:, 0], fresh[:, 0], codes[:, 0]
+        )
+        self._turns += 1
+        self._slots[:, -1] = self._turns / self._encoding.n_shown
+
+    def restart(self, users: np.ndarray) -> None:
+        self._slots[users], self._turns[users] = 0, 0
+
+    def observations(self) -> np.ndarray:
+        return self._slots
+
+
+class Remembering(PerUserWrapper):
+    """Observes some memories of the user side by side, such as `UserFeatures` and a `History`."""
+
+    def __init__(self, env: VectorEnv, task: Task, memories: Sequence[Any]) -> None:
+        super().__init__(env)
+        self._memories, self._scale = memories, task.ratings.scale
+        width = sum(memory.observations().shape[1] for memory in memories)
+        self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+
+    def restart(self, envs: np.ndarray) -> None:
+        for memory in self._memories:
+            memory.restart(envs)
+
+    def take(self, info: dict[str, Any]) -> None:
+        answers = answers_in(info, self._scale, self.num_envs)
+        for memory in self._memories:
+            memory.update(*answers)
+
+    def observe(self, observations: Any) -> np.ndarray:
+        return np.hstack([memory.observations() for memory in self._memories])

@@ -1,0 +1,1 @@
+"""What an agent is, how every kind of player becomes one, and the file that holds one."""

@@ -1,0 +1,131 @@
+"""The interface of an agent, which serves a batch of users at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.scale import Feedback
+from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.task import Task
+from icf_gym.errors import InputError
+from icf_gym.models import Model
+from icf_gym.models.ranking import top_items
+from icf_gym.packing import Storable, constructor_of
+
+
+class Agent(Storable, ABC):
+    """Write `act`. Override the other methods as needed, and call the ones here first.
+
+    Give the class a `version`, and raise it with each change, to let `compare(out=...)` reuse its runs.
+    """
+
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The settings that `tune` tries unless it is given others."""
+    env_needs = EnvNeeds()
+    learned: ClassVar[tuple[str, ...]] = ("horizon", "slate_size", "popularity")
+
+    # In slots, which keeps them apart from the attributes that are the agent's own.
+    __slots__ = ("_given", "_provenance")
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+    _provenance: Provenance
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        if (arguments or keywords) and cls.__init__ is object.__init__:
+            raise TypeError(f"{cls.__name__}() takes no arguments")
+        agent = super().__new__(cls)
+        agent._given = arguments, keywords
+        return agent
+
+    def fit(self, task: Task) -> None:
+        """Learn from the training users. This one sets `horizon`, `slate_size` and `popularity`."""
+        self.horizon = task.horizon
+        self.slate_size = task.slate_size
+        self.popularity = task.popularity
+        self._provenance = Provenance.of(task.ratings)
+
+    def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
+        """`fit`, yielding "steps" and scores whenever the agent could be saved. For long training."""
+        self.fit(task)
+        yield {}
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        """Meet a batch of new users.
+
+        Args:
+            n_users: How many rows the arrays will have, until the next reset.
+            rng: The source of all random numbers. This one keeps it as `self.rng`.
+        """
+        self.rng = rng
+
+    @abstractmethod
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        """Choose what to show.
+
+        Args:
+            allowed: Users x items, True for what may be shown.
+
+        Returns:
+            Users x slate item indices. `best` makes them from scores.
+        """
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        """Take in a step's answers.
+
+        Args:
+            items: Users x slate. They need not be the items that `act` chose.
+            feedback: Their `rating`, `rated`, `hit` and `signed`, each users x slate.
+        """
+
+    def on_turn(self, turn: Turn) -> Any:
+        """`act`, with all that the run loop knows. Override it to read `turn.observations`."""
+        return np.array(self.act(turn.allowed))
+
+    def on_answers(self, turn: Turn) -> None:
+        """`update`, with all that the run loop knows."""
+        self.update(*turn.answers())
+
+    def best(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """The slate of highest scores; ties go to the more popular. Scores are per item, or users x items."""
+        return self._top(
+            np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed
+        )
+
+    def models(self) -> list[Model]:
+        """List the models that `fit` will ask the task for, so that agents can share one fit."""
+        return []
+
+    def settings(self) -> dict[str, Any]:
+        """Keywords that would construct this agent again: attributes of those names, or what was given."""
+        signature = constructor_of(type(self))
+        arguments, keywords = getattr(self, "_given", ((), {}))
+        bound = signature.bind_partial(*arguments, **keywords)
+        bound.apply_defaults()
+        given: dict[str, Any] = {}
+        for name, parameter in signature.parameters.items():
+            if parameter.kind == parameter.VAR_KEYWORD:
+                given |= bound.arguments[name]
+            elif parameter.kind != parameter.VAR_POSITIONAL and (
+                name in bound.arguments or name in vars(self)
+            ):
+                given[name] = bound.arguments.get(name)
+        return {name: vars(self).get(name, value) for name, value in given.items()}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
+
+    def _top(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        if not hasattr(self, "popularity"):
+            raise InputError(f"{type(self).__name__} isn't fitted. Its fit must call super().fit(task).")
+        return top_items(scores, allowed, self.slate_size, self.popularity)
+
+
+def provenance_of(agent: Agent) -> Provenance | None:
+    """The users that an agent was fitted on, or None if it wasn't."""
+    return getattr(agent, "_provenance", None)
+
+
+def set_provenance(agent: Agent, provenance: Provenance) -> None:
+    agent._provenance = provenance

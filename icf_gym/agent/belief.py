@@ -1,0 +1,77 @@
+"""The base of agents that are a policy over a model's belief."""
+
+from dataclasses import fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from icf_gym.agent.base import Agent
+from icf_gym.data.scale import Feedback
+from icf_gym.envs.task import Task
+from icf_gym.errors import check_choice
+from icf_gym.identity import declared
+from icf_gym.models import PMF, Model, make_model
+from icf_gym.packing import constructor_of, parameters_of
+
+
+class BeliefAgent(Agent):
+    """A policy over any model's belief: write `scores`, from `self.belief`.
+
+    Args:
+        model: A name or an instance.
+        **model_settings: Changes to its settings.
+    """
+
+    default_model: ClassVar[Model] = PMF()
+    ranks_by_bound: ClassVar[bool] = False
+    """Set it on a class that keeps the default `scores`. The belief can then skip most items."""
+    learned: ClassVar[tuple[str, ...]] = ("fitted",)
+
+    def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
+        self.model = make_model(self.default_model if model is None else model)
+        for name in model_settings:
+            check_choice(
+                "setting", name, [*parameters_of(type(self)), *(field.name for field in fields(self.model))]
+            )
+        self.model = make_model(self.model, **model_settings)
+
+    def scores(self) -> np.ndarray:
+        """Give a new users x items array, which `act` overwrites. The highest are recommended."""
+        return self.belief.upper_bound(self.optimism())
+
+    def optimism(self) -> float:
+        """Say how many standard deviations the default `scores` adds to the mean."""
+        return 0.0
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.fitted = task.fit(self.model)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self.belief = self.fitted.belief(n_users)
+        self.n_answers = 0
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if declared(self, "ranks_by_bound"):
+            return self.belief.top(self.optimism(), allowed, self.slate_size, self.popularity)
+        return self._top(self.scores(), allowed)
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        self.belief.update(items, feedback)
+        self.n_answers += items.shape[1]
+
+    def models(self) -> list[Model]:
+        return [self.model]
+
+    def settings(self) -> dict[str, Any]:
+        return with_model(self, super().settings())
+
+
+def with_model(agent: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """An agent's settings, with its model in place of the keywords that went to the model."""
+    parameters = constructor_of(type(agent)).parameters
+    if "model" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+        return settings
+    theirs = agent.model.settings().keys() - parameters.keys()
+    return {name: value for name, value in settings.items() if name not in theirs} | {"model": agent.model}

@@ -1,0 +1,143 @@
+"""Functions, Stable-Baselines3 models and fitted agents, which come already trained."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+from icf_gym.agent.base import Agent, provenance_of
+from icf_gym.agent.function import FunctionAgent
+from icf_gym.agent.player import Player, describe_agent
+from icf_gym.envs.maker import EnvMaker, Wrappers, checked_wrappers
+from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.task import Task
+from icf_gym.errors import InputError
+from icf_gym.identity import declared, describe
+
+_UNDECLARED: Any = "the default split"
+_REMEDY = (
+    "Train it on this split and pass icf_gym.Policy(model, trained_on=task), with the task of the "
+    "environment it was trained in. For a rule that learned nothing, pass trained_on=None."
+)
+
+
+class Policy(Player):
+    """Something trained elsewhere, with what `compare` can't find out about it.
+
+    Args:
+        policy: A function `(observation, info) -> action`, a Stable-Baselines3 model or a fitted `Agent`.
+        trained_on: The `Task` it learned from, or None if it learned nothing. Agents and models know this
+            themselves, and it can't overrule them. Otherwise, left out, it is the default cold-start split.
+        wrappers: The observation wrappers that it was trained under, beyond those of the task.
+        reset: Called with no arguments before each new user, for a function that keeps state.
+        version: Lets `compare(out=...)` reuse its runs. Change it whenever the policy changes.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        trained_on: Task | Provenance | None = _UNDECLARED,
+        *,
+        wrappers: Wrappers | None = None,
+        reset: Callable[[], Any] | None = None,
+        version: Any = None,
+    ) -> None:
+        if isinstance(trained_on, Task):
+            trained_on = Provenance.of(trained_on.ratings)
+        elif not (trained_on is _UNDECLARED or trained_on is None or isinstance(trained_on, Provenance)):
+            raise InputError(
+                f"trained_on must be a task, as in env.unwrapped.task, or None; not {trained_on!r:.80}."
+            )
+        self.policy, self.trained_on = policy, trained_on
+        self._is_declared = trained_on is not _UNDECLARED
+        self._wrappers = None if wrappers is None else checked_wrappers(wrappers)
+        self._adapter = _adapter_for(policy, reset)
+        self.name = self._adapter.name
+        self.version = version if version is not None else self._adapter.version
+
+    def description(self) -> dict[str, Any]:
+        version = None if self.version is None else str(self.version)
+        wrappers = {"wrappers": describe(self._wrappers)} if self._wrappers else {}
+        return self._adapter.description() | wrappers | {"version": version}
+
+    def provenances(self) -> list[Provenance]:
+        """All that is known or declared of the users it has learned from."""
+        return [*self._adapter.provenances(), *filter(None, [self._is_declared and self.trained_on])]  # type: ignore[list-item]
+
+    def check(self, maker: EnvMaker) -> None:
+        self._adapter.check(maker)
+        known = self.provenances()
+        for provenance in known:
+            provenance.check(maker.scenario, "Train it on this split's training users.")
+        if not known and not self._is_declared:
+            Provenance.assumed(maker.scenario).check(maker.scenario, _REMEDY)
+        self._adapter.agent_for(maker, self._wrappers)
+
+    def unfitted(self, task: Task) -> Agent:
+        raise InputError(f"{self.name} is trained already. This takes an agent's name or an icf_gym.Agent.")
+
+    def ready(self, task: Task, maker: EnvMaker) -> Agent:
+        return self._adapter.agent_for(maker, self._wrappers)
+
+
+class _Fitted:
+    """A fitted `Agent`."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.version = agent, None  # a class's version says nothing of what an instance learned
+        self.name = getattr(agent, "label", None) or self.description()["name"]
+
+    def description(self) -> dict[str, Any]:
+        return describe_agent(self._agent)
+
+    def provenances(self) -> list[Provenance]:
+        return list(filter(None, [provenance_of(self._agent)]))
+
+    def check(self, maker: EnvMaker) -> None:
+        size = maker.scenario.rules.slate_size
+        if getattr(self._agent, "slate_size", size) != size:
+            raise InputError(
+                f"It was trained with slate_size={self._agent.slate_size}. Run it so, or train it again."
+            )
+
+    def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
+        agent = deepcopy(self._agent)
+        if wrappers:
+            agent.env_needs = agent.env_needs._replace(wrappers=wrappers)
+        return agent
+
+
+class _Function:
+    def __init__(self, function: Callable[..., Any], reset: Callable[[], Any] | None) -> None:
+        self._function, self._reset, self.version = function, reset, declared(function, "version")
+        self.name = getattr(function, "__name__", type(function).__name__)
+
+    def description(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    def provenances(self) -> list[Provenance]:
+        return []
+
+    def check(self, maker: EnvMaker) -> None:
+        pass
+
+    def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
+        return FunctionAgent(self._function, self._reset, wrappers or ())
+
+
+def _adapter_for(policy: Any, reset: Callable[[], Any] | None) -> Any:
+    """The one place that asks what kind of trained thing this is."""
+    is_model = any(kind.__name__ == "BaseAlgorithm" for kind in type(policy).__mro__)
+    if reset is not None and (is_model or isinstance(policy, Agent) or not callable(reset)):
+        raise InputError("reset must be a function, and is only for a policy that is a function too.")
+    if isinstance(policy, Agent):
+        return _Fitted(policy)
+    if is_model:
+        from icf_gym.agent.sb3 import SB3Model
+
+        return SB3Model(policy)
+    if callable(policy):
+        return _Function(policy, reset)
+    raise InputError(
+        f"{policy!r:.80} is not an agent. Give a name, an icf_gym.Agent, a Stable-Baselines3 model "
+        "or a function (observation, info) -> action."
+    )

@@ -1,0 +1,115 @@
+"""A trained Stable-Baselines3 model as an agent, with the masks applied for it."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from icf_gym.agent.base import Agent
+from icf_gym.agent.sb3_inputs import TrainingInputs
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.provenance import Provenance
+from icf_gym.errors import InputError
+from icf_gym.models.ranking import top_items
+from icf_gym.packing import unpack
+from icf_gym.wrappers.base import layers_of
+from icf_gym.wrappers.belief_features import BeliefFeatures
+
+
+class SB3Model:
+    """What `Policy` needs to know of a model. It keeps the network, and none of the training environment."""
+
+    version = None
+
+    def __init__(self, model: Any) -> None:
+        if not (hasattr(model.policy, "q_net") or hasattr(model.policy, "action_dist")):
+            raise InputError(
+                "It has no plain logits or Q-values. Wrap it in a function (observation, info) -> action."
+            )
+        self.name = type(model).__name__
+        self._network, self._actions = model.policy, model.action_space
+        self._inputs = TrainingInputs.of(model)
+        self._normaliser = deepcopy(model.get_vec_normalize_env())
+        self._provenances = [Provenance.from_json(some) for some in self._inputs.origin.get("trained_on", ())]
+        env = model.get_env()
+        if model.num_timesteps and env and env.has_attr("scenario"):
+            self._provenances += map(Provenance.served_by, env.get_attr("scenario"))
+
+    def description(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    def provenances(self) -> list[Provenance]:
+        return self._provenances
+
+    def check(self, maker: EnvMaker) -> None:
+        if self._actions != (actions := maker.make().action_space):
+            raise InputError(
+                f"Its actions are {self._actions}, but this environment's are {actions}. "
+                "Use the data set and slate_size it was trained with."
+            )
+
+    def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
+        inputs = self._inputs
+        kind = inputs.kind(maker)
+        maker = maker.with_keywords(observation=kind) if kind else maker
+        inputs.check(maker, declared=wrappers is not None)
+        wrappers = wrappers or ()
+        layers = layers_of(maker.under(wrappers).make())
+        if "model" in inputs.origin and not any(isinstance(layer, BeliefFeatures) for layer in layers):
+            fitted = unpack(inputs.origin["model"], inputs.origin["arrays"])
+            wrappers = (partial(BeliefFeatures, model=fitted), *wrappers)
+        env = maker.under(wrappers).make()
+        if env.observation_space.shape != self._inputs.shape:
+            raise InputError(
+                f"Its observations have shape {self._inputs.shape}, but this environment's "
+                f"have {env.observation_space.shape}. Use the keywords it was trained with, and pass "
+                "icf_gym.Policy(model, wrappers=[...]) with any wrappers it was trained under."
+            )
+        needs = EnvNeeds(observations=True, wrappers=wrappers, observation=kind)
+        return SB3Agent(self._network, self._normaliser, needs)
+
+
+class SB3Agent(Agent):
+    """Takes the best allowed item by the network's logits or Q-values, one slate position after another."""
+
+    def __init__(self, network: Any, normaliser: Any, needs: EnvNeeds) -> None:
+        self._network, self._normaliser, self.env_needs = network, normaliser, needs
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        self._network.set_training_mode(False)
+        self._memory: Any = None
+
+    def on_turn(self, turn: Turn) -> np.ndarray:
+        self._observations = turn.observations
+        return self.act(turn.allowed)
+
+    def on_answers(self, turn: Turn) -> None:
+        pass
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        allowed, slate = allowed.copy(), []
+        for scores in self._scores(len(allowed)):
+            slate.append(top_items(scores.cpu().numpy().copy(), allowed, 1, np.zeros(allowed.shape[1])))
+            np.put_along_axis(allowed, slate[-1], False, axis=1)
+        return np.hstack(slate)
+
+    @torch.no_grad()
+    def _scores(self, n_users: int) -> list[torch.Tensor]:
+        network, observations = self._network, self._observations
+        if self._normaliser:
+            observations = self._normaliser.normalize_obs(observations)
+        inputs = network.obs_to_tensor(observations)[0]
+        if hasattr(network, "q_net"):
+            return [network.q_net(inputs)]
+        if hasattr(network, "lstm_actor"):
+            layers, _, width = network.lstm_hidden_state_shape
+            memory = self._memory or (torch.zeros(layers, n_users, width, device=network.device),) * 2
+            starts = torch.zeros(n_users, device=network.device)
+            choice, self._memory = network.get_distribution(inputs, memory, starts)
+        else:
+            choice = network.get_distribution(inputs)
+        positions = getattr(choice, "distributions", None) or choice.distribution
+        return [position.logits for position in (positions if isinstance(positions, list) else [positions])]

@@ -1,0 +1,131 @@
+"""Whether a Stable-Baselines3 model was trained on the observations that it is about to be given.
+
+A saved model keeps its observation space and its last observations, but not its wrappers or `VecNormalize`.
+So those observations are held against what the environment made. Where that settles nothing, we ask.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.observations import OBSERVATIONS, UNRATED
+from icf_gym.envs.origin import origin_of
+from icf_gym.errors import InputError
+from icf_gym.wrappers.base import alters_nothing, layers_of
+
+_PROBED_STEPS = 8
+
+
+@dataclass(frozen=True)
+class TrainingInputs:
+    origin: dict[str, Any]
+    shape: tuple[int, ...] | None
+    last: Any
+    """What the model saw last, before any `VecNormalize` that it still has. None if that is unknown."""
+    lost_original: Any
+    """For a model without a `VecNormalize`, the observations that it kept as if it had one."""
+    is_on_policy: bool
+    is_unaltered: bool
+    """Whether nothing beneath any `VecNormalize` can have changed what it learned from."""
+
+    @classmethod
+    def of(cls, model: Any) -> "TrainingInputs":
+        origin: Any = origin_of(model.observation_space) or {}
+        normaliser, env = model.get_vec_normalize_env(), model.get_env()
+        last = (
+            normaliser.get_original_obs() if normaliser and model._last_obs is not None else model._last_obs
+        )
+        inner = getattr(env and env.unwrapped, "envs", ())
+        is_plain = bool(inner) and all(alters_nothing(layer) for one in inner for layer in layers_of(one))
+        return cls(
+            origin | ({"latest": origin["latest"].copy()} if "latest" in origin else {}),
+            model.observation_space.shape,
+            last,
+            None if normaliser else model._last_original_obs,
+            hasattr(model, "rollout_buffer"),
+            not model.num_timesteps or is_plain or origin.get("unaltered", False),
+        )
+
+    def kind(self, maker: EnvMaker) -> str | None:
+        """The environment's `observation` keyword that it needs, if that is another."""
+        rules, n_items = maker.scenario.rules, maker.scenario.ratings.n_items
+        kind = self.origin.get("observation")
+        if kind is None:
+            shapes = {
+                (OBSERVATIONS[k](n_items, rules.n_shown).width,): k
+                for k in (*OBSERVATIONS, rules.observation)
+            }
+            kind = shapes.get(self.shape)  # type: ignore[arg-type]
+        return kind if kind in OBSERVATIONS and kind != rules.observation else None
+
+    def check(self, maker: EnvMaker, declared: bool) -> None:
+        """Refuse a model that would be played on other inputs, unless its wrappers are `declared`."""
+        if self._lost_its_normaliser(maker):
+            raise InputError(
+                "It was trained under VecNormalize, which isn't saved with a model. Load that too: "
+                "model = PPO.load(path, env=VecNormalize.load(statistics_path, envs))."
+            )
+        if declared or self._saw_what_was_made(maker) or _alters_observations(maker):
+            return
+        raise InputError(
+            "It may have been trained under a wrapper that changes observations, and a model doesn't keep "
+            "its wrappers. Pass icf_gym.Policy(model, wrappers=[...]) with those, or wrappers=[] for none."
+        )
+
+    def _lost_its_normaliser(self, maker: EnvMaker) -> bool:
+        if self.lost_original is None:
+            return False
+        if self.last is None or self.is_on_policy:
+            return self.is_on_policy and not self._could_be_made(self.last, maker)  # else only rewards were
+        # An off-policy model keeps its previous observations there even without a VecNormalize.
+        return self._could_be_made(self.lost_original, maker) and not self._could_be_made(self.last, maker)
+
+    def _saw_what_was_made(self, maker: EnvMaker) -> bool:
+        if self.last is None:
+            return self.is_unaltered
+        if not self._could_be_made(self.last, maker):
+            return False
+        width = self._width(maker)
+        made, seen = self.origin.get("latest", np.zeros(width))[:width], self.last[0, :width]
+        if self.is_unaltered:
+            return True
+        # If the environment has since been reset, as evaluating does, only their form can be judged.
+        # Many wrappers keep the zeros that an episode starts with, so those prove nothing.
+        return np.array_equal(made, seen) if made[-1] else bool(self.last[:, :width].any())
+
+    def _could_be_made(self, observations: Any, maker: EnvMaker) -> bool:
+        width = self._width(maker)
+        if not isinstance(observations, np.ndarray) or observations.shape[1:] < (width,):
+            return False
+        if observations.ndim != 2 or not 0 <= (done := observations[:, width - 1]).min() <= done.max() <= 1:
+            return False
+        if "model" in self.origin:
+            deviations = observations[:, width // 2 : width - 1]
+            return bool(((deviations > 0) & (deviations < 1.001)).all())
+        encoding = maker.example.unwrapped.episodes.encoding
+        if encoding.width != width:
+            return True  # the check of the shapes will say more
+        codes = encoding.codes(observations)
+        are_codes = (codes == 0) | (codes == UNRATED) | ((codes > 0.199) & (codes < 1.001))
+        return bool(are_codes.all() and (codes.any(axis=1) == (done > 0)).all())
+
+    def _width(self, maker: EnvMaker) -> int:
+        return self.origin.get("width") or int(np.prod(self.shape or 1))
+
+
+def _alters_observations(maker: EnvMaker) -> bool:
+    """Whether the run's own wrappers do. They are then taken to be those that the model was trained under."""
+    env = maker.make()
+    core: Any = env.unwrapped
+    if all(map(alters_nothing, layers_of(env))):
+        return False
+    observation, _ = env.reset(seed=0)
+    for step in range(_PROBED_STEPS):
+        if not np.array_equal(observation, core.episodes.observations[0]):
+            return True
+        observation, _, *ended, _ = env.step(np.full(env.action_space.shape or (), step)[()])
+        if any(ended):
+            break
+    return not np.array_equal(observation, core.episodes.observations[0])

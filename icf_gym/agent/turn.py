@@ -1,0 +1,44 @@
+"""What the run loop shows an agent, and what an agent may ask of its environments."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from icf_gym.data.scale import Feedback
+
+
+class Turn(ABC):
+    """A batch of episodes between two steps, all as the wrappers left it."""
+
+    playing: np.ndarray
+    """A mask of the users whose episode goes on. What an agent picks for the others is ignored."""
+
+    @property
+    @abstractmethod
+    def allowed(self) -> np.ndarray:
+        """Users x items, True for what may be shown."""
+
+    @property
+    @abstractmethod
+    def observations(self) -> Any:
+        """The observations, with users on the first axis."""
+
+    @abstractmethod
+    def answers(self) -> tuple[np.ndarray, Feedback]:
+        """The last step's items and answers, users x slate. A user who had left has rated nothing."""
+
+    def alone(self) -> tuple[Any, dict[str, Any]]:
+        """The observation and `info` of a single environment, for an agent that plays `one_at_a_time`."""
+        raise NotImplementedError
+
+
+class EnvNeeds(NamedTuple):
+    observations: bool = False
+    """Whether the agent reads them. If not, a stock environment makes the cheapest kind."""
+    one_at_a_time: bool = False
+    wrappers: tuple[Callable[[Any], Any], ...] = ()
+    """Its own, which go outside the task's and may change only observations."""
+    observation: str | None = None
+    """The kind that it was trained on, where that isn't the environment's."""

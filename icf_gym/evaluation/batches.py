@@ -1,0 +1,233 @@
+"""A batch of episodes in progress, on the real environment: natively, or one environment at a time.
+
+What was shown, and truly answered, is read from the innermost environment when an episode ends. What was
+paid, and when it ended, is the outermost wrapper's word.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.scale import Feedback
+from icf_gym.envs.base import checked_actions
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.errors import InputError
+from icf_gym.identity import declared
+from icf_gym.results.records import Trace
+
+_MOST_STEPS_EACH = 100  # how many of a wrapper's steps may pass for each of the environment's
+
+
+class Batch(Turn):
+    def __init__(self, maker: EnvMaker, n_users: int) -> None:
+        self.n_users = n_users
+        self._rules, self._scale = maker.scenario.rules, maker.scenario.ratings.scale
+        self._shape = n_users, self._rules.slate_size
+
+    def start(self, users: np.ndarray, seeds: Sequence[int]) -> None:
+        """Begin an episode with each user. The seeds are for whatever is random in the wrappers."""
+        self.playing, self.is_over = np.ones(self.n_users, bool), False
+        self.trace = Trace.blank(self.n_users, self._rules.horizon, self._rules.slate_size)
+        self._reset(users, seeds)
+
+    @abstractmethod
+    def step(self, actions: Any) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None: ...
+
+    def _finish(self, users: np.ndarray, core: Any, envs: np.ndarray) -> None:
+        """Record these users' episodes, which were played in those environments of `core`."""
+        for name, values in core.episodes.shown(envs)._asdict().items():
+            getattr(self.trace, name)[users] = values
+        self.playing[users] = False
+        self.is_over = not self.playing.any()
+
+    def _as_actions(self, slates: np.ndarray) -> np.ndarray:
+        return slates[:, 0] if slates.shape == (self.n_users, 1) == self._shape else slates
+
+
+def batch_of(maker: EnvMaker, needs: EnvNeeds, n_users: int) -> Batch:
+    if needs.observation:
+        maker = maker.with_keywords(observation=needs.observation)
+    only_observe = all(declared(getattr(own, "func", own), "only_observes") for own in needs.wrappers)
+    if needs.one_at_a_time or not (maker.is_native and only_observe):
+        return SingleEnvs(maker, n_users, needs)
+    return NativeEnvs(maker.under(needs.wrappers), n_users, needs)
+
+
+class NativeEnvs(Batch):
+    _has_leavers: bool
+
+    def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
+        super().__init__(maker, n_users)
+        self._is_random = not maker.is_stock
+        is_unread = maker.is_stock and (not needs.observations or needs.wrappers)
+        self._env = maker.make_vec(n_users, **({"observation": "history"} if is_unread else {}))
+
+    @property
+    def allowed(self) -> np.ndarray:
+        mask = self._info["action_mask"]
+        return mask.view(bool) if mask.itemsize == 1 else mask.astype(bool)
+
+    @property
+    def observations(self) -> Any:
+        return self._observations
+
+    def answers(self) -> tuple[np.ndarray, Feedback]:
+        items, rating, rated = (self._info[key].reshape(self._shape) for key in ("item", "rating", "rated"))
+        if self._stepped is not None:
+            items, rated = items.clip(0), rated & self._stepped[:, None]
+        return items, self._scale.feedback(rating, rated)
+
+    def step(self, actions: Any) -> None:
+        self._observations, rewards, terminated, truncated, self._info = self._env.step(
+            self._as_actions(actions)
+        )
+        self._stepped = self.playing.copy() if self._has_leavers else None
+        self._rewards.append(rewards)
+        if np.count_nonzero(ended := (terminated | truncated) & self.playing):
+            users, n_steps = np.flatnonzero(ended), len(self._rewards)
+            self.trace.reward[users, :n_steps] = np.array(self._rewards).T[users]
+            self.trace.played[users, :n_steps] = 1
+            self._finish(users, self._env.unwrapped, users)
+            self._has_leavers = True
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
+        self._observations, self._info = self._env.reset(
+            seed=seeds[0] if self._is_random else None, options={"users": users}
+        )
+        self._rewards: list[np.ndarray] = []
+        self._has_leavers = False
+
+
+class SingleEnvs(Batch):
+    """Unlike `SyncVectorEnv`, it leaves an environment alone once its episode has ended."""
+
+    _left: list[int]
+
+    def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
+        super().__init__(maker, n_users)
+        self._tasks: list[Any] = [
+            _Paying(maker.make()) if needs.wrappers else maker.make() for _ in range(n_users)
+        ]
+        self._envs = [EnvMaker.wrapped(env, needs.wrappers) for env in self._tasks]
+        self._cores: list[Any] = [env.unwrapped for env in self._envs]
+        self._masks = np.ones((n_users, self._cores[0].episodes.n_items), np.int8)
+        self._has_own_wrappers = bool(needs.wrappers)
+        if self._cores[0].scenario.rules != self._rules:
+            raise _changes_the_task()
+        if not needs.observations and self._envs[0].action_space != self._cores[0].action_space:
+            raise InputError(
+                f"An Agent picks items, but a wrapper has made the actions {self._envs[0].action_space}. "
+                "To rule items out, change info['action_mask']."
+            )
+
+    @property
+    def allowed(self) -> np.ndarray:
+        for user in self._left:
+            self._masks[user] = _entry(self._infos[user], "action_mask")
+        return self._masks != 0
+
+    @property
+    def observations(self) -> Any:
+        space = self._envs[0].observation_space
+        stacked: Any = create_empty_array(space, self.n_users)
+        return concatenate(space, self._observations, stacked)
+
+    def alone(self) -> tuple[Any, dict[str, Any]]:
+        return self._observations[0], self._infos[0]
+
+    def answers(self) -> tuple[np.ndarray, Feedback]:
+        items, rating, rated = (
+            np.zeros(self._shape, np.intp),
+            np.zeros(self._shape),
+            np.zeros(self._shape, bool),
+        )
+        infos = [self._infos[user] for user in self._stepped]
+        for key, values in {"item": items, "rating": rating, "rated": rated}.items():
+            values[self._stepped] = np.array([_entry(info, key) for info in infos]).reshape(len(infos), -1)
+        return items.clip(0), self._scale.feedback(rating, rated)
+
+    def step(self, actions: Any) -> None:
+        if isinstance(actions, np.ndarray):
+            shape = self._shape[: 1 + (self._rules.slate_size > 1)]
+            actions = checked_actions(self._as_actions(actions), shape, self._cores[0].episodes.n_items)
+            actions = actions.tolist() if len(shape) == 1 else actions
+        self._stepped, self._left = self._left, []
+        for user in self._stepped:
+            self._observations[user], reward, terminated, truncated, self._infos[user] = self._envs[
+                user
+            ].step(actions[user])
+            if self._has_own_wrappers:
+                reward = self._tasks[user].paid(terminated or truncated)
+            steps, rewards = self._ledgers[user]
+            steps.append(self._cores[user].episodes.steps.item())
+            rewards.append(reward)
+            if terminated or truncated:
+                self._settle(user)
+            elif len(steps) < _MOST_STEPS_EACH * self._rules.horizon:
+                self._left.append(user)
+            else:
+                raise InputError("A wrapper keeps the episode from ending. Pass on terminated and truncated.")
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
+        starts = zip(self._envs, seeds, users.tolist(), strict=True)
+        observations, infos = zip(
+            *(env.reset(seed=s, options={"user": u}) for env, s, u in starts), strict=True
+        )
+        self._users, self._observations, self._infos = users, list(observations), list(infos)
+        self._left = list(range(self.n_users))
+        self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
+
+    def _settle(self, user: int) -> None:
+        core, (steps, rewards) = self._cores[user], self._ledgers[user]
+        if core.present_users()[0] != self._users[user] or steps != sorted(steps):
+            raise InputError(
+                "A wrapper has changed the user. It must pass reset's options on, and not reset within step."
+            )
+        at, horizon = np.maximum(steps, 1) - 1, self._rules.horizon
+        self.trace.reward[user] = np.bincount(at, np.array(rewards, float), horizon)
+        self.trace.played[user] = np.bincount(at, minlength=horizon)
+        self._finish(np.array([user]), core, np.zeros(1, np.intp))
+
+
+def _entry(info: dict[str, Any], key: str) -> Any:
+    if key not in info:
+        raise InputError(
+            f"A wrapper has dropped info[{key!r}], which agents need. Pass on every entry of info."
+        )
+    return info[key]
+
+
+class _Paying(gym.Wrapper):
+    """Sits between the task's wrappers and a policy's own, which have no say in the score."""
+
+    def step(self, action: Any) -> Any:
+        self._last = super().step(action)
+        return self._last
+
+    def paid(self, has_ended: bool) -> float:
+        _, reward, terminated, truncated, _ = self._last
+        if has_ended != (terminated or truncated):
+            raise _changes_the_task()
+        return float(reward)
+
+
+def _changes_the_task() -> InputError:
+    return InputError("A policy's own wrappers may change only observations. Give the others to compare.")

@@ -1,0 +1,59 @@
+"""The evaluated users' ground truth, and how one who knew it would play. No agent sees this."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import xxhash
+
+from icf_gym.envs.episodes import Episodes
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.rules import ndcg_weight
+from icf_gym.evaluation.runner import batches
+from icf_gym.results.records import EvaluatedUsers, Trace
+
+
+def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
+    scenario = maker.scenario
+    rules, likes, weights, oracles = replace(scenario.rules, observation="history"), [], [], []
+    for places in batches(scenario):
+        episodes = Episodes(replace(scenario, rules=rules), len(places))
+        episodes.start(np.arange(len(places)), places)
+        _, _, hit, signed = scenario.ratings.scale.feedback(*episodes.truth())
+        likes.append(hit.sum(axis=2))
+        weights.append(ndcg_weight(signed, rules.slate_size))
+        # Hits come first. An item that is a hit only in another period is best saved for then.
+        worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True))
+        oracles.append(_played(episodes, _best_items(episodes, worth)))
+    oracle = Trace.joined(oracles)
+    if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
+        oracle.reward[:] = np.nan
+    users = [scenario.user_ids.tolist(), scenario.split.train.tolist()]
+    fingerprint = xxhash.xxh3_128_hexdigest(json.dumps(users).encode())
+    return EvaluatedUsers(
+        scenario.user_ids,
+        episodes.periods,
+        np.concatenate(likes),
+        np.concatenate(weights),
+        oracle,
+        fingerprint,
+    )
+
+
+def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
+    periods, slate_size = episodes.periods, episodes.rules.slate_size
+    users = np.arange(len(worth))[:, None]
+    items = np.empty((len(worth), len(periods), slate_size), np.intp)
+    for period in np.unique(periods):
+        n_items = np.count_nonzero(periods == period) * slate_size
+        best = np.argpartition(-worth[:, period], n_items - 1)[:, :n_items]
+        best = best[users, np.argsort(-worth[users, period, best], kind="stable")]
+        items[:, periods == period] = best.reshape(len(worth), -1, slate_size)
+        worth[users, :, best] = -np.inf
+    return items
+
+
+def _played(episodes: Episodes, items: np.ndarray) -> Trace:
+    envs = np.arange(len(items))
+    rewards = np.stack([episodes.play(envs, slates)[0] for slates in items.transpose(1, 2, 0)], axis=1)
+    return Trace(*episodes.shown(envs), rewards, np.ones(rewards.shape, np.int16))

@@ -1,0 +1,102 @@
+"""Keeps a comparison's finished runs, so that a rerun carries on from them."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from icf_gym.errors import InputError, listing
+from icf_gym.identity import check_same, is_known
+from icf_gym.results.records import Run
+from icf_gym.results.results import Results
+from icf_gym.storage import StrPath, claimed
+
+Key = tuple[str, int, int]
+
+
+class Progress:
+    """The runs that a comparison has so far."""
+
+    def __init__(self, blank: Results) -> None:
+        self._blank = blank
+        self.runs: dict[Key, Run] = {}
+
+    def add(self, run: Run) -> None:
+        self.runs[run.key] = run
+
+    def finish(self, keys: Sequence[Key], complete: bool) -> Results:
+        return self._blank.with_runs([self.runs[key] for key in keys])
+
+
+class _ProgressOnDisk(Progress):
+    """Each run goes to a file in `PATH.partial`, and at the end all go into `PATH` with what it held.
+
+    A stored run is reused only if all the code behind it has a declared version. Others are run again.
+    """
+
+    def __init__(self, path: Path, blank: Results, descriptions: Mapping[str, Any]) -> None:
+        super().__init__(blank)
+        self._path, self._descriptions = path, descriptions
+        self._folder = path.with_name(f"{path.name}.partial")
+        self._pieces = sorted(self._folder.glob("*.run"))
+        self._stored: dict[Key, Run] = {}
+        for stored in filter(Path.exists, (path, *self._pieces)):
+            self._absorb(Results.load(stored))
+        self.runs = {key: run for key, run in self._stored.items() if self._is_reusable(run)}
+
+    def add(self, run: Run) -> None:
+        super().add(run)
+        if self._is_reusable(run):
+            self._pieces.append(self._folder / f"{uuid.uuid4().hex}.run")
+            self._blank.with_runs([run]).save(self._pieces[-1])
+
+    def finish(self, keys: Sequence[Key], complete: bool) -> Results:
+        """The results with these runs. The file also keeps any other agent that has run on every split."""
+        results = super().finish(keys, complete)
+        done, known = set(keys), self._stored | self.runs
+        outdated = {run.agent for key, run in self._stored.items() if known[key] is not run} & {
+            *results.agents
+        }
+        others = [run for key, run in known.items() if key not in done and run.agent not in outdated]
+        whole = [
+            self._stored.get(run.key, run)
+            for run in others
+            if all((run.agent, split, run.repeat) in known for split in self._blank.evaluated)
+        ]
+        if results.runs:
+            self._blank.with_runs([*results.runs, *whole]).save(self._path, overwrite=True)
+        if complete and len(whole) == len(others):
+            for piece in self._pieces:
+                piece.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._folder.rmdir()
+        return results
+
+    def _is_reusable(self, run: Run) -> bool:
+        return is_known([run.description, self._blank.specification()])
+
+    def _absorb(self, stored: Results) -> None:
+        holder, remedy = f"{self._path} holds results from", "Use another path."
+        check_same(stored.specification(), self._blank.specification(), holder, remedy)
+        for run in stored.runs:
+            wanted = self._descriptions.get(run.agent, run.description)
+            # Code that has gained its first version is run again, as it would be without one.
+            described = {name: value for name, value in run.description.items() if value is not None}
+            check_same(described, wanted, f"{self._path} holds {run.agent!r} with", remedy)
+            self._stored[run.key] = run
+        others = [agent for agent in stored.agents if agent not in self._descriptions]
+        if others and not is_known(self._blank.specification()):
+            raise InputError(
+                f"{self._path} also holds {listing(others)}, from an environment whose code may have changed "
+                "since. Run those again too, give your wrappers and truth a version, or use another path."
+            )
+
+
+@contextmanager
+def resumed(path: StrPath | None, blank: Results, descriptions: Mapping[str, Any]) -> Iterator[Progress]:
+    if path is None:
+        yield Progress(blank)
+        return
+    with claimed(Path(path).expanduser()):
+        yield _ProgressOnDisk(Path(path).expanduser(), blank, descriptions)

@@ -1,0 +1,86 @@
+"""From an environment's id, wrappers and keywords to what will be played, and how results record it."""
+
+from dataclasses import asdict, replace
+from importlib import metadata
+from typing import Any
+
+from icf_gym.envs.maker import EnvMaker, Wrappers
+from icf_gym.envs.task import Task
+from icf_gym.errors import InputError, check_integer
+from icf_gym.identity import describe, is_ours
+
+MOST_FITS = 1000
+
+
+def makers_of(
+    env: str, wrappers: Wrappers | None, splits: int, keywords: dict[str, Any]
+) -> dict[int, EnvMaker]:
+    """The environments to evaluate in, by split seed, counting up from the `split_seed` keyword."""
+    check_integer("splits", splits, 1, MOST_FITS)
+    first = EnvMaker.of(env, wrappers, **{"users": "test", **keywords})
+    rule = first.scenario.split_rule
+    if splits > 1 and (rule.split != "random" or first.scenario.group == "listed"):
+        raise InputError(
+            f"The test users are fixed here, so splits={splits} would run the same ones each time. "
+            "Use splits=1, and repeats to refit with new seeds."
+        )
+    seeds = range(rule.split_seed + 1, rule.split_seed + splits)
+    makers = {rule.split_seed: first} | {seed: first.with_keywords(split_seed=seed) for seed in seeds}
+    return {seed: _held_out(maker) for seed, maker in makers.items()}
+
+
+def _held_out(maker: EnvMaker) -> EnvMaker:
+    """Whoever is evaluated is left out of training, as listed users are."""
+    scenario = maker.scenario
+    if not scenario.group.startswith("train"):
+        return maker
+    if len(scenario.users) == len(scenario.split.train):
+        raise InputError(
+            f"users={scenario.group!r} would score agents on all the users they learn from. "
+            "Use 'test', 'validation' with validation_users, or a list of ids."
+        )
+    return maker.with_keywords(users=scenario.user_ids)
+
+
+def task_of(maker: EnvMaker, seed: int = 0) -> Task:
+    return replace(Task.of(maker.scenario, maker), seed=seed)
+
+
+def headline(maker: EnvMaker) -> str:
+    """The metric that tables show, and tuners maximise, unless told otherwise. It follows the reward."""
+    rules = maker.scenario.rules
+    if not maker.is_stock:
+        return "return"
+    if rules.reward == "ndcg":
+        return "ndcg"
+    return "rating" if rules.truth.pools_users else {"hit": "hits", "rating": "return"}[rules.reward]
+
+
+def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
+    """The settings that results record."""
+    scenario, spec = maker.scenario, maker.spec
+    ratings, rules = scenario.ratings, scenario.rules
+    variant = {
+        "environment": None if is_ours(maker.entry_point) else maker.entry_point,
+        "keywords": maker.without_scenario().spec.kwargs,
+        "max_episode_steps": spec.max_episode_steps,
+        "wrappers": [*spec.additional_wrappers, *maker.wrappers],
+    }
+    return {
+        "env": spec.id,
+        "data": ratings.name,
+        "data_hash": ratings.fingerprint,
+        "n_users": ratings.n_users,
+        "eligible_users": len(scenario.split_rule.eligible(ratings)),
+        "scale": asdict(ratings.scale),
+        "users": group if isinstance(group, str) else scenario.group,
+        **asdict(scenario.split_rule),
+        **describe(vars(rules)),
+        "variant": describe({name: part for name, part in variant.items() if part}),
+        "simulated": rules.truth.pools_users,
+        "headline": headline(maker),
+    }
+
+
+def versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("icf-gym", "gymnasium", "numpy", "scipy")}

@@ -1,0 +1,84 @@
+"""What makes two runs the same. Identity is declared, because code can't be hashed reliably.
+
+Our own classes are known by name and settings, and get a `version` once a change moves their scores.
+Anyone else's code is known only by the `version` that its author gives it.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from icf_gym.errors import InputError, listing
+
+_OUR_PACKAGES = ("icf_gym", "icf_agents")
+
+
+def declared(subject: Any, name: str, default: Any = None) -> Any:
+    """What a function or class says of itself. A subclass may behave otherwise, so it inherits nothing."""
+    own = getattr(subject, "__dict__", {})
+    return own[name] if name in own else vars(type(subject)).get(name, default)
+
+
+def is_ours(subject: Any) -> bool:
+    return str(_code_of(subject).__module__).partition(".")[0] in _OUR_PACKAGES
+
+
+def describe(value: Any) -> Any:
+    """`value` in JSON's types. Code is given by its name and `version_of` it."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, Mapping):
+        return {str(key): describe(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(member) for member in value]
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return f"array {value.shape} {xxhash.xxh3_64_hexdigest(value.tobytes())}"
+    if isinstance(value, partial):
+        return describe(value.func) | {"arguments": describe([*value.args, value.keywords])}
+    has_fields = is_dataclass(value) and not isinstance(value, type)
+    settings = {field.name: getattr(value, field.name) for field in fields(value)} if has_fields else {}
+    return {"name": _code_of(value).__name__, **describe(settings), **version_of(value)}
+
+
+def version_of(subject: Any) -> dict[str, Any]:
+    """The "version" entry of a description. None stands for code that may have changed unseen."""
+    version = declared(subject, "version")
+    if version is None:
+        return {} if is_ours(subject) else {"version": None}
+    return {"version": str(version)}
+
+
+def is_known(description: Any) -> bool:
+    """Whether equal descriptions are sure to mean equal behaviour."""
+    if isinstance(description, dict):
+        return description.get("version", "") is not None and all(map(is_known, description.values()))
+    return not isinstance(description, list) or all(map(is_known, description))
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """What differs, in words. An entry that only one side has recorded can't be compared."""
+    return [
+        f"{name}: {stored[name]} and {value}" if len(f"{stored[name]}{value}") < 24 else name
+        for name, value in wanted.items()
+        if name in stored and stored[name] != value
+    ]
+
+
+def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], holder: str, remedy: str) -> None:
+    """The one check behind resuming, merging, `reproduce` and the study."""
+    if differing := differences(stored, wanted):
+        raise InputError(f"{holder} other settings ({listing(differing)}), which can't be mixed. {remedy}")
+
+
+def _code_of(subject: Any) -> Any:
+    return subject if isinstance(subject, type) or inspect.isroutine(subject) else type(subject)

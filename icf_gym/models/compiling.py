@@ -1,0 +1,35 @@
+"""Loops that NumPy can't express, compiled by numba on first use."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from time import perf_counter
+from typing import Any
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
+
+
+class Kernel:
+    loading_seconds = 0.0
+    """What this process has spent on loading kernels. Like an import, it is charged to no agent."""
+
+    def __init__(self, signature: str, function: Callable[..., Any]) -> None:
+        self._signature, self._function = signature, function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.machine_code(*arguments)
+
+    @cached_property
+    def machine_code(self) -> Any:
+        start = perf_counter()
+        import numba
+
+        try:
+            return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
+        except (RuntimeError, OSError):  # nowhere to cache it
+            return numba.njit(self._signature, **_OPTIONS)(self._function)
+        finally:
+            Kernel.loading_seconds += perf_counter() - start
+
+
+def compiled(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
+    return partial(Kernel, signature)

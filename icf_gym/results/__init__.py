@@ -1,0 +1,1 @@
+"""What a comparison found: records, metrics, statistics, tables, plots and the file."""

@@ -1,0 +1,58 @@
+"""Agents and models as the first format stored and described them, in today's form.
+
+The names here are those in users' files. They never change when the code does.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_OUR_KINDS = {
+    "Random": "random",
+    "Pop": "pop",
+    "MostLiked": "most-liked",
+    "Greedy": "greedy",
+    "EmpiricalBayes": "empirical-bayes",
+    "EpsilonGreedy": "epsilon-greedy",
+    "LinUCB": "linucb",
+    "Thompson": "thompson",
+    "ActiveLearning": "active-learning",
+    "GLMLinear": "glm-linear",
+    "GLMSigmoid": "glm-sigmoid",
+    "Interview": "interview",
+    "VOI": "voi",
+    "PPO": "ppo",
+    "DQN": "dqn",
+    "NICF": "nicf",
+    "PMF": "pmf",
+    "GibbsPMF": "pmf-gibbs",
+    "Matchbox": "matchbox",
+    "Empirical": "empirical",
+    "FittedPMF": "fitted pmf",
+    "FittedGibbsPMF": "fitted pmf-gibbs",
+    "FittedMatchbox": "fitted matchbox",
+    "FittedEmpirical": "fitted empirical",
+    "Levels": "levels",
+}
+_AGENT_STATE = ("horizon", "slate_size", "popularity", "fitted", "order", "tree", "curve", "weights")
+
+
+def upgraded_tree(tree: Any) -> Any:
+    """A tree for `packing.unpack`. Version 1 held each object's attributes under its module's path."""
+    if isinstance(tree, list):
+        return [upgraded_tree(member) for member in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if "class" not in tree:
+        return {kind: upgraded_tree(content) for kind, content in tree.items()}
+    module, _, name = tree["class"].partition(":")
+    attributes = {key: upgraded_tree(part) for key, part in tree["attributes"].items()}
+    if module.partition(".")[0] not in ("icf_gym", "icf_agents"):
+        return {"class": name, "defined_in": module, "state": attributes}
+    state = {key: attributes.pop(key) for key in _AGENT_STATE if key in attributes}
+    return {"kind": _OUR_KINDS[name], "settings": attributes, "state": state}
+
+
+def upgraded_description(description: Mapping[str, Any]) -> dict[str, Any]:
+    """A player's description. Version 1 knew a user's code by a hash, which proves nothing."""
+    kept = {name: value for name, value in description.items() if name not in ("icf_gym", "hash")}
+    return kept | ({"version": None} if "hash" in description else {})

@@ -1,0 +1,188 @@
+"""Nothing is scored on users it has met, or on other inputs than it learned from."""
+
+import random
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+from gymnasium.wrappers import DelayObservation, TransformObservation
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecNormalize
+
+import icf_gym
+from helpers import RATINGS, SMALL, LeaveAfterMisses, items_of
+from icf_gym import BeliefFeatures, InputError, Policy, SB3VecEnv
+from icf_gym.models import PMF
+
+ID = "ICF-Synthetic-v0"
+MET = "among the users it was trained on"
+CALLS = []
+
+
+def altering(function):
+    return partial(TransformObservation, func=function, observation_space=None)
+
+
+def trained(env, algorithm=sb3.PPO, steps=64):
+    settings = {"n_steps": steps, "batch_size": steps} if algorithm is sb3.PPO else {"buffer_size": 99}
+    return algorithm("MlpPolicy", env, seed=0, **settings).learn(steps)
+
+
+def reloaded(model, folder, **keywords):
+    model.save(folder / "model")
+    return type(model).load(folder / "model", **keywords)
+
+
+def picks(agent, **keywords):
+    return items_of(icf_gym.compare([agent], **SMALL, **keywords)).tolist()
+
+
+def test_training_users_score_as_the_same_ids_in_a_list():
+    keywords = SMALL | {"min_ratings": 45}
+    ids = gym.make(ID, **keywords).unwrapped.task.eligible_users
+    by_name, listed = (icf_gym.compare(["greedy"], users=u, **keywords) for u in ("train-eligible", ids))
+    assert by_name.summary().equals(listed.summary())
+
+
+def test_a_fitted_agent_knows_its_users_whatever_is_declared(task):
+    agent = icf_gym.fit("empirical-bayes", RATINGS).agent
+    for given in (agent, Policy(agent), Policy(agent, trained_on=None), Policy(agent, trained_on=task)):
+        with pytest.raises(InputError, match=MET):
+            icf_gym.compare([given], **SMALL)
+
+
+def test_a_fitted_agent_is_not_fitted_again(task):
+    agent = icf_gym.make_agent("pop")
+    agent.fit(task)
+    agent.order = np.arange(task.n_items)
+    assert picks(agent)[0][:2] == [[0], [1]]
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, BeliefFeatures])
+@pytest.mark.parametrize("leak", [{"users": "test"}, {"split_seed": 1}])
+def test_a_saved_model_knows_its_users_whatever_is_declared(leak, wrap, task, tmp_path):
+    model = reloaded(trained(wrap(gym.make(ID, **SMALL, **leak))), tmp_path)
+    for given in (model, Policy(model, trained_on=None), Policy(model, trained_on=task)):
+        with pytest.raises(InputError, match=MET):
+            icf_gym.compare([given], **SMALL)
+
+
+@pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
+@pytest.mark.parametrize("wrap", [lambda env: env, BeliefFeatures])
+def test_normalised_observations_are_played_as_trained_or_refused(algorithm, wrap, tmp_path):
+    env = VecNormalize(SB3VecEnv(wrap(gym.make_vec(ID, 2, **SMALL))))
+    model = trained(env, algorithm)
+    for wrappers in ([], [LeaveAfterMisses]):
+        with pytest.raises(InputError, match="VecNormalize"):
+            picks(reloaded(model, tmp_path), wrappers=wrappers)
+    assert picks(reloaded(model, tmp_path, env=env)) == picks(model)
+
+
+@pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
+@pytest.mark.parametrize("normalise", [lambda env: env, partial(VecNormalize, norm_obs=False)])
+def test_plain_observations_need_no_declaration(algorithm, normalise, tmp_path):
+    model = trained(normalise(make_vec_env(ID, 2, env_kwargs=SMALL)), algorithm)
+    assert picks(reloaded(model, tmp_path)) == picks(model)
+    evaluate_policy(model, model.get_env(), 2)
+    assert picks(reloaded(model, tmp_path)) == picks(model)
+
+
+@pytest.mark.parametrize("steps", [64, 60])  # the second ends just as an episode starts
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        altering(lambda seen: -seen),
+        altering(lambda seen: np.append(seen[-2::-1], seen[-1])),
+        altering(lambda seen: seen.clip(0)),
+        partial(DelayObservation, delay=2),
+    ],
+)
+def test_a_wrapper_of_the_same_shape_is_played_as_trained_or_refused(wrapper, steps, tmp_path):
+    live = trained(wrapper(gym.make(ID, **SMALL)), steps=steps)
+    for model in (live, reloaded(live, tmp_path)):
+        for wrappers in ([], [LeaveAfterMisses]):
+            with pytest.raises(InputError, match=r"Policy\(model, wrappers="):
+                picks(model, wrappers=wrappers)
+    as_trained = picks(Policy(model, wrappers=[wrapper]))
+    assert as_trained == picks(model, wrappers=[wrapper]) != picks(Policy(model, wrappers=[]))
+
+
+def with_a_global(observation, info):
+    CALLS.append(None)
+    return len(CALLS) // 7 % 90
+
+
+def with_a_closure():
+    count = 0
+
+    def counting(observation, info):
+        nonlocal count
+        count += 1
+        return count // 7 % 90
+
+    return counting
+
+
+def with_a_default(observation, info, calls=[]):  # noqa: B006
+    calls.append(None)
+    return len(calls) // 7 % 90
+
+
+class Counter:
+    def __init__(self):
+        self.count = 0
+
+    def __call__(self, observation, info):
+        self.count += 1
+        return self.count // 7 % 90
+
+
+@pytest.mark.parametrize(
+    "function", [with_a_global, with_a_closure(), with_a_default, Counter(), Counter().__call__]
+)
+def test_a_function_with_state_starts_afresh_in_each_run(function):
+    for run in icf_gym.compare([function], repeats=3, **SMALL).runs:
+        assert run.trace.items.ravel().tolist() == [count // 7 % 90 for count in range(1, 289)]
+
+
+def test_reset_tells_the_same_copy_of_a_new_user():
+    shown = []
+    policy = Policy(lambda *_: shown.append(None) or len(shown), reset=shown.clear)
+    assert picks(policy) == [[[item] for item in range(1, 13)]] * 24
+
+
+class Global(icf_gym.Agent):
+    def __init__(self):
+        self.weights = torch.rand(90).numpy()
+
+    def act(self, allowed):
+        noise = torch.rand(90).numpy() + np.random.rand(90) + [random.random() for _ in range(90)]  # noqa: NPY002
+        return self.best(self.weights + noise, allowed)
+
+
+def test_global_generators_follow_the_seed_and_are_given_back():
+    def states():
+        return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()  # noqa: NPY002
+
+    before = states()
+    assert picks(Global) == picks(Global) != picks(Global, seed=1)
+    assert states() == before
+
+
+class Tilted(PMF):
+    def __init__(self, sign):
+        super().__init__()
+        self.sign = sign
+
+    def fit(self, ratings, seed=0):
+        return PMF(rank=2 if self.sign > 0 else 9).fit(ratings, seed)
+
+
+def test_models_that_differ_in_a_plain_attribute_are_fitted_apart():
+    agents = {sign: icf_gym.make_agent("greedy", model=Tilted(sign), noise=0.4) for sign in (1, -1)}
+    results = icf_gym.compare(agents, **SMALL)
+    assert items_of(results, "1").tolist() == picks("greedy:rank=2") != items_of(results, "-1").tolist()

@@ -1,0 +1,101 @@
+"""A rerun into the same file never gives a stale score, and never loses a result."""
+
+from functools import partial
+
+import pytest
+
+import icf_gym
+from helpers import SMALL, InOrder, LeaveAfterMisses, items_of, mean_of, run_command
+from icf_agents import Greedy
+from icf_gym import Answers, GroundTruth, InputError, Policy, Results
+from icf_gym.storage import claimed
+
+WEIGHTS = {"first": 0}
+
+
+def helper(mask):
+    return WEIGHTS["first"] + int(mask[WEIGHTS["first"] :].argmax())
+
+
+def function(observation, info, through=helper):
+    return through(info["action_mask"])
+
+
+class Helped(icf_gym.Agent):
+    def act(self, allowed):
+        return [[helper(mask)] for mask in allowed]
+
+
+class HelpedGreedy(Greedy):
+    act = Helped.act
+
+
+class Versioned(Helped):
+    version = "a"
+
+
+class Heir(Versioned):
+    pass
+
+
+class Constant(GroundTruth):
+    def __init__(self, stars):
+        self.stars = stars
+
+    def answers(self, ratings, users):
+        owners, entries = ratings.entries(users)
+        return Answers(owners, 0 * owners, ratings.item_indices[entries], 0 * owners + self.stars)
+
+
+@pytest.fixture
+def rerun(tmp_path):
+    return partial(icf_gym.compare, out=tmp_path / "run", **SMALL)
+
+
+@pytest.mark.parametrize("agent", [function, partial(function), Helped, HelpedGreedy, Heir])
+def test_code_without_a_version_is_run_again(agent, rerun, tmp_path, monkeypatch):
+    rerun({"mine": agent, "pop": "pop"}, repeats=2)
+    monkeypatch.setitem(WEIGHTS, "first", 40)
+    assert items_of(rerun({"mine": agent})).min() == 40
+    stored = Results.load(tmp_path / "run")
+    assert [run.key for run in stored.runs] == [("mine", 0, 0), ("pop", 0, 0), ("pop", 0, 1)]
+    assert items_of(stored, "mine").min() == 40
+
+
+@pytest.mark.parametrize("agent", ["pop", Versioned, Policy(function, version=1)])
+def test_declared_code_is_reused(agent, rerun):
+    assert rerun([agent]).timings().equals(rerun([agent]).timings())
+
+
+def test_a_new_version_or_file_is_refused(rerun, tmp_path):
+    icf_gym.train("greedy", out=tmp_path / "saved", **SMALL)
+    agents = {"mine": Policy(function, version=1), "saved": tmp_path / "saved"}
+    assert rerun(agents).timings().equals(rerun(agents).timings())
+    icf_gym.train("greedy", seed=1, out=tmp_path / "saved", overwrite=True, **SMALL)
+    for changed in ({"mine": Policy(function, version=2)}, {"saved": tmp_path / "saved"}):
+        with pytest.raises(InputError, match=r"other settings \(version"):
+            rerun(changed)
+
+
+@pytest.mark.parametrize(
+    "change", [{"reward": "rating"}, {"observation": "history"}, {"wrappers": [LeaveAfterMisses]}]
+)
+def test_other_rules_are_refused(change, rerun):
+    rerun(["pop"])
+    with pytest.raises(InputError, match="other settings"):
+        rerun(["pop"], **change)
+
+
+def test_an_environment_without_a_version_is_run_again_whole(rerun):
+    assert mean_of(rerun(["pop", InOrder], truth=Constant(5)), "pop") > 0
+    assert mean_of(rerun(["pop", InOrder], truth=Constant(1)), "pop") == 0
+    with pytest.raises(InputError, match="also holds InOrder"):
+        rerun(["pop"], truth=Constant(5))
+
+
+@pytest.mark.parametrize("command", ["compare", "train"])
+def test_a_second_command_with_the_same_file_is_refused(command, tmp_path):
+    with claimed(tmp_path / "run"):
+        done = run_command(command, "pop", "--dataset", "synthetic", "--out", tmp_path / "run")
+    assert done.returncode == 1 and "Another run is writing" in done.stderr
+    assert not list(tmp_path.iterdir())
