@@ -6,6 +6,7 @@ import gymnasium as gym
 
 _PLAIN = ("icf_gym.envs.single:RecommendationEnv", "icf_gym.envs.vector:RecommendationVectorEnv")
 _DRIFTING = ("icf_gym.wrappers.drift:make_drifting", "icf_gym.wrappers.drift:make_drifting_vec")
+_BORED = ("icf_gym.wrappers.boredom:make_bored", "icf_gym.wrappers.boredom:make_bored_vec")
 
 DEFAULT_ENV = "ICF-MovieLens-v0"
 ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
@@ -26,6 +27,11 @@ ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
         _PLAIN,
         {"dataset": "ml-100k", "min_ratings": 1, "test_users": 0.1, "validation_users": 0.05, "horizon": 40},
     ),
+    "ICF-MovieLens-Onboarding-v0": (_PLAIN, {"dataset": "ml-100k", "horizon": 20, "questions": 10}),
+    "ICF-MovieLens-NewItems-v0": (_PLAIN, {"dataset": "ml-100k", "new_items": 0.5, "users_at_once": 10}),
+    "ICF-MovieLens-Boredom-v0": (_BORED, {"dataset": "ml-100k", "window": 4, "tolerance": 0}),
+    "ICF-Jester-v0": (_PLAIN, {"dataset": "jester", "min_ratings": 100, "test_users": 2000, "horizon": 20}),
+    "ICF-KuaiRec-v0": (_PLAIN, {"dataset": "kuairec"}),
     "ICF-EachMovie-v0": (_PLAIN, {"dataset": "eachmovie"}),
     "ICF-EachMovie-Drift-v0": (_DRIFTING, {"dataset": "eachmovie", "split": "drift"}),
     "ICF-Netflix-v0": (_PLAIN, {"dataset": "netflix"}),

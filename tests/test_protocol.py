@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import icf_gym
-from helpers import items_of, mean_of
+from helpers import items_of, mean_of, scores_of
 
 pytestmark = pytest.mark.realdata
-DRIFT = "ICF-MovieLens-Drift-v0"
+DRIFT, BOREDOM = "ICF-MovieLens-Drift-v0", "ICF-MovieLens-Boredom-v0"
 
 
 def assert_scores(results, metric, expected):
@@ -59,6 +59,37 @@ def test_all_users_protocol():
     assert items_of(results).shape == (94, 40, 1)
     assert mean_of(results, "pop") == pytest.approx(11, abs=1)
     assert gym.make("ICF-MovieLens-AllUsers-v0").unwrapped.task.ratings.n_users == 802
+
+
+def test_onboarding():
+    assert_scores(icf_gym.compare(["pop"], "ICF-MovieLens-Onboarding-v0"), "hits", {10: 0, 20: 4.22})
+
+
+def test_new_items():
+    env = gym.make("ICF-MovieLens-NewItems-v0").unwrapped
+    new_ids = env.item_ids[env.task.new_items]
+    assert len(new_ids) == 841 and {1019, 947, 598, 576, 517} <= set(new_ids)
+    first = gym.make("ICF-MovieLens-NewItems-v0", new_items=5.5 / 1682).unwrapped.task.new_items
+    assert set(env.item_ids[first]) == {1019, 947, 598, 576, 517}
+    results = icf_gym.compare(["pop"], "ICF-MovieLens-NewItems-v0")
+    assert results.catalogue.ids[items_of(results)[0, :3, 0]].tolist() == [258, 288, 294]
+    assert_scores(results, "hits", {120: 32.035})
+
+
+def test_boredom():
+    for rule, hits, length in (({}, 1.205, 2), ({"window": 9, "tolerance": 1}, 2.7, 6)):
+        assert scores_of(icf_gym.compare(["pop"], BOREDOM, **rule)) == pytest.approx([hits, hits, length])
+
+    task = gym.make(BOREDOM).unwrapped.task
+    genres = task.ratings.catalogue.genre_flags()
+
+    def most_rated_that_does_not_bore(observation, info):
+        bores = genres[:, observation[-genres.shape[1] :] > 0].any(axis=1)
+        return np.where(info["action_mask"] & ~bores, task.popularity, -1).argmax()
+
+    results = icf_gym.compare([most_rated_that_does_not_bore], BOREDOM)
+    assert results.catalogue.ids[items_of(results)[0, :5, 0]].tolist() == [50, 288, 294, 56, 71]
+    assert scores_of(results) == pytest.approx([35.81, 35.81, 120])
 
 
 HITS = {

@@ -47,6 +47,12 @@ EPISODE = {
     "slate_size": ("N", "Items shown in each step."),
     "reward": ("NAME", "hit, rating or ndcg."),
     "observation": ("NAME", "feedback or history."),
+    "questions": ("N", "How many of the first steps pay nothing."),
+    "new_items": ("SHARE", "The share of items whose training ratings are withheld."),
+    "users_at_once": ("N", "How many test users come in each wave."),
+    "allow_repeats": ("BOOL", "true to let an item be shown, and paid, again."),
+    "window": ("N", "Under boredom, how many recent items count."),
+    "tolerance": ("N", "Under boredom, how often a genre may occur among them."),
     "wrappers": ("MODULE:NAME,..", "Gymnasium wrappers, innermost first."),
     "switch_step": ("N", "Under drift, the last step before taste switches."),
 }

@@ -164,6 +164,13 @@ class Ratings(Immutable):
         indptr = np.concatenate([[0], np.cumsum(self.user_counts[kept])])
         return self._part(kept, indptr, np.repeat(kept, self.user_counts))
 
+    def without_items(self, withheld: np.ndarray) -> "Ratings":
+        """These ratings, but for those of the items in this mask. The users and the catalogue stay."""
+        if not withheld.any():
+            return self
+        kept = ~withheld[self.item_indices]
+        return self._part(slice(None), np.concatenate([[0], np.cumsum(kept)])[self.indptr], kept)
+
     def blocks(self, size: int = 1 << 21) -> Iterator["Ratings"]:
         """Views of consecutive users with about `size` ratings each, for work in bounded memory."""
         start = 0

@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Discrete, Space
 
 from icf_gym.data.ids import index_by_label, positions
 from icf_gym.envs import origin, rendering
+from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.episodes import Episodes
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
@@ -24,7 +25,7 @@ from icf_gym.registration import DEFAULT_ENV
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}
 
 
-class _Lookups(dict[str, Any]):
+class _Lookups(dict[Any, Any]):
     """What is worked out from the scenario on first use. Copies of an environment share it."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Lookups":
@@ -59,10 +60,10 @@ class EnvBase:
     @property
     def task(self) -> Task:
         """All that an agent may learn from."""
-        if "task" not in self._lookups:
+        if (key := ("task", self.scenario.boredom)) not in self._lookups:
             spec = self.spec or (gym.spec(DEFAULT_ENV) if is_ours(self) else None)
-            self._lookups["task"] = Task.of(self.scenario, EnvMaker(spec) if spec else None)
-        return self._lookups["task"]
+            self._lookups[key] = Task.of(self.scenario, EnvMaker(spec) if spec else None)
+        return self._lookups[key]
 
     @property
     def truth(self) -> GroundTruth:
@@ -75,6 +76,10 @@ class EnvBase:
         self.scenario, self._lookups = scenario, _Lookups()
         self._origin["latest"] = self.episodes.slots
         self._positions[:] = -1
+
+    def tell_agents(self, boredom: BoredomRule) -> None:
+        """Put a wrapper's rule into the task. The wrapper enforces it."""
+        self.scenario = replace(self.scenario, boredom=boredom)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -111,6 +111,11 @@ class Episodes:
             else:
                 reward = reward + (hit if rules.reward == "hit" else signed)
             answers.append((item, rating, rated, fresh ^ True))
+        if rules.allow_repeats:
+            for item in slate:
+                unshown[mask_start + item] = True
+        if rules.questions:
+            reward = reward * (step >= rules.questions)
         steps[env] = step = step + 1
         slots[slots_start + self._width - 1] = step / rules.horizon
         return reward, step == rules.horizon, answers

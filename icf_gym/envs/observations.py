@@ -47,7 +47,8 @@ class PerItem(Encoding):
         return observations[:, : self.n_items]
 
     def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
-        slots[start + item] += code * fresh
+        at = start + item
+        slots[at] += (code - slots[at]) * fresh
 
 
 class PerStep(Encoding):

@@ -21,6 +21,11 @@ class Rules:
     reward: str
     observation: str
     truth: GroundTruth
+    questions: int
+    """How many of the first steps pay nothing, and count in no metric."""
+    allow_repeats: bool
+    users_at_once: int | None
+    """The size of the waves in which `compare` brings users, if it matters."""
 
     @classmethod
     def of(
@@ -30,6 +35,9 @@ class Rules:
         reward: str = "hit",
         observation: str = "feedback",
         truth: str | GroundTruth = "replay",
+        questions: int = 0,
+        allow_repeats: bool = False,
+        users_at_once: int | None = None,
     ) -> "Rules":
         """Checked rules from an environment's keywords."""
         check_integer("slate_size", slate_size)
@@ -41,7 +49,12 @@ class Rules:
         if not isinstance(truth, GroundTruth):
             check_choice("truth", truth, NAMED_TRUTHS)
             truth = NAMED_TRUTHS[truth]
-        return cls(int(horizon), int(slate_size), reward, observation, truth)
+        check_integer(f"With a horizon of {horizon} steps, questions", questions, 0, horizon - 1)
+        check_choice("value of allow_repeats", allow_repeats, (True, False))
+        if users_at_once is not None:
+            check_integer("users_at_once", users_at_once)
+        further = int(questions), bool(allow_repeats), users_at_once
+        return cls(int(horizon), int(slate_size), reward, observation, truth, *further)
 
     @property
     def n_shown(self) -> int:
@@ -49,7 +62,7 @@ class Rules:
         return self.horizon * self.slate_size
 
     def check_catalogue(self, n_items: int) -> None:
-        if self.n_shown > n_items:
+        if (self.slate_size if self.allow_repeats else self.n_shown) > n_items:
             most = n_items // self.slate_size
             raise SettingsError(
                 f"A horizon of {self.horizon} steps of {self.slate_size} needs "

@@ -11,13 +11,22 @@ from icf_gym.data.ids import positions
 from icf_gym.data.load import READING_KEYWORDS, load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
+from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.rules import Rules
-from icf_gym.errors import InputError, check_choice, listing
+from icf_gym.errors import InputError, check_choice, check_number, listing
 
 USER_GROUPS = ("train", "train-eligible", "validation", "test")
 _SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
 _RULE_KEYWORDS = [field.name for field in fields(Rules)]
-KEYWORDS = ["dataset", "users", "hit_threshold", *READING_KEYWORDS, *_SPLIT_KEYWORDS, *_RULE_KEYWORDS]
+KEYWORDS = [
+    "dataset",
+    "users",
+    "hit_threshold",
+    "new_items",
+    *READING_KEYWORDS,
+    *_SPLIT_KEYWORDS,
+    *_RULE_KEYWORDS,
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,10 @@ class Scenario(Immutable):
     users: np.ndarray
     """The rows of `ratings` that episodes draw from."""
     rules: Rules
+    new_items: np.ndarray
+    """A mask of the items whose training ratings are withheld."""
+    boredom: BoredomRule | None = None
+    """The rule of a `Boredom` wrapper round the environment."""
 
     @classmethod
     def of(
@@ -37,6 +50,7 @@ class Scenario(Immutable):
         dataset: Any = "ml-100k",
         users: str | Iterable[Any] = "train",
         hit_threshold: float | None = None,
+        new_items: float | Iterable[Any] = 0,
         **keywords: Any,
     ) -> "Scenario":
         for keyword in keywords:
@@ -45,11 +59,12 @@ class Scenario(Immutable):
         split_rule = SplitRule(**{name: keywords[name] for name in _SPLIT_KEYWORDS if name in keywords})
         ratings = load_ratings(dataset, **{name: keywords.get(name) for name in READING_KEYWORDS})
         ratings = ratings.with_hit_threshold(hit_threshold)
+        is_new = _new_items(new_items, ratings, split_rule.split_seed)
 
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
             group, split = users, split_rule.apply(ratings, rules.slate_size)
-            rows = _group_rows(group, split, split_rule, ratings)
+            rows = _group_rows(group, split, _eligible(ratings, split_rule, is_new), split_rule)
         else:
             group, rows = "listed", _listed_rows(users, ratings)
             if "test_users" not in keywords and not split_rule.fits(ratings):
@@ -57,22 +72,58 @@ class Scenario(Immutable):
             split = split_rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
         rules.check_catalogue(ratings.n_items)
-        return cls(ratings, split_rule, split, group, rows, rules)
+        return cls(ratings, split_rule, split, group, rows, rules, is_new)
 
     @property
     def user_ids(self) -> np.ndarray:
         return self.ratings.user_ids[self.users]
 
+    @property
+    def fewest_ratings(self) -> int:
+        return _fewest_ratings(self.split_rule, self.new_items)
+
+    def training(self) -> Ratings:
+        """All the ratings that agents may learn from."""
+        ratings = self.ratings.of_users(self.split.train).without_items(self.new_items)
+        return ratings if ratings.user_counts.all() else ratings.of_users(np.flatnonzero(ratings.user_counts))
+
     def answering(self) -> tuple[Ratings, np.ndarray]:
         """The ratings that the ground truth may use, and the rows of `users` in them."""
+        ratings = (
+            self.ratings.without_items(self.new_items) if self.group.startswith("train") else self.ratings
+        )
         if not self.rules.truth.pools_users or self.group in ("test", "listed"):
-            return self.ratings, self.users
+            return ratings, self.users
         visible = np.union1d(self.split.train, self.users)
-        return self.ratings.of_users(visible), np.searchsorted(visible, self.users)
+        return ratings.of_users(visible), np.searchsorted(visible, self.users)
 
 
-def _group_rows(group: str, split: Split, rule: SplitRule, ratings: Ratings) -> np.ndarray:
-    spare = split.train[ratings.user_counts[split.train] >= rule.min_ratings]
+def _new_items(new_items: Any, ratings: Ratings, seed: int) -> np.ndarray:
+    is_new = np.zeros(ratings.n_items, bool)
+    if isinstance(new_items, Iterable) and not isinstance(new_items, str):
+        found = positions(ratings.catalogue.index, ids := list(new_items))
+        if (found < 0).any():
+            raise InputError(f"new_items lists {ids[int(found.argmin())]!r}, which is not in {ratings.name}.")
+        is_new[found] = True
+    elif new_items != 0:
+        check_number("new_items, unless it lists ids,", new_items, 0, 1)
+        is_new[np.random.RandomState(seed).permutation(len(is_new))[: int(new_items * len(is_new))]] = True
+    if is_new.all():
+        raise InputError("new_items leaves no item with ratings to learn from. Lower it.")
+    return is_new
+
+
+def _fewest_ratings(rule: SplitRule, is_new: np.ndarray) -> int:
+    """What makes a training user eligible, counting old items only, so that the withheld play no part."""
+    return round(rule.min_ratings * (1 - is_new.mean()))
+
+
+def _eligible(ratings: Ratings, rule: SplitRule, is_new: np.ndarray) -> np.ndarray:
+    return ratings.without_items(is_new).user_counts >= _fewest_ratings(rule, is_new)
+
+
+def _group_rows(group: str, split: Split, is_eligible: np.ndarray, rule: SplitRule) -> np.ndarray:
+    spare = split.train[is_eligible[split.train]]
     rows = spare if group == "train-eligible" else getattr(split, group)
     if len(rows):
         return rows

@@ -35,7 +35,8 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
 
     ## Arguments
     `dataset`, `users`, `test_users`, `validation_users`, `min_ratings`, `split`, `split_seed`, `horizon`,
-    `slate_size`, `reward`, `hit_threshold`, `observation`, `truth` and `render_mode`, as in
+    `slate_size`, `reward`, `hit_threshold`, `observation`, `truth`, `questions`, `new_items`,
+    `users_at_once`, `allow_repeats` and `render_mode`, as in
     docs/environments.md. `reset(options={"user": id})` starts with a chosen user.
     """
 
@@ -96,6 +97,10 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     def action_masks(self) -> np.ndarray:
         """True for each item not shown yet."""
         return self._masks(self.episodes.unshown[0])
+
+    def end_episodes(self) -> None:
+        """For a wrapper that has ended the episode: a further step is an error, as at the horizon."""
+        self._playing = False
 
     def set_ground_truth(self, truth: GroundTruth) -> None:
         super().set_ground_truth(truth)

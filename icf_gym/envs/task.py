@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings, Reading
+from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.scenario import Scenario
@@ -35,14 +36,21 @@ class Task(Immutable):
     """The environment's id and wrappers, with none of its data."""
     validation: EnvMaker | None = None
     """The environment of the held-out users, in a task made by `holdout` or `folds`."""
+    new_items: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    """A mask of the items whose ratings are withheld. Their titles and genres are known."""
+    boredom: BoredomRule | None = None
+    """The `window` and `tolerance` of the `Boredom` wrapper, if there is one."""
     _fits: dict[Any, tuple[Model, FittedModel]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
-        ratings = replace(scenario.ratings.of_users(scenario.split.train), reading=Reading())
-        return cls(
-            ratings, scenario.rules, scenario.split_rule.min_ratings, maker=maker and maker.without_scenario()
-        )
+        ratings, variant = replace(scenario.training(), reading=Reading()), maker and maker.without_scenario()
+        told: dict[str, Any] = {"new_items": scenario.new_items.copy(), "boredom": scenario.boredom}
+        return cls(ratings, scenario.rules, scenario.fewest_ratings, maker=variant, **told)
+
+    def __post_init__(self) -> None:
+        if not len(self.new_items):
+            object.__setattr__(self, "new_items", np.zeros(self.n_items, bool))
 
     @cached_property
     def train(self) -> "csr_array":
@@ -65,6 +73,11 @@ class Task(Immutable):
     @property
     def slate_size(self) -> int:
         return self.rules.slate_size
+
+    @property
+    def questions(self) -> int:
+        """How many of the first steps pay nothing."""
+        return self.rules.questions
 
     @property
     def popularity(self) -> np.ndarray:
@@ -131,6 +144,9 @@ class Task(Immutable):
 
     def _without(self, users: np.ndarray) -> "Task":
         validation = self.maker_for(users)
+        if self.new_items.any():  # the new items can't answer here, so as large a share of the old stands in
+            old = np.random.RandomState(0).permutation(self.ratings.item_ids[~self.new_items])
+            validation = validation.with_keywords(new_items=old[: int(self.new_items.mean() * len(old))])
         return replace(Task.of(validation.scenario, self.maker), seed=self.seed, validation=validation)
 
     def _validation(self) -> EnvMaker:

@@ -23,7 +23,7 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
         likes.append(hit.sum(axis=2))
         weights.append(ndcg_weight(signed, rules.slate_size))
         # Hits come first. An item that is a hit only in another period is best saved for then.
-        worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True))
+        worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True) * (not rules.allow_repeats))
         oracles.append(_played(episodes, _best_items(episodes, worth)))
     oracle = Trace.joined(oracles)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
@@ -37,19 +37,23 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
         np.concatenate(weights),
         oracle,
         fingerprint,
+        rules.questions,
     )
 
 
 def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
-    periods, slate_size = episodes.periods, episodes.rules.slate_size
-    users = np.arange(len(worth))[:, None]
-    items = np.empty((len(worth), len(periods), slate_size), np.intp)
-    for period in np.unique(periods):
-        n_items = np.count_nonzero(periods == period) * slate_size
+    rules, users = episodes.rules, np.arange(len(worth))[:, None]
+    items = np.empty((len(worth), rules.horizon, rules.slate_size), np.intp)
+    # The paid steps get their pick first, period by period. Questions take what is left.
+    paid = np.arange(rules.horizon) >= rules.questions
+    groups = [(period, paid & (episodes.periods == period)) for period in np.unique(episodes.periods[paid])]
+    for period, steps in [*groups, (0, ~paid)][: len(groups) + (rules.questions > 0)]:
+        n_items = rules.slate_size * (1 if rules.allow_repeats else np.count_nonzero(steps))
         best = np.argpartition(-worth[:, period], n_items - 1)[:, :n_items]
         best = best[users, np.argsort(-worth[users, period, best], kind="stable")]
-        items[:, periods == period] = best.reshape(len(worth), -1, slate_size)
-        worth[users, :, best] = -np.inf
+        items[:, steps] = best.reshape(len(worth), -1, rules.slate_size)
+        if not rules.allow_repeats:
+            worth[users, :, best] = -np.inf
     return items
 
 

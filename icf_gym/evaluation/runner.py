@@ -1,6 +1,5 @@
 """The run loop. It knows no environment's rules."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
 
@@ -26,7 +25,8 @@ def play(agent: Agent, maker: EnvMaker, rng: np.random.Generator, env_seed: int 
         env_seed: Each user's episode is reset with this plus their place in the list.
     """
     traces, needs = [], agent.env_needs
-    for size, groups in groupby(batches(maker.scenario, 1 if needs.one_at_a_time else None), len):
+    at_once = 1 if needs.one_at_a_time else maker.scenario.rules.users_at_once
+    for size, groups in groupby(batches(maker.scenario, at_once), len):
         with closing(batch_of(maker, needs, size)) as batch:
             for places in groups:
                 batch.start(maker.example.unwrapped.user_ids[places], (env_seed + places).tolist())
@@ -38,7 +38,10 @@ def play(agent: Agent, maker: EnvMaker, rng: np.random.Generator, env_seed: int 
     return Trace.joined(traces)
 
 
-def batches(scenario: Scenario, size: int | None = None) -> Iterator[np.ndarray]:
-    """The places of the scenario's users in its list, in batches of bounded memory."""
-    size = size or max(1, min(_MOST_USERS, _MOST_CELLS // scenario.ratings.n_items))
-    yield from np.array_split(np.arange(len(scenario.users)), -(-len(scenario.users) // size))
+def batches(scenario: Scenario, size: int | None = None) -> list[np.ndarray]:
+    """The places of the scenario's users in its list: in waves of `size`, or in batches of bounded memory."""
+    places = np.arange(len(scenario.users))
+    if size:
+        return np.split(places, range(size, len(places), size))
+    size = max(1, min(_MOST_USERS, _MOST_CELLS // scenario.ratings.n_items))
+    return np.array_split(places, -(-len(places) // size))

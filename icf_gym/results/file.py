@@ -59,6 +59,7 @@ def parts_of(
             users=id_array(stored["users"]),
             oracle=trace(f"splits/{split}/oracle"),
             fingerprint=stored["hash"],
+            questions=manifest["setup"]["questions"],
             **{name: arrays[f"splits/{split}/{name}"] for name in _SPLIT_ARRAYS},
         )
         for split, stored in manifest["splits"].items()
@@ -77,6 +78,7 @@ def _upgrade(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """From version 1, which recorded neither the reward nor the kind of observation."""
     setup = manifest["setup"]
     setup |= {"truth": _upgraded_truth(setup["truth"]), "variant": {}}
+    setup |= {"questions": 0, "allow_repeats": False, "users_at_once": None, "new_items": None}
     for run in manifest["runs"]:
         run["description"] = upgraded_description(run["description"]) | {"version": None}
     for folder in [name.removesuffix("/items") for name in arrays if name.endswith("/items")]:

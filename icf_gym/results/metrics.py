@@ -58,7 +58,8 @@ METRICS = {
 
 def measure(metric: str, trace: Trace, users: EvaluatedUsers, scale: Scale) -> np.ndarray:
     check_choice("metric", metric, METRICS)
-    return METRICS[metric].curve(Played(trace, scale.feedback(trace.rating, trace.rated), users))
+    counted = trace.rated & (np.arange(len(users.periods)) >= users.questions)[:, None]
+    return METRICS[metric].curve(Played(trace, scale.feedback(trace.rating, counted), users))
 
 
 def _so_far(values: np.ndarray) -> np.ndarray:

@@ -45,6 +45,8 @@ class EvaluatedUsers:
     oracle: Trace
     fingerprint: str
     """A hash of who was evaluated and who was trained on."""
+    questions: int
+    """How many of the first steps count in no metric."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,6 +105,8 @@ class Results:
                 "rating": np.where(rated, rating, np.nan),
                 "hit": self.scale.feedback(rating, rated).hit,
             }
+            if self.setup["questions"]:
+                columns["question"] = step < self.setup["questions"]
             if titles:
                 columns["title"] = np.array(self.catalogue.titles, object)[items]
                 columns["genres"] = np.array([", ".join(names) for names in self.catalogue.genres], object)[
@@ -220,7 +222,9 @@ class Results:
 
     def chosen_steps(self, steps: Steps) -> list[int]:
         if steps is None:
-            return [step for step in (10, 20, 40, 120) if step < self.horizon] + [self.horizon]
+            return [step for step in (10, 20, 40, 120) if self.setup["questions"] < step < self.horizon] + [
+                self.horizon
+            ]
         chosen = list(steps) if isinstance(steps, Iterable) else [steps]
         for step in chosen or [None]:  # type: ignore[list-item]
             check_integer("A step", step, 1, self.horizon)

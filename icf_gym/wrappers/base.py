@@ -51,10 +51,14 @@ class PerUserWrapper(MaskedVectorWrapper):
     def observe(self, observations: Any) -> np.ndarray:
         """This wrapper's observations, from those beneath."""
 
+    def on_reset(self, info: dict[str, Any]) -> None:
+        """Add to a reset's info the entries that `take` adds to a step's."""
+
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         resetting = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
         observations, info = self.env.reset(seed=seed, options=options)
         self.restart(resetting)
+        self.on_reset(info)
         return self.observe(observations), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -88,6 +92,7 @@ class PerUserWrapper(MaskedVectorWrapper):
             observations, fresh = self.env.reset(options={"reset_mask": waiting})
             info = infos.overlaid(info, fresh, waiting)
         self.restart(ended)
+        self.on_reset(info := dict(info))
         info = infos.overlaid(last_info, info, ended) | final
         return self.observe(observations), rewards, terminated, truncated, info
 

@@ -18,7 +18,7 @@ from gymnasium.wrappers import (
 )
 
 from helpers import SMALL
-from icf_gym import BeliefFeatures, InputError, RecommendationEnv, TasteDrift
+from icf_gym import BeliefFeatures, Boredom, InputError, RecommendationEnv, TasteDrift
 from icf_gym.registration import ENVIRONMENTS
 
 SHORT = SMALL | {"horizon": 4}
@@ -27,7 +27,11 @@ VARIANTS = [
     ("ICF-Synthetic-v0", {"slate_size": 3, "reward": "ndcg", "observation": "history"}),
     ("ICF-MovieLens-Drift-v0", {"reward": "rating"}),
     ("ICF-MovieLens-Drift-v0", {"slate_size": 2, "reward": "ndcg"}),
-    ("ICF-MovieLens-Simulated-v0", {"reward": "rating"}),
+    ("ICF-MovieLens-Simulated-v0", {"reward": "rating", "allow_repeats": True}),
+    ("ICF-MovieLens-Onboarding-v0", {"questions": 2, "slate_size": 2}),
+    ("ICF-MovieLens-NewItems-v0", {}),
+    ("ICF-MovieLens-Boredom-v0", {}),
+    ("ICF-MovieLens-Boredom-v0", {"slate_size": 2, "window": 3, "tolerance": 1, "allow_repeats": True}),
 ]
 pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrapped version")
 
@@ -35,12 +39,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrappe
 @pytest.mark.parametrize("name", ENVIRONMENTS)
 @pytest.mark.parametrize("keywords", [{}, {"slate_size": 3}, {"observation": "history"}])
 def test_check_env(name, keywords):
-    check_env(gym.make(name, **SHORT, **keywords))
+    check_env(gym.make(name, **SHORT, **keywords, questions=2))
 
 
 @pytest.mark.realdata
 @pytest.mark.parametrize(
-    "name", [name for name in ENVIRONMENTS if "MovieLens" in name or "Synthetic" in name]
+    "name", [name for name in ENVIRONMENTS if not any(own in name for own in ("Each", "Netflix", "Kuai"))]
 )
 def test_check_env_with_the_ids_own_data(name):
     check_env(gym.make(name))
@@ -70,7 +74,15 @@ def test_native_vector_equals_sync(name, keywords, mode):
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize("wrapper", [BeliefFeatures, TasteDrift])
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        BeliefFeatures,
+        TasteDrift,
+        lambda env: BeliefFeatures(Boredom(env)),
+        lambda env: Boredom(BeliefFeatures(env)),
+    ],
+)
 @pytest.mark.parametrize("slate_size", [1, 2])
 def test_vector_wrappers_equal_single_ones(wrapper, mode, slate_size):
     keywords = SHORT | {"slate_size": slate_size}
