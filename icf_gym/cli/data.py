@@ -48,11 +48,12 @@ def list_known() -> None:
     from icf_gym.data.known import KNOWN_SETS
 
     for known in KNOWN_SETS.values():
-        path = known.own_copy() or next(
-            (source.cached for source in known.sources if source.cached.exists()), None
+        absent = (
+            f"downloaded on first use ({known.megabytes} MB)"
+            if known.downloads
+            else f"needs your copy of {known.layout.files}"
         )
-        absent = "downloaded on first use" if known.sources else f"needs your copy of {known.files}"
-        print(f"{known.name:<16} {path or absent}")
+        print(f"{known.name:<16} {', '.join(map(str, known.local_paths())) or absent}")
     print(f"{'synthetic':<16} generated")
 
 
@@ -65,4 +66,5 @@ def fetch(names: Annotated[list[str], typer.Argument(help="Known data sets.")]) 
     for name in names:
         check_choice("data set", name.lower(), KNOWN_SETS)
     for name in names:
-        print(f"{name}: {len(load_ratings(name)):,} ratings, from {KNOWN_SETS[name.lower()].find()}")
+        ratings, paths = load_ratings(name), KNOWN_SETS[name.lower()].find()
+        print(f"{name}: {len(ratings):,} ratings, from {', '.join(map(str, paths))}")

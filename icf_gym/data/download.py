@@ -85,24 +85,35 @@ class _Bytes:
     def close(self) -> None: ...
 
 
-def download(name: str, sources: Sequence[Source], terms: str, remedy: str) -> Path:
-    """The file of the first source that is in the cache, or else of the first that can be fetched."""
-    for source in sources:
-        if source.is_cached():
-            return source.cached
-    tried = [f"the cache, {cache_folder() / 'downloads'}: not there"]
-    if os.environ.get("ICF_GYM_OFFLINE", "").lower() not in ("", "0", "false", "no"):
-        tried.append("downloading: forbidden by ICF_GYM_OFFLINE")
-    else:
+def in_cache(sources: Sequence[Source]) -> Path | None:
+    return next((source.cached for source in sources if source.is_cached()), None)
+
+
+def download(name: str, files: Sequence[Sequence[Source]], terms: str, remedy: str) -> list[Path]:
+    """Each file from the cache, or else from the first of its sources that can be fetched."""
+    found = [in_cache(sources) for sources in files]
+    if not all(found):
+        if os.environ.get("ICF_GYM_OFFLINE", "").lower() not in ("", "0", "false", "no"):
+            raise _failure(name, ["downloading: forbidden by ICF_GYM_OFFLINE"], remedy)
         announce(terms)
-        for source in sources:
-            announce(f"Downloading {name} from {_origin(source)}")
-            try:
-                return source.fetch()
-            except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-                tried.append(f"{_origin(source)}: {_reason(error)}")
-                announce(f"  failed: {_reason(error)}")
-    raise MissingDataError("\n".join([f"Couldn't get {name}. Tried:", *(f"  - {t}" for t in tried), remedy]))
+    return [path or _fetch(name, sources, remedy) for path, sources in zip(found, files, strict=True)]
+
+
+def _fetch(name: str, sources: Sequence[Source], remedy: str) -> Path:
+    tried = []
+    for source in sources:
+        announce(f"Downloading {name} from {_origin(source)}")
+        try:
+            return source.fetch()
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            tried.append(f"{_origin(source)}: {_reason(error)}")
+            announce(f"  failed: {_reason(error)}")
+    raise _failure(name, tried, remedy)
+
+
+def _failure(name: str, tried: Sequence[str], remedy: str) -> MissingDataError:
+    tried = [f"the cache, {cache_folder() / 'downloads'}: not there", *tried]
+    return MissingDataError("\n".join([f"Couldn't get {name}. Tried:", *(f"  - {t}" for t in tried), remedy]))
 
 
 def _origin(source: Source) -> str:

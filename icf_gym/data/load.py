@@ -12,6 +12,7 @@ from typing import Any
 from icf_gym.data.cache import cached
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.known import KNOWN_SETS
+from icf_gym.data.layouts import LAYOUTS, names_to_open
 from icf_gym.data.limits import MAX_FILES, check_limit
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.synthetic import synthetic_ratings
@@ -19,7 +20,6 @@ from icf_gym.errors import InputError, MissingDataError, check_number, listing
 from icf_gym.progress import announce
 
 READING_KEYWORDS = ("columns", "rating_scale", "items")
-_FILES_OF_TITLES = ("u.item", "movies.dat", "movies.csv", "movie.txt", "movie_titles.txt", "movie_titles.csv")
 _default_synthetic = cache(synthetic_ratings)
 _announce_once = cache(announce)
 
@@ -59,29 +59,31 @@ def load_ratings(
 
 def _from_disk(source: Any, columns: Any, rating_scale: tuple[float, float] | None) -> Ratings:
     if known := KNOWN_SETS.get(source.lower()) if isinstance(source, str) else None:
-        name, path, rating_scale = known.name, known.find(), rating_scale or known.rating_scale
+        name, found, rating_scale = known.name, known.find(), rating_scale or known.rating_scale
     else:
         path = Path(source).expanduser()
         name = path.resolve().name
         if not path.exists() or not str(source):
             raise _not_found(source, path)
-    if path.is_dir():
-        paths, beside = _files_in(path), []
-    elif path.is_file():
-        wanted = (*_FILES_OF_TITLES, f"{path.stem.lower()}.item")
-        paths, beside = (
-            [path],
-            sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file()),
-        )
-    else:
-        raise InputError(f"{source} is a pipe or a device. Save the ratings to a file first.")
+        found = [path]
+    paths, beside = _files_at(found[0]) if len(found) == 1 else (found, [])
 
     def parse() -> Ratings:
         from icf_gym.data.readers.source import read_files
 
         return read_files(name, paths, beside, columns, rating_scale)
 
-    return cached(path, [*paths, *beside], (name, columns, rating_scale), parse)
+    return cached(found[0], [*paths, *beside], (name, columns, rating_scale), parse)
+
+
+def _files_at(path: Path) -> tuple[list[Path], list[Path]]:
+    """The files that may hold ratings, and others beside them that may hold titles."""
+    if path.is_dir():
+        return _files_in(path), []
+    if not path.is_file():
+        raise InputError(f"{path} is a pipe or a device. Save the ratings to a file first.")
+    wanted = {name for layout in LAYOUTS for name in layout.item_files(path.name.lower())}
+    return [path], sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file())
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -90,7 +92,8 @@ def _files_in(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += islice(filter(Path.is_file, (Path(parent, name) for name in names)), MAX_FILES + 1)
         check_limit(str(folder), len(found), MAX_FILES, "files")
-    return sorted(found, key=str)
+    needed = names_to_open(path.name.lower() for path in found)
+    return sorted((path for path in found if path.name.lower() in needed), key=str)
 
 
 def _not_found(source: Any, path: Path) -> MissingDataError:

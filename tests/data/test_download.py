@@ -1,30 +1,23 @@
 import hashlib
-import io
 import threading
-import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from rebuilt import jester_zip, zipped
 
 from icf_gym import InputError, load_ratings
 from icf_gym.data import download
 from icf_gym.data.download import Source, Wheel
-from icf_gym.data.known import KNOWN_SETS, KnownSet
+from icf_gym.data.known import KNOWN_SETS
 
 WHEEL = "carrier-1.0-py3-none-any.whl"
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 FILES = {
     "/good": zipped({"ml-100k/u.data": "1\t1\t5\t9\n2\t1\t1\t9\n"}),
     "/tampered": zipped({"ml-100k/u.data": "1\t1\t1\t9\n"}),
+    **{f"/jester/{part}": jester_zip(part, {1: part}) for part in (1, 2, 3)},
     "/simple/carrier/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(),
     f"/{WHEEL}": zipped(
         {
@@ -68,9 +61,17 @@ def site(tmp_path, monkeypatch):
     def serve_from(*paths, then=()):
         digest = hashlib.sha256(FILES["/good"]).hexdigest()
         sources = (*(Source(server.url + path, "ml-100k.zip", digest) for path in paths), *then)
-        monkeypatch.setitem(KNOWN_SETS, "ml-100k", KnownSet("ml-100k", (1, 5), "u.data", sources))
+        monkeypatch.setitem(KNOWN_SETS, "ml-100k", replace(KNOWN_SETS["ml-100k"], downloads=(sources,)))
 
-    server.serve_from = serve_from
+    def serve_jester(*paths_of_each_file):
+        downloads = tuple(
+            tuple(Source(server.url + path, f"jester_{part}.zip", digest) for path in paths)
+            for part, paths in enumerate(paths_of_each_file, 1)
+            for digest in [hashlib.sha256(FILES[f"/jester/{part}"]).hexdigest()]
+        )
+        monkeypatch.setitem(KNOWN_SETS, "jester", replace(KNOWN_SETS["jester"], downloads=downloads))
+
+    server.serve_from, server.serve_jester = serve_from, serve_jester
     yield server
     server.closing.set()
     server.shutdown()
@@ -99,6 +100,40 @@ def test_a_damaged_download_is_fetched_again(site, tmp_path):
     load_ratings("ml-100k")
     (tmp_path / "downloads/ml-100k.zip").write_bytes(FILES["/tampered"])
     assert len(load_ratings("ml-100k")) == 2
+
+
+def test_each_of_several_files_falls_back_on_its_mirror(site, capsys):
+    site.serve_jester(["/jester/1", "/gone"], ["/gone", "/jester/2"], ["/tampered", "/jester/3"])
+    assert not KNOWN_SETS["jester"].is_here() and site.asked == []
+    assert load_ratings("jester").values.tolist() == [1, 2, 3]
+    said = capsys.readouterr().err
+    assert said.count("Goldberg") == 1 and "MovieLens" not in said
+    load_ratings("jester")
+    assert KNOWN_SETS["jester"].is_here()
+    assert site.asked == ["/jester/1", "/gone", "/jester/2", "/tampered", "/jester/3"]
+
+
+def test_one_bad_file_fails_the_set_and_the_good_ones_are_kept(site):
+    site.serve_jester(["/jester/1"], ["/jester/3"], ["/jester/3"])
+    with pytest.raises(InputError, match=r"(?s)/jester/3: SHA256.*jester_dataset_1_1\.zip"):
+        load_ratings("jester")
+    assert not KNOWN_SETS["jester"].is_here()
+    site.serve_jester(["/gone"], ["/jester/2"], ["/jester/3"])
+    assert len(load_ratings("jester")) == 3
+
+
+def test_a_set_is_here_if_the_user_has_a_copy(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("ICF_GYM_DATA", str(tmp_path))
+    assert not KNOWN_SETS["netflix"].is_here()
+    (tmp_path / "netflix").mkdir()
+    assert KNOWN_SETS["netflix"].is_here()
+
+
+@pytest.mark.realdata("jester")
+def test_jesters_hashes_are_those_of_the_published_files(data_folder):
+    for sources in KNOWN_SETS["jester"].downloads:
+        digest = hashlib.sha256((data_folder / "jester" / sources[0].filename).read_bytes()).hexdigest()
+        assert [source.sha256 for source in sources] == [digest, digest]
 
 
 def test_the_wheel_gives_the_same_ratings(site, monkeypatch):

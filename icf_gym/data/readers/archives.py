@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
+from icf_gym.data.layouts import names_to_open
 from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
 from icf_gym.errors import InputError
 from icf_gym.progress import progress_bar
@@ -34,11 +35,15 @@ class File(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.label.replace("\\", "/").rpartition("/")[2].lower()
+        return _name(self.label)
 
     def head(self, size: int = 512) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
+
+
+def _name(label: str) -> str:
+    return label.replace("\\", "/").rpartition("/")[2].lower()
 
 
 def is_spreadsheet(file: File) -> bool:
@@ -79,7 +84,7 @@ class Unpacker:
         head = file.head()
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             with zipfile.ZipFile(file.path) as archive:
-                self._check(sum(member.file_size for member in archive.infolist()))
+                self._check(sum(member.file_size for member in _to_open(archive)))
             return None if is_spreadsheet(file) else _zip_members(file)
         if head[257:262] == b"ustar":
             return _tar_members(file)
@@ -109,11 +114,17 @@ class Unpacker:
             )
 
 
+def _to_open(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    names = names_to_open(map(_name, archive.namelist()))
+    return [
+        member for member in archive.infolist() if not member.is_dir() and _name(member.filename) in names
+    ]
+
+
 def _zip_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(file.path) as archive:
-        for member in archive.infolist():
-            if not member.is_dir():
-                yield f"{file.label}/{member.filename}", archive.open(member)
+        for member in _to_open(archive):
+            yield f"{file.label}/{member.filename}", archive.open(member)
 
 
 def _tar_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:

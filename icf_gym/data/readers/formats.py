@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -64,18 +65,23 @@ def _parquet_table(file: File, schema: Schema) -> Table:
     return Table("Parquet", columns, batches())
 
 
-def _sheet_table(file: File, schema: Schema) -> Table:
+@contextmanager
+def workbook(file: File) -> Iterator[Any]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.path.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-            sheets = {
-                name: list(_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False)))
-                for name in book.sheet_names
-            }
+            yield CalamineWorkbook.from_filelike(stream)
     except CalamineError as error:
         raise InputError(f"{file.label} can't be read as a spreadsheet ({error}). Save it again.") from None
+
+
+def _sheet_table(file: File, schema: Schema) -> Table:
+    with workbook(file) as book:
+        sheets = {
+            name: list(_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False)))
+            for name in book.sheet_names
+        }
     filled = [name for name, rows in sheets.items() if rows]
     chosen = [
         name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])

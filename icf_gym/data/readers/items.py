@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.ids import without_float_ending
+from icf_gym.data.layouts import EACHMOVIE, KUAIREC, MOVIELENS_100K, MOVIELENS_DAT, NETFLIX, RECBOLE, Layout
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ITEMS
-from icf_gym.data.readers.formats import file_table
+from icf_gym.data.readers.formats import file_table, first_line
 from icf_gym.data.readers.table import Table, as_text
 from icf_gym.data.readers.text import lines_of
 from icf_gym.errors import InputError
@@ -22,8 +23,10 @@ _GENRES_EACHMOVIE = "Action Animation Art_Foreign Classic Comedy Drama Family Ho
 
 
 def file_details(file: File) -> Details:
-    read = _BY_NAME.get(file.name, _recbole if file.name.endswith(".item") else None)
-    return read(file) if read else table_details(file_table(file, ITEMS))
+    for layout, read in _READERS.items():
+        if file.name in layout.item_files(file.name):
+            return read(file)
+    return table_details(file_table(file, ITEMS))
 
 
 def table_details(table: Table) -> Details:
@@ -86,10 +89,18 @@ def _recbole(file: File) -> Details:
     }
 
 
-_BY_NAME: dict[str, Callable[[File], Details]] = {
-    "u.item": lambda file: _flagged(file, "|", _GENRES_100K),
-    "movie.txt": lambda file: _flagged(file, "\t", _GENRES_EACHMOVIE),
-    "movies.dat": _double_colons,
-    "movie_titles.txt": _netflix,
-    "movie_titles.csv": _netflix,
+def _kuairec(file: File) -> Details:
+    """Other data sets have a file of this name too, with columns that are found as usual."""
+    has_tags = first_line(file).strip() == "video_id,feat"
+    columns = {"item": "video_id", "genres": "feat"} if has_tags else None
+    return table_details(file_table(file, ITEMS.choosing(columns)))
+
+
+_READERS: dict[Layout, Callable[[File], Details]] = {
+    MOVIELENS_100K: lambda file: _flagged(file, "|", _GENRES_100K),
+    MOVIELENS_DAT: _double_colons,
+    EACHMOVIE: lambda file: _flagged(file, "\t", _GENRES_EACHMOVIE),
+    NETFLIX: _netflix,
+    KUAIREC: _kuairec,
+    RECBOLE: _recbole,
 }

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from icf_gym.data.layouts import NETFLIX
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.delimited import parse_regular
 from icf_gym.data.readers.table import Batch, Table, is_blank, to_numpy
@@ -19,7 +20,7 @@ MOVIE_LINE = re.compile(r"\s*\d+:\s*")
 
 def netflix_table(files: Sequence[File]) -> Table:
     columns = {"user": "column 1", "item": "the line above", "rating": "column 2", "timestamp": "column 3"}
-    return Table("Netflix Prize", columns, _batches(files))
+    return Table(NETFLIX.name, columns, _batches(files))
 
 
 def _batches(files: Sequence[File]) -> Iterator[Batch]:

@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 from scipy.sparse import issparse
 
+from icf_gym.data.layouts import RECBOLE, layout_of
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
 from icf_gym.data.readers.columns import ITEMS, RATINGS, Columns
+from icf_gym.data.readers.contents import find_contents
 from icf_gym.data.readers.frames import frame_table
 from icf_gym.data.readers.items import Details, file_details, table_details
-from icf_gym.data.readers.layouts import find_layout
 from icf_gym.errors import InputError, MissingDataError
 
 RatingScale = tuple[float, float] | None
@@ -29,9 +30,8 @@ def read_files(
     rating_scale: RatingScale,
 ) -> Ratings:
     with _unpacked(paths) as files:
-        layout = find_layout(files, [File(path, str(path)) for path in beside], columns, name)
-        details = file_details(layout.items) if layout.items else {}
-        return assemble(name, layout.table, details, rating_scale, layout.scales)
+        found = find_contents(files, [File(path, str(path)) for path in beside], columns, name)
+        return assemble(name, found.table, found.details, rating_scale, found.scales)
 
 
 def read_object(source: Any, columns: Columns | None, rating_scale: RatingScale) -> Ratings:
@@ -65,9 +65,8 @@ def read_details(items: Any) -> Details:
 def _unpacked(paths: Sequence[Path]) -> Iterator[list[File]]:
     """Archives are opened only if they are all there is, or hold what a folder lacks."""
     files = [File(path, str(path)) for path in paths]
-    names = {file.name for file in files}
-    has_plain = any(name in ("u.data", "vote.txt", "ratings.dat", "ratings.csv") for name in names)
-    has_plain |= any(name.startswith(("mv_", "combined_data_")) and name.endswith(".txt") for name in names)
+    # A RecBole file is known only by its ending, which says nothing of the files that go with it.
+    has_plain = any(layout_of(file.name) not in (None, RECBOLE) for file in files)
     if has_plain and len(files) > 1:
         yield files
         return

@@ -1,0 +1,93 @@
+"""Which of a source's files hold the ratings and the titles, and what is known of them already."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from icf_gym.data.layouts import (
+    EACHMOVIE,
+    JESTER,
+    KUAIREC,
+    MOVIELENS_100K,
+    MOVIELENS_CSV,
+    MOVIELENS_DAT,
+    NETFLIX,
+    RECBOLE,
+    Layout,
+    layout_of,
+)
+from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.columns import RATINGS, Columns
+from icf_gym.data.readers.formats import file_table, first_line
+from icf_gym.data.readers.items import Details, file_details
+from icf_gym.data.readers.jester import JOKES, jester_table
+from icf_gym.data.readers.kuairec import WATCH_RATIO, kuairec_table
+from icf_gym.data.readers.netflix import MOVIE_LINE, netflix_table
+from icf_gym.data.readers.table import Table
+from icf_gym.errors import InputError, listing
+
+_EACHMOVIE_COLUMNS = {"user": 0, "item": 1, "rating": 2, "timestamp": 4}
+_MOVIELENS_HEADER = {"user": "userId", "item": "movieId", "rating": "rating", "timestamp": "timestamp"}
+_NOT_A_TABLE = re.compile(r"\..*|_.*|(readme|licen[cs]e|terms)(\..*)?|.*\.(md|pdf|html?|py|ipynb|png|jpe?g)")
+
+
+class Contents(NamedTuple):
+    table: Table
+    details: Details
+    scales: Sequence[tuple[float, float, float]] = ()
+
+
+def find_contents(
+    files: Sequence[File], beside: Sequence[File], columns: Columns | None, source: str
+) -> Contents:
+    """The ratings among `files`. Titles may also come from the files `beside` them."""
+    tables = [file for file in files if len(files) == 1 or not _NOT_A_TABLE.fullmatch(file.name)]
+    chosen = [file for file in tables if layout_of(file.name)]
+    chosen = chosen or [file for file in tables if re.search("rating|interaction", file.name)] or tables
+    if not chosen:
+        raise InputError(f"{source} is empty. It needs a file of ratings.")
+    by_name = {file.name: file for file in [*beside, *files]}
+    in_order = sorted(chosen, key=lambda file: file.name)
+    if all(JESTER.holds_ratings(file.name) for file in chosen):
+        return Contents(jester_table(in_order, source), JOKES, JESTER.scales)
+    if _is_netflix(chosen):
+        return _published(NETFLIX, netflix_table(in_order), in_order[0], by_name)
+    if len(chosen) > 1:
+        names = listing((file.label for file in chosen), 6)
+        raise InputError(
+            f"{source} has several files that could hold the ratings: {names}. Give one of them."
+        )
+    return _single_file(chosen[0], by_name, columns)
+
+
+def _single_file(file: File, by_name: Mapping[str, File], columns: Columns | None) -> Contents:
+    """A name alone doesn't prove a layout, since anyone may call a file ratings.csv."""
+    layout = layout_of(file.name)
+    if layout is EACHMOVIE and columns is None and first_line(file).count("\t") == 4:
+        table = file_table(file, RATINGS.choosing(_EACHMOVIE_COLUMNS))
+        return _published(layout, table._replace(month_first=True), file, by_name)
+    if layout is KUAIREC and columns is None and WATCH_RATIO in first_line(file):
+        return _published(layout, kuairec_table(file), file, by_name)
+    table = file_table(file, RATINGS.choosing(columns))
+    if layout is MOVIELENS_100K or layout is RECBOLE:
+        return _published(layout, table, file, by_name)
+    fits = layout is MOVIELENS_DAT or (layout is MOVIELENS_CSV and table.columns == _MOVIELENS_HEADER)
+    if layout and fits and _item_file(layout, file, by_name):
+        return _published(layout, table, file, by_name)
+    return Contents(table, {})
+
+
+def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, File]) -> Contents:
+    items = _item_file(layout, file, by_name)
+    return Contents(table._replace(layout=layout.name), file_details(items) if items else {}, layout.scales)
+
+
+def _item_file(layout: Layout, ratings: File, by_name: Mapping[str, File]) -> File | None:
+    return next((by_name[name] for name in layout.item_files(ratings.name) if name in by_name), None)
+
+
+def _is_netflix(files: Sequence[File]) -> bool:
+    if len(files) == 1:
+        return MOVIE_LINE.fullmatch(files[0].head().decode("latin-1").partition("\n")[0]) is not None
+    names = {file.name for file in files}
+    return len(names) == len(files) and all(map(NETFLIX.holds_ratings, names))
