@@ -7,6 +7,7 @@ nav:
   - index.md
   - environments.md
   - protocol.md
+  - looking-ahead.md
   - comparing.md
   - changing-the-task.md
   - agents.md

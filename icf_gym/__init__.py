@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from icf_gym.evaluation.training import train as train
     from icf_gym.evaluation.tuning import tune as tune
     from icf_gym.experiments import reproduce as reproduce
+    from icf_gym.experiments.scorecards import scorecard as scorecard
     from icf_gym.results.results import Results as Results
     from icf_gym.serving.recommender import Recommender as Recommender
     from icf_gym.serving.recommender import fit as fit
     from icf_gym.wrappers.belief_features import BeliefFeatures as BeliefFeatures
+    from icf_gym.wrappers.boredom import Boredom as Boredom
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
     from icf_gym.wrappers.sb3 import SB3VecEnv as SB3VecEnv
 
@@ -42,6 +44,7 @@ _HOMES = {
     "BeliefFeatures": "wrappers.belief_features",
     "Answers": "envs.truth",
     "GroundTruth": "envs.truth",
+    "Boredom": "wrappers.boredom",
     "Feedback": "data.scale",
     "InputError": "errors",
     "Policy": "agent.policy",
@@ -59,6 +62,7 @@ _HOMES = {
     "load_ratings": "data.load",
     "make_agent": "agent.registry",
     "reproduce": "experiments",
+    "scorecard": "experiments.scorecards",
     "train": "evaluation.training",
     "tune": "evaluation.tuning",
 }

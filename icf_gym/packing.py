@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym.errors import InputError, listing
-from icf_gym.identity import declared
+from icf_gym.identity import declared, is_ours
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
 
@@ -97,7 +97,9 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         )
         instance = _constructed(tree["kind"], settings) if "kind" in tree else _blank(tree, state)
         vars(instance).update(state)
-        needed = {name for base in type(instance).__mro__ for name in declared(base, "learned", ())}
+        # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
+        bases = [base for base in type(instance).__mro__ if "kind" in tree or not is_ours(base)]
+        needed = {name for base in bases for name in declared(base, "learned", ())}
         _check_names(type(instance), needed & set(vars(instance)), needed)
         return instance
     ((kind, content),) = tree.items()

@@ -33,7 +33,18 @@ _OUR_KINDS = {
     "FittedEmpirical": "fitted empirical",
     "Levels": "levels",
 }
-_AGENT_STATE = ("horizon", "slate_size", "popularity", "fitted", "order", "tree", "curve", "weights")
+_AGENT_STATE = (
+    "horizon",
+    "slate_size",
+    "popularity",
+    "fitted",
+    "order",
+    "tree",
+    "curve",
+    "weights",
+    "n_questions",
+    "repeats_pay",
+)
 
 
 def upgraded_tree(tree: Any) -> Any:
@@ -46,10 +57,22 @@ def upgraded_tree(tree: Any) -> Any:
         return {kind: upgraded_tree(content) for kind, content in tree.items()}
     module, _, name = tree["class"].partition(":")
     attributes = {key: upgraded_tree(part) for key, part in tree["attributes"].items()}
+    if "horizon" in attributes:  # an agent
+        attributes = _later_state(attributes) | attributes
     if module.partition(".")[0] not in ("icf_gym", "icf_agents"):
         return {"class": name, "defined_in": module, "state": attributes}
     state = {key: attributes.pop(key) for key in _AGENT_STATE if key in attributes}
+    if name in ("PPO", "DQN"):  # they read no appended slots
+        state |= {"genres": None, "effects": None}
     return {"kind": _OUR_KINDS[name], "settings": attributes, "state": state}
+
+
+def _later_state(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """What agents now learn of tasks that version 1 didn't have."""
+    is_belief_agent = "fitted" in attributes and "weights" not in attributes
+    return ({"n_questions": 0} if is_belief_agent else {}) | (
+        {"repeats_pay": False} if "n_best" in attributes else {}
+    )
 
 
 def upgraded_description(description: Mapping[str, Any]) -> dict[str, Any]:

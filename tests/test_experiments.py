@@ -24,11 +24,11 @@ def test_every_experiment_writes_its_outputs(name, tmp_path, monkeypatch):
     assert table["mean"].notna().all() and table["paper"].isna().all()
     assert "|" in (tmp_path / "table.md").read_text() and "tabular" in (tmp_path / "table.tex").read_text()
     assert list(tmp_path.glob("*.png"))
-    assert all(Results.load(path).runs for path in tmp_path.glob("*.icf"))
+    assert min(len(Results.load(path).runs) for path in tmp_path.glob("*.icf"))
 
 
 def test_the_results_page_has_every_agent():
-    assert set(all_agents.AGENTS) == set(registered_agents())
+    assert set(all_agents.our_agents()) == set(registered_agents())
 
 
 def test_tuning_uses_what_it_found_on_the_papers_model(tmp_path, monkeypatch):

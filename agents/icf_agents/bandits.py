@@ -82,10 +82,10 @@ class Thompson(BeliefAgent):
 
 
 class ActiveLearning(BeliefAgent):
-    """The items whose rewards are most uncertain (4.2)."""
+    """The items whose rewards are most uncertain (4.2). Where the task has questions, greedy follows them."""
 
     default_model = PMF(rank=10, ridge=10.0)
     search_space: ClassVar = PMF_SEARCH
 
     def scores(self) -> np.ndarray:
-        return self.belief.variance()
+        return self.belief.mean() if self.n_questions and not self.is_asking else self.belief.variance()

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym import BeliefAgent, Feedback, Task
-from icf_gym.envs.boredom import RecentGenres, genre_flags
+from icf_gym.envs.boredom import Genres, RecentGenres, genre_flags
 from icf_gym.errors import check_number
 from icf_gym.models import Empirical
 from icf_gym.models.ranking import top_items
@@ -38,7 +38,7 @@ class Diverse(BeliefAgent):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._users = np.arange(n_users)
-        self._recent = RecentGenres(self.rule, self.genres, n_users) if self.rule else None
+        self._recent = RecentGenres(self.rule, Genres(self.genres), n_users) if self.rule else None
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_later = self.horizon * self.slate_size - self.n_answers - self.slate_size

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 LIKE, DISLIKE, UNKNOWN = range(3)
 NO_QUESTION = -1
+_DEEPEST = 10
 _MOST_RATINGS = 1_000_000  # a node judges its questions on a sample of its users with about this many
 
 
@@ -21,27 +22,32 @@ class Interview(BeliefAgent):
 
     Each node asks the item whose like, dislike and unknown groups best predict all the node's ratings. It
     chooses among the `candidates` items that its users rated most. Past the tree, greedy takes over.
+    Left out, `questions` is the task's number, up to 10, or 5 if it has none.
     """
 
     learned = ("tree",)
     search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
 
-    def __init__(self, questions: int = 5, candidates: int = 30, **model: Any) -> None:
-        check_integer("questions", questions, 0, 10)
+    def __init__(self, questions: int | None = None, candidates: int = 30, **model: Any) -> None:
+        if questions is not None:
+            check_integer("questions", questions, 0, _DEEPEST)
         check_integer("candidates", candidates)
         super().__init__(**model)
         self.questions, self.candidates = questions, candidates
 
     def fit(self, task: Task) -> None:
         super().fit(task)
-        self.tree = grow_tree(task.ratings, self.questions, self.candidates)
+        depth = min(task.questions or 5, _DEEPEST) if self.questions is None else self.questions
+        self.tree = grow_tree(task.ratings, depth, self.candidates)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._nodes = np.zeros(n_users, np.intp)
 
     def scores(self) -> np.ndarray:
-        scores, questions = self.belief.mean(), self.tree[self._nodes]
+        # Free places that the tree has no question for go to the most uncertain items.
+        scores = self.belief.variance() if self.is_asking else self.belief.mean()
+        questions = self.tree[self._nodes]
         asked = np.flatnonzero(questions != NO_QUESTION)
         scores[asked, questions[asked]] = np.inf
         return scores

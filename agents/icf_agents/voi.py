@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from icf_gym import BeliefAgent
+from icf_gym import BeliefAgent, Task
 from icf_gym.errors import check_integer, check_number
 from icf_gym.models import Belief, Matchbox
 
@@ -16,10 +16,13 @@ class VOI(BeliefAgent):
     built greedily from the `n_best` items with the highest mean. Answers to the items already in it are
     drawn `samples` times, and all candidates are judged on the same draws. Future items are looked for among
     those with the highest mean: the candidates, the future's own number, and `reserve` more.
+
+    A question pays nothing, so it is chosen for the future alone, and among `reserve` more candidates.
     """
 
     default_model = Matchbox()
     ranks_by_bound = True
+    learned = ("repeats_pay",)
     search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
 
     def __init__(
@@ -40,13 +43,19 @@ class VOI(BeliefAgent):
         self.alpha, self.future_items, self.n_best = alpha, future_items, n_best
         self.samples, self.reserve = samples, reserve
 
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.repeats_pay = task.rules.allow_repeats
+
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_allowed = int(np.count_nonzero(allowed, axis=1).min())
-        n_left = min(self.horizon * self.slate_size - self.n_answers, n_allowed) - self.slate_size
-        n_future = min(self.future_items, n_left)
+        n_paid_later = self.horizon * self.slate_size - max(
+            self.n_answers + self.slate_size, self.n_questions
+        )
+        n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)
-        n_candidates = min(max(self.n_best, self.slate_size), n_allowed)
+        n_candidates = min(max(self.n_best + self.reserve * self.is_asking, self.slate_size), n_allowed)
         pools = self._pools(allowed, min(n_candidates + n_future + self.reserve, n_allowed))
         return np.stack(
             [pool[self._slate(user, pool, n_candidates, n_future)] for user, pool in enumerate(pools)]
@@ -65,7 +74,7 @@ class VOI(BeliefAgent):
 
     def _slate(self, user: int, pool: np.ndarray, n_candidates: int, n_future: int) -> list[int]:
         ahead = self.belief.branch(user, pool, 1 if self.belief.previews_exactly else self.samples)
-        reward = ahead.mean()[0]
+        reward = ahead.mean()[0] * (not self.is_asking)
         candidates = np.arange(n_candidates)
         slate: list[int] = []
         while len(slate) < self.slate_size:
@@ -75,9 +84,11 @@ class VOI(BeliefAgent):
                 ahead.imagine(slate[-1], self.rng)
             # Places still to fill count as future. Otherwise taking a good item now would be charged for
             # leaving the future, though the rest of the slate will take it out anyway.
-            n_ahead = n_future + self.slate_size - len(slate) - 1
+            n_ahead = n_future + (self.slate_size - len(slate) - 1) * (
+                not (self.is_asking or self.repeats_pay)
+            )
             value = reward[candidates] + self.alpha * future_reward(
-                ahead, slate, candidates, n_ahead, self.rng
+                ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay
             )
             slate.append(int(candidates[value.argmax()]))
             candidates = candidates[candidates != slate[-1]]
@@ -85,14 +96,20 @@ class VOI(BeliefAgent):
 
 
 def future_reward(
-    belief: Belief, slate: list[int], candidates: np.ndarray, n_future: int, rng: np.random.Generator
+    belief: Belief,
+    slate: list[int],
+    candidates: np.ndarray,
+    n_future: int,
+    rng: np.random.Generator,
+    repeats_pay: bool = False,
 ) -> np.ndarray:
     """The second term of Eq. 3 for the slate with each candidate added.
 
     `belief` has a row for each draw of the answers to `slate`.
     """
     chances, means = belief.preview(candidates, rng)
-    means[..., slate] = -np.inf
-    means[..., np.arange(len(candidates)), candidates] = -np.inf
+    if not repeats_pay:
+        means[..., slate] = -np.inf
+        means[..., np.arange(len(candidates)), candidates] = -np.inf
     means.partition(-n_future)
     return (chances * means[..., -n_future:].sum(axis=-1)).sum(axis=0).mean(axis=0)

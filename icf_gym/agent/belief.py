@@ -25,7 +25,7 @@ class BeliefAgent(Agent):
     default_model: ClassVar[Model] = PMF()
     ranks_by_bound: ClassVar[bool] = False
     """Set it on a class that keeps the default `scores`. The belief can then skip most items."""
-    learned: ClassVar[tuple[str, ...]] = ("fitted",)
+    learned: ClassVar[tuple[str, ...]] = ("fitted", "n_questions")
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
         self.model = make_model(self.default_model if model is None else model)
@@ -43,9 +43,15 @@ class BeliefAgent(Agent):
         """Say how many standard deviations the default `scores` adds to the mean."""
         return 0.0
 
+    @property
+    def is_asking(self) -> bool:
+        """Whether this step is one of the task's questions, which pay nothing."""
+        return self.n_answers < self.n_questions
+
     def fit(self, task: Task) -> None:
         super().fit(task)
         self.fitted = task.fit(self.model)
+        self.n_questions = task.questions * task.slate_size
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)

@@ -1,6 +1,8 @@
 """The commands that run agents."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,20 +32,21 @@ if TYPE_CHECKING:
     from icf_gym import Results
 
 AgentName = Annotated[str, typer.Argument(help="A name or module:Class, with any settings: linucb:rank=10.")]
+Agents = Annotated[
+    list[str] | None,
+    typer.Argument(help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."),
+]
+Splits = Annotated[int, typer.Option(help="How many random splits of the users.")]
+Repeats = Annotated[int, typer.Option(help="How many refits with new seeds.")]
 _ONLY_TABLES = (".csv", ".tsv", ".txt", ".md", ".tex", ".json", ".xlsx", ".png", ".pdf")
 
 
 @with_options(DATA | SPLIT | EPISODE)
 def compare(
-    agents: Annotated[
-        list[str] | None,
-        typer.Argument(
-            help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."
-        ),
-    ] = None,
+    agents: Agents = None,
     env: Env = DEFAULT_ENV,
-    splits: Annotated[int, typer.Option(help="How many random splits of the users.")] = 1,
-    repeats: Annotated[int, typer.Option(help="How many refits with new seeds.")] = 1,
+    splits: Splits = 1,
+    repeats: Repeats = 1,
     seed: Seed = 0,
     metric: Metric = None,
     baseline: Annotated[str | None, typer.Option(metavar="AGENT", help="Test the others against it.")] = None,
@@ -65,16 +68,37 @@ def compare(
         check_choice("baseline", baseline, players)
     if out is not None and out.suffix.lower() in _ONLY_TABLES:
         raise InputError(f"--out writes every recommendation, for Results.load. Name it like {out.stem}.icf.")
-    try:
-        with processes(n_jobs, scheduler) as n_jobs:
-            results = icf_gym.compare(
-                players, env, splits=splits, repeats=repeats, seed=seed, n_jobs=n_jobs, out=out, **keywords
-            )
-    except icf_gym.AgentError as error:
-        if error.results:
-            _print_results(error.results, metric, None)
-        raise InputError(f"{error}\n{error.details}".strip()) from None
+    with _agents_failing(metric), processes(n_jobs, scheduler) as n_jobs:
+        results = icf_gym.compare(
+            players, env, splits=splits, repeats=repeats, seed=seed, n_jobs=n_jobs, out=out, **keywords
+        )
     _print_results(results, metric, baseline)
+
+
+@with_options(DATA | SPLIT)
+def scorecard(
+    agents: Agents = None,
+    task: Annotated[
+        list[str] | None, typer.Option(help="Only this task, such as boredom; repeat it. By default, all.")
+    ] = None,
+    splits: Splits = 1,
+    repeats: Repeats = 1,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the table, the plot and the results.")
+    ] = None,
+    imports: Imports = None,
+    n_jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    **keywords: Any,
+) -> None:
+    """Run agents on every task, and print their scores on one scale."""
+    from icf_gym.evaluation.comparison import DEFAULT_AGENTS
+
+    import_all(imports)
+    with _agents_failing(None), processes(n_jobs, scheduler) as n_jobs:
+        runs: dict[str, Any] = {"splits": splits, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
+        print(icf_gym.scorecard(agents or DEFAULT_AGENTS, tasks=task or None, out=out, **runs, **keywords))
 
 
 @with_options(DATA | SPLIT)
@@ -155,6 +179,17 @@ def train(
         announce(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
         raise typer.Exit(130) from None
     print(f"Saved {out}")
+
+
+@contextmanager
+def _agents_failing(metric: str | None) -> Iterator[None]:
+    """If some agents fail, the others' scores are still printed."""
+    try:
+        yield
+    except icf_gym.AgentError as error:
+        if error.results:
+            _print_results(error.results, metric, None)
+        raise InputError(f"{error}\n{error.details}".strip()) from None
 
 
 def _print_results(results: "Results", metric: str | None, baseline: str | None) -> None:

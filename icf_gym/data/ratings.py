@@ -152,6 +152,9 @@ class Ratings(Immutable):
 
     def entries(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For every rating by `users`: its owner's place in `users`, and its place in the arrays."""
+        if len(users) == 1:  # as on each reset of a single environment
+            places = np.arange(self.indptr[users[0]], self.indptr[users[0] + 1])
+            return np.zeros(len(places), np.intp), places
         counts = self.user_counts[users]
         owners = np.repeat(np.arange(len(users)), counts)
         first = self.indptr[users] - (np.cumsum(counts) - counts)

@@ -53,7 +53,9 @@ class Replay(GroundTruth):
 
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
         owners, entries = ratings.entries(users)
-        return Answers(owners, np.zeros_like(owners), ratings.item_indices[entries], ratings.values[entries])
+        return Answers(
+            owners, np.zeros(len(owners), np.intp), ratings.item_indices[entries], ratings.values[entries]
+        )
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ class Drift(GroundTruth):
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
         answers, recorded = self.truth.answers(ratings, users), Replay().answers(ratings, users)
         cells, wanted = (some.owner * ratings.n_items + some.item for some in (recorded, answers))
-        found = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
-        if (cells[found] != wanted).any():
+        found = np.searchsorted(cells, wanted)
+        if (np.append(cells, -1)[found] != wanted).any():
             raise self._timeless()
         return answers._replace(period=in_second_period(ratings, users)[found].astype(np.intp))
 

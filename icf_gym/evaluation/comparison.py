@@ -23,11 +23,12 @@ DEFAULT_AGENTS = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-
 
 
 class AgentError(RuntimeError):
-    """Some agents failed. `results` has the others, or is None if there are no others."""
+    """Some agents failed. `causes` has their errors by label, and `results` any other agents' results."""
 
     def __init__(self, message: str, results: Results | None = None, details: str = "") -> None:
         super().__init__(message)
         self.results, self.details = results, details
+        self.causes: dict[str, Exception] = {}
 
 
 class AgentInputError(AgentError, InputError):
@@ -123,6 +124,7 @@ def _agent_error(failures: dict[str, Failure], results: Results) -> AgentError:
     error = (AgentError if bugs else AgentInputError)(
         message, results if results.runs else None, "".join(bug.traceback for bug in bugs)
     )
+    error.causes = {label: failure.error for label, failure in failures.items()}
     if results.runs:
         error.add_note("The other agents' results are in this error's `results`.")
     return error

@@ -56,8 +56,9 @@ class Bench:
         keywords: dict[str, Any],
     ) -> None:
         reading = {option: keywords.pop(option, None) for option in READING_KEYWORDS}
+        is_default = "dataset" not in keywords and not any(value is not None for value in reading.values())
         self.ratings = ratings = load_ratings(keywords.pop("dataset", "ml-100k"), **reading)
-        self.keywords = {"dataset": ratings, **keywords}
+        self.keywords = keywords if is_default else {"dataset": ratings, **keywords}
         self.tunes, self.user, self.n_jobs = tunes, user, n_jobs
         self.papers_data = _papers_name(ratings)
         """What the papers call this data, if they used it."""

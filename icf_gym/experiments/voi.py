@@ -21,7 +21,11 @@ POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"UCB-{alpha}": ("linucb", {"alpha": alpha}) for alpha in (0.1, 0.5, 1)},
     **{f"VI-{a}-{n}": ("voi", {"alpha": a, "future_items": n}) for n in (50, 100) for a in (1, 0.1, 0.01)},
 }
-_NOTE = f"{NOTE} Diversity is the mean cosine distance between the genres of two items in a slate."
+_NOTE = (
+    f"{NOTE} Diversity is the mean cosine distance between the genres of two items in a slate. The paper "
+    "never forbids repeats, and allowing them comes near its levels, though not its gain. Where this method "
+    "does pay is ICF-MovieLens-Onboarding-v0."
+)
 
 
 def run(bench: Bench) -> Report:
@@ -30,14 +34,18 @@ def run(bench: Bench) -> Report:
         for label, (name, settings) in POLICIES.items()
     }
     results = bench.compare(agents, SIMULATED)
-    rating = scores(results, ["rating"], [], published("voi", bench.papers_data))
+    repeating = bench.compare(agents, SIMULATED, "results-repeats", allow_repeats=True)
+    rating, with_repeats = (
+        scores(found, ["rating"], [], published("voi", bench.papers_data)) for found in (results, repeating)
+    )
     by_label = pd.concat([rating, diversity(results)], ignore_index=True)
     settings = pd.DataFrame(
         [{"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]]
     )
     layouts = {
-        "Simulated users": layout(by_label),
+        "Simulated users": layout(by_label).join(layout(with_repeats).add_suffix(", repeats allowed")),
         "Mean rating less greedy's, paired by user": tests_layout(rating),
+        "The same, with repeats allowed": tests_layout(with_repeats),
     }
     compared = ("greedy", "UCB-0.5", "VI-1-50", "VI-0.1-50", "VI-1-100")
     figures = {
@@ -47,7 +55,7 @@ def run(bench: Bench) -> Report:
         ),
     }
     table = by_label.assign(label=by_label["agent"], **settings)
-    return Report(table, layouts, figures, _NOTE)
+    return Report(table, layouts, figures, _NOTE, {"repeats-allowed": with_repeats})
 
 
 def diversity(results: Results) -> pd.DataFrame:

@@ -65,7 +65,8 @@ def csv(table: pd.DataFrame) -> str:
 
 def html(table: pd.DataFrame, caption: str, footnote: str) -> str:
     rows = table.reset_index().to_html(index=False, border=0)
-    return f"<p>{escape(caption)}</p>{rows}<p><small>{escape(footnote)}</small></p>"
+    lines = "<br>".join(map(escape, footnote.splitlines()))
+    return f"<p>{escape(caption)}</p>{rows}<p><small>{lines}</small></p>"
 
 
 def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> str:

@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from icf_gym.envs.base import METADATA, cores_of
-from icf_gym.envs.boredom import BoredomRule, RecentGenres, genre_flags
+from icf_gym.envs.boredom import BoredomRule, Genres, RecentGenres, genre_flags
 from icf_gym.envs.origin import note_origin, origin_of
 from icf_gym.envs.single import RecommendationEnv
 from icf_gym.envs.vector import RecommendationVectorEnv
@@ -48,15 +48,15 @@ class Boredom(MaskedWrapper):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         items, left = info["item"], False
-        for item in (items,) if type(items) is int else np.ravel(items):
-            left = bool(self._recent.show(0, item)) or left
+        for item in (items,) if type(items) is int else np.ravel(items).tolist():
+            left = self._recent.show(0, item) or left
         info["left"] = left
         if left:
             self.unwrapped.end_episodes()  # type: ignore[attr-defined]
         return self._extended(observation), reward, terminated or left, truncated, info
 
     def _extended(self, observation: np.ndarray) -> np.ndarray:
-        return np.concatenate((observation, self._recent.counts[0] / self._recent.rule.window))
+        return np.concatenate((observation, self._recent.shares[0]))
 
 
 class VectorBoredom(PerUserWrapper):
@@ -75,8 +75,9 @@ class VectorBoredom(PerUserWrapper):
 
     def take(self, info: dict[str, Any]) -> np.ndarray:
         slates = info["item"].reshape(self.num_envs, -1).T
-        bored = [self._recent.show(self._users, items) for items in slates]
-        info["left"] = left = np.logical_or.reduce(bored) & (slates[0] >= 0)
+        info["left"] = left = np.logical_or.reduce(
+            [self._recent.show(self._users, items) for items in slates]
+        )
         info["_left"] = info["_item"].copy()
         return left
 
@@ -84,7 +85,7 @@ class VectorBoredom(PerUserWrapper):
         info["left"], info["_left"] = np.zeros(self.num_envs, bool), info["_item"].copy()
 
     def observe(self, observations: np.ndarray) -> np.ndarray:
-        return np.concatenate((observations, self._recent.counts / self._recent.rule.window), axis=1)
+        return np.concatenate((observations, self._recent.shares), axis=1)
 
 
 def _set_up(env: Any, beneath: Any, window: int, tolerance: int, n_users: int) -> tuple[RecentGenres, Box]:
@@ -96,7 +97,7 @@ def _set_up(env: Any, beneath: Any, window: int, tolerance: int, n_users: int) -
     space = with_slots(beneath, np.zeros(flags.shape[1]), np.ones(flags.shape[1]))
     if origin := origin_of(beneath):
         note_origin(space, origin)
-    return RecentGenres(rule, flags, n_users), space
+    return RecentGenres(rule, Genres(flags), n_users), space
 
 
 def make_bored(window: int = 4, tolerance: int = 0, **keywords: Any) -> gym.Env:

@@ -84,7 +84,7 @@ def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size
 
 def test_the_search_compiles_where_nothing_is_writable(tmp_path):
     shutil.copytree(ROOT / "icf_gym", tmp_path / "icf_gym", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "icf_gym/evaluation/__pycache__").touch()  # a file in the folder's place stops even root
+    (tmp_path / "icf_gym/models/__pycache__").touch()  # a file in the folder's place stops even root
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "ICF_GYM_CACHE"], os.devnull)
     script = "from icf_gym.models.bound_search import _search; print(_search.machine_code.stats.cache_path)"
     assert (

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import icf_gym
-from helpers import ratings_of, stars
+from helpers import items_of, ratings_of, stars
 from icf_agents import VOI, Greedy
 from icf_agents.voi import future_reward
 from icf_gym.models import Model
@@ -76,3 +76,43 @@ class TwoCamps(Model):
 def test_voi_asks_first_where_that_pays(agent, horizon, first):
     ratings = ratings_of([(0, item, 1 + item % 5) for item in range(8)])
     assert icf_gym.fit(agent(model=TwoCamps()), ratings, horizon=horizon).recommend(k=1)[0].item == first
+
+
+def test_a_question_is_chosen_for_what_it_teaches():
+    # Item 0 is a sure thing, which tells nothing. Item 1 tells which of 2 and 3 the user would love.
+    @dataclass(frozen=True)
+    class Known(Model):
+        def fit(self, ratings, seed=0):
+            return matchbox([0, 9, 3, -3], [1, -1, 0, 0])
+
+    keywords = {
+        "dataset": ratings_of([(user, item, 5) for user in (1, 2) for item in range(4)]),
+        "users": [1],
+    }
+    firsts = [
+        items_of(icf_gym.compare([VOI(model=Known(), alpha=0.1)], horizon=2, questions=n, **keywords))[
+            0, 0, 0
+        ]
+        for n in (0, 1)
+    ]
+    assert firsts == [0, 1]
+
+
+@pytest.mark.realdata
+def test_asking_well_pays():
+    agents = [
+        "empirical-bayes",
+        "active-learning:model=empirical",
+        "interview:model=empirical",
+        "voi:model=empirical",
+    ]
+    results = icf_gym.compare(agents, "ICF-MovieLens-Onboarding-v0", test_users=100)
+    myopic, uncertain, interview, voi = results.summary(20, "hits")["mean"]
+    assert voi > myopic + 0.8 and voi > max(uncertain, interview) and min(uncertain, interview) > myopic
+
+
+@pytest.mark.realdata
+def test_planning_round_boredom_pays():
+    results = icf_gym.compare(["empirical-bayes", "diverse"], "ICF-MovieLens-Boredom-v0")
+    myopic, diverse = results.summary(120, "hits")["mean"]
+    assert myopic == pytest.approx(1.6, abs=0.1) and diverse > 47

@@ -1,0 +1,168 @@
+"""`scorecard`: any agents on every task, on one scale."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from icf_gym.agent.adapting import player_of, players_of
+from icf_gym.agent.player import Player
+from icf_gym.data.known import KNOWN_SETS
+from icf_gym.envs.maker import EnvMaker
+from icf_gym.errors import InputError, check_choice
+from icf_gym.evaluation.comparison import DEFAULT_AGENTS, AgentInputError, compare
+from icf_gym.evaluation.specification import makers_of
+from icf_gym.experiments.folder import Folder
+from icf_gym.experiments.scorecard_table import FLOOR, Scorecard
+from icf_gym.identity import describe
+from icf_gym.progress import progress_bar
+from icf_gym.registration import DEFAULT_ENV
+from icf_gym.results.results import Results
+from icf_gym.storage import StrPath
+
+_LARGEST_DOWNLOAD = 50  # megabytes, beyond which a data set is fetched only when asked for
+
+
+class Challenge(NamedTuple):
+    env: str
+    tests: str
+    dataset: str | None = None
+    """For a task that is about its data."""
+
+
+CHALLENGES = {
+    "cold-start": Challenge(DEFAULT_ENV, "learning a new user's taste"),
+    "drift": Challenge("ICF-MovieLens-Drift-v0", "following a taste that changes"),
+    "slates": Challenge(DEFAULT_ENV, "ranking five items at a time"),
+    "onboarding": Challenge("ICF-MovieLens-Onboarding-v0", "asking well"),
+    "new-items": Challenge("ICF-MovieLens-NewItems-v0", "exploring across users"),
+    "boredom": Challenge("ICF-MovieLens-Boredom-v0", "planning, so that the user stays"),
+    "jester": Challenge("ICF-Jester-v0", "taste alone, on complete ratings", "jester"),
+    "kuairec": Challenge("ICF-KuaiRec-v0", "taste alone, on complete viewing", "kuairec"),
+}
+
+
+def scorecard(
+    agents: Any = DEFAULT_AGENTS,
+    *,
+    tasks: Iterable[str] | None = None,
+    splits: int = 1,
+    repeats: int = 1,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    out: StrPath | None = None,
+    progress: bool = True,
+    **keywords: Any,
+) -> Scorecard:
+    """Run agents on every task. Whatever an agent or the data rules out is left out, with a note.
+
+    Args:
+        agents: As for `compare`. `most-liked` joins them, as the 0 of the scale.
+        tasks: Some of "cold-start", "drift", "slates", "onboarding", "new-items", "boredom", "jester" and
+            "kuairec". By default all, but "kuairec" only once it has been fetched.
+        splits: How many random splits to run, where a task's users aren't fixed.
+        repeats: How many times to refit on each split.
+        seed: For whatever is random in the agents.
+        n_jobs: Processes to use; -1 for every core.
+        out: A folder for the table, the plot and each task's results. A rerun resumes from it.
+        progress: Whether to show a bar in a terminal or notebook.
+        **keywords: For the first six tasks' environments, such as `dataset`.
+    """
+    names = list(CHALLENGES) if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
+    for name in names:
+        check_choice("task", name, CHALLENGES)
+    purpose = {"experiment": "scorecard", "splits": splits, "seed": seed, **describe(_identified(keywords))}
+    folder = None if out is None else Folder(Path(out).expanduser(), purpose)
+    running = {"repeats": repeats, "seed": seed, "n_jobs": n_jobs, "progress": progress}
+    card = run_tasks(agents, names, keywords, folder, splits, tasks is not None, **running)
+    if folder is not None:
+        folder.write(card.report().files())
+    return card
+
+
+def run_tasks(
+    agents: Any,
+    names: list[str],
+    keywords: Mapping[str, Any],
+    folder: Folder | None,
+    splits: int = 1,
+    fetches: bool = False,
+    **running: Any,
+) -> Scorecard:
+    players = players_of(agents)
+    floor = player_of(FLOOR)
+    if players.setdefault(FLOOR, floor).description() != floor.description():
+        raise InputError(f"The label {FLOOR!r} is the scale's 0. Give your agent another.")
+    if any(not CHALLENGES[name].dataset for name in names):
+        makers_of(DEFAULT_ENV, None, splits, dict(keywords))  # a mistake that every task would share
+    found, notes = {}, []
+    with progress_bar("Tasks", len(names), running.get("progress", True)) as update:
+        for name in names:
+            try:
+                settings = _settings(name, keywords, splits, fetches)
+                found[name] = _run(name, players, settings, folder, notes, running)
+            except _RuledOut as reason:
+                notes.append(f"No {name}: {reason}")
+            update(advance=1)
+    if not found:
+        raise InputError(" ".join(["No task can be run.", *notes]))
+    return Scorecard(found, {name: CHALLENGES[name].tests for name in found}, notes)
+
+
+class _RuledOut(Exception):
+    pass
+
+
+def _settings(name: str, keywords: Mapping[str, Any], splits: int, fetches: bool) -> dict[str, Any]:
+    """The keywords of `compare` that make this task."""
+    dataset = CHALLENGES[name].dataset
+    if dataset and "dataset" in keywords and not fetches:
+        raise _RuledOut("it has its own data.")
+    known = KNOWN_SETS.get(dataset or "")
+    if known and known.megabytes > _LARGEST_DOWNLOAD and not (fetches or known.is_here()):
+        raise _RuledOut(f"it takes a download of {known.megabytes:.0f} MB. Run: icf-gym data fetch {dataset}")
+    settings = {"splits": 1 if name == "drift" else splits, **({} if dataset else keywords)}
+    horizon = keywords.get("horizon", 120)
+    if name == "slates":
+        settings |= {"slate_size": 5, "horizon": max(1, horizon // 5), "reward": "ndcg"}
+    if name == "onboarding":
+        settings |= {"horizon": min(20, horizon), "questions": min(20, horizon) // 2}
+    return settings
+
+
+def _run(
+    name: str,
+    players: Mapping[str, Player],
+    settings: dict[str, Any],
+    folder: Folder | None,
+    notes: list[str],
+    running: Mapping[str, Any],
+) -> Results:
+    env, keywords = CHALLENGES[name].env, {k: v for k, v in settings.items() if k != "splits"}
+    try:
+        makers = makers_of(env, None, settings["splits"], keywords)
+    except InputError as error:
+        raise _RuledOut(error) from None
+    able = {}
+    for label, player in players.items():
+        try:
+            for maker in makers.values():
+                player.check(maker)
+            able[label] = player
+        except InputError as error:
+            notes.append(f"No {name} for {label}: {error}")
+    out = folder and folder.claim() / f"results-{name}.icf"
+    try:
+        return compare(able, env, out=out, **settings, **running)
+    except AgentInputError as error:
+        if error.results is None or FLOOR in error.causes:
+            raise
+        notes += [f"No {name} for {label}: {cause}" for label, cause in error.causes.items()]
+        return error.results
+
+
+def _identified(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords, with the data known by its hash."""
+    if "dataset" not in keywords:
+        return dict(keywords)
+    resolved = EnvMaker.of(DEFAULT_ENV, **keywords).spec.kwargs
+    return resolved | {"dataset": resolved["dataset"].fingerprint}
