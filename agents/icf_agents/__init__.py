@@ -5,23 +5,29 @@ from typing import Any
 
 from icf_agents.bandits import ActiveLearning, EmpiricalBayes, EpsilonGreedy, Greedy, LinUCB, Thompson
 from icf_agents.baselines import MostLiked, Pop, Random
+from icf_agents.diverse import Diverse
 from icf_agents.glm import GLMLinear, GLMSigmoid
 from icf_agents.interview import Interview
+from icf_agents.item_ucb import ItemUCB
+from icf_agents.retraining import Retraining
 from icf_agents.voi import VOI
 
 __all__ = [
     "VOI",
     "ActiveLearning",
+    "Diverse",
     "EmpiricalBayes",
     "EpsilonGreedy",
     "GLMLinear",
     "GLMSigmoid",
     "Greedy",
     "Interview",
+    "ItemUCB",
     "LinUCB",
     "MostLiked",
     "Pop",
     "Random",
+    "Retraining",
     "Thompson",
 ]
 

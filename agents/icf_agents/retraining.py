@@ -1,0 +1,108 @@
+"""The periodic retraining of ICF 3.2.2, around any agent that has a model."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from icf_gym import Agent, BeliefAgent, Feedback, Task
+from icf_gym.agent.registry import construct, make_agent, name_of
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.ratings import Ratings
+from icf_gym.errors import InputError, check_integer
+from icf_gym.models import Model
+
+
+class Retraining(Agent):
+    """Plays as `agent`, whose model it refits between waves on the training ratings and all answers so far.
+
+    Args:
+        agent: A `BeliefAgent`, or its name.
+        every: How many users are played before the next refit.
+        **settings: Changes to the agent's settings, or to its model's.
+    """
+
+    search_space: ClassVar = {"every": [10, 20, 50]}
+
+    # In slots, so that a saved agent holds nobody's ratings.
+    __slots__ = ("_answers", "_n_waiting", "_ratings", "_seed")
+    _answers: np.ndarray
+    """The present wave's ratings, users x items, NaN where there is none."""
+
+    def __init__(self, agent: str | Agent = "linucb", every: int = 50, **settings: Any) -> None:
+        check_integer("every", every)
+        if isinstance(agent, str):
+            agent = make_agent(agent, **settings)
+        elif settings and isinstance(agent, Agent):
+            agent = construct(type(agent), agent.settings() | settings)
+        if not isinstance(agent, BeliefAgent):
+            raise InputError(
+                f"retraining refits an agent's model, but {name_of(type(agent))} has none. "
+                "Give a BeliefAgent, such as linucb."
+            )
+        self.agent, self.every = agent, every
+        self._ratings: Ratings | None = None
+        self._answers, self._n_waiting, self._seed = np.zeros((0, 0)), 0, 0
+
+    @property
+    def env_needs(self) -> EnvNeeds:  # type: ignore[override]
+        return self.agent.env_needs
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.agent.fit(task)
+        self._ratings, self._seed = task.ratings, task.seed
+        self._answers, self._n_waiting = np.zeros((0, 0)), 0
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self._n_waiting += len(self._answers)
+        if self._ratings is not None and len(self._answers):
+            self._ratings = with_users(self._ratings, self._answers)
+        if self._n_waiting >= self.every:
+            if self._ratings is None:
+                raise InputError(
+                    "A saved retraining agent has no training ratings to refit on. Give it by name instead."
+                )
+            self.agent.fitted, self._n_waiting = self.agent.model.fit(self._ratings, self._seed), 0
+        self._answers = np.full((n_users, len(self.popularity)), np.nan)
+        self.agent.reset(n_users, rng)
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        self.agent.slate_size, self.agent.horizon = self.slate_size, self.horizon  # a Recommender sets them
+        return self.agent.act(allowed)
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        self.agent.update(items, feedback)
+        self._keep(items, feedback)
+
+    def on_turn(self, turn: Turn) -> Any:
+        return self.agent.on_turn(turn)
+
+    def on_answers(self, turn: Turn) -> None:
+        self.agent.on_answers(turn)
+        self._keep(*turn.answers())  # a user who has left rates nothing
+
+    def models(self) -> list[Model]:
+        return self.agent.models()
+
+    def settings(self) -> dict[str, Any]:
+        return {"agent": self.agent, "every": self.every}
+
+    def _keep(self, items: np.ndarray, feedback: Feedback) -> None:
+        self._answers[np.nonzero(feedback.rated)[0], items[feedback.rated]] = feedback.rating[feedback.rated]
+
+
+def with_users(ratings: Ratings, answers: np.ndarray) -> Ratings:
+    """`ratings` and a user for each row of `answers` that isn't all NaN. Users are numbered afresh."""
+    rated = ~np.isnan(answers)
+    counts = rated.sum(axis=1)
+    indptr = np.append(ratings.indptr, len(ratings) + np.cumsum(counts[counts > 0]))
+    return replace(
+        ratings,
+        user_ids=np.arange(len(indptr) - 1),
+        indptr=indptr,
+        item_indices=np.append(ratings.item_indices, np.nonzero(rated)[1].astype(ratings.item_indices.dtype)),
+        values=np.append(ratings.values, answers[rated].astype(ratings.values.dtype)),
+        timestamps=None,
+    )
