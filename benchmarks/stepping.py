@@ -17,13 +17,7 @@ def single_rate(env: gym.Env, n_steps: int = 30_000, cycle: Any = None) -> float
     def run() -> None:
         for action in actions:
             if any(env.step(action)[2:4]):
-                actions = (
-                    actions
-                    if cycle is None
-                    else np.resize(cycle, n_steps)[:, None].repeat(env.num_envs, axis=1)
-                )
-
-    env.reset()
+                env.reset()
 
     return n_steps / seconds(run)
 

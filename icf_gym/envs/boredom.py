@@ -34,11 +34,14 @@ class Genres(Immutable):
         self._lists: list[list[int]] = [[] for _ in range(len(flags) + 1)]
         for item, genre in np.argwhere(flags).tolist():
             self._lists[item].append(genre)
-        width = max(map(len, self._lists))
+        self._sizes = np.array([len(own) for own in self._lists])
+        width = self._sizes.max()
         self._columns = np.array([own + [self.n_genres] * (width - len(own)) for own in self._lists]).T.copy()
 
     def of(self, items: Any) -> Any:
-        return self._lists[items] if type(items) is int else self._columns.take(items, axis=1)
+        if type(items) is int:
+            return self._lists[items]
+        return self._columns[: self._sizes.take(items).max()].take(items, axis=1)
 
 
 class RecentGenres:

@@ -94,7 +94,8 @@ def run_tasks(
         raise InputError(f"The label {FLOOR!r} is the scale's 0. Give your agent another.")
     if any(not CHALLENGES[name].dataset for name in names):
         makers_of(DEFAULT_ENV, None, splits, dict(keywords))  # a mistake that every task would share
-    found, notes = {}, []
+    found: dict[str, Results] = {}
+    notes: list[str] = []
     with progress_bar("Tasks", len(names), running.get("progress", True)) as update:
         for name in names:
             try:
@@ -150,7 +151,7 @@ def _run(
             able[label] = player
         except InputError as error:
             notes.append(f"No {name} for {label}: {error}")
-    out = folder and folder.claim() / f"results-{name}.icf"
+    out = folder.claim() / f"results-{name}.icf" if folder else None
     try:
         return compare(able, env, out=out, **settings, **running)
     except AgentInputError as error:
