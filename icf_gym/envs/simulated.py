@@ -16,7 +16,9 @@ from icf_gym.models.ordinal import Levels
 from icf_gym.storage import cache_folder, opened, save_file
 
 # Spelt out, and not left to the defaults: changing any of them changes every score.
-FROZEN_MODEL = Matchbox(rank=30, feedback="ordinal", trait_variance=0.15, bias_variance=0.3, iterations=40)
+FROZEN_MODEL = Matchbox(
+    rank=30, feedback="ordinal", trait_variance=0.15, bias_variance=0.3, iterations=40, thresholds="shared"
+)
 _CACHE_VERSION = 1
 _fitted: "weakref.WeakKeyDictionary[Ratings, dict[str, Posterior]]" = weakref.WeakKeyDictionary()
 
@@ -39,8 +41,9 @@ class Simulated(GroundTruth):
     def answers(self, ratings: Ratings, users: np.ndarray) -> Answers:
         posterior, scale = self.posterior(ratings), ratings.scale
         # A user at a time, so that rounding in the matrix product can't depend on who else is asked about.
-        levels, scores = posterior.levels, (posterior.scores(user) for user in users[:, None])
-        signed = np.concatenate([levels.expected(*score) for score in scores], dtype=np.float64).clip(-1, 1)
+        levels = posterior.levels
+        expected = [levels.of(user).expected(*posterior.scores(user)) for user in users[:, None]]
+        signed = np.concatenate(expected, dtype=np.float64).clip(-1, 1)
         if self.rounded:
             signed = levels.rewards[levels.nearest(signed)]
         owners, items = np.indices(signed.shape).reshape(2, -1)

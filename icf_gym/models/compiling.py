@@ -5,6 +5,8 @@ from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
 
 
@@ -29,6 +31,13 @@ class Kernel:
             return numba.njit(self._signature, **_OPTIONS)(self._function)
         finally:
             Kernel.loading_seconds += perf_counter() - start
+
+
+def filled(shape: tuple[int, ...], values: Any, dtype: type = np.float32) -> np.ndarray:
+    """A fresh array for a kernel, which neither converts nor broadcasts, and checks no bounds."""
+    array: np.ndarray = np.empty(shape, dtype)
+    array[...] = values
+    return array
 
 
 def compiled(signature: str) -> Callable[[Callable[..., Any]], Kernel]:

@@ -1,7 +1,7 @@
 """Matchbox (Stern, Herbrich and Graepel, WWW 2009) on ids alone, fitted by message passing.
 
 Every trait and bias has its own Gaussian belief. As in the paper, messages through the products of
-traits are variational, and those through the thresholds match moments. Thresholds are shared by all users.
+traits are variational, and those through the thresholds match moments.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,9 @@ import numpy as np
 from icf_gym.data.ratings import Ratings
 from icf_gym.errors import check_choice, check_integer, check_positive
 from icf_gym.models.base import Model
-from icf_gym.models.matchbox_belief import FittedMatchbox
-from icf_gym.models.ordinal import Levels
+from icf_gym.models.compiling import compiled
+from icf_gym.models.matchbox_belief import FittedMatchbox, FittedPerUserMatchbox
+from icf_gym.models.ordinal import THRESHOLD_VARIANCE, Levels, weigh_between
 from icf_gym.models.pmf import MAX_RANK
 from icf_gym.progress import steps_of
 
@@ -57,10 +58,13 @@ class Matchbox(Model):
     trait_variance: float = 0.15
     bias_variance: float = 0.3
     iterations: int = 40
+    thresholds: str = "shared"
+    """"shared" by all users, or "per-user" as in the paper."""
 
     def __post_init__(self) -> None:
         check_integer("rank", self.rank, 0, MAX_RANK)
         check_choice("feedback", self.feedback, ("ordinal", "binary"))
+        check_choice("thresholds", self.thresholds, ("shared", "per-user"))
         check_positive("trait_variance", self.trait_variance)
         check_positive("bias_variance", self.bias_variance)
         check_integer("iterations", self.iterations)
@@ -70,7 +74,9 @@ class Matchbox(Model):
         mean, variance = users.mean[:, :-1].astype(np.float64), users.variance[:, :-1].mean(axis=0)
         centred = mean - mean.mean(axis=0)
         covariance = centred.T @ centred / len(mean) + np.diag(variance)
-        return FittedMatchbox(*items, mean.mean(axis=0), covariance, levels, self._reads(ratings))
+        kind = FittedMatchbox if self.thresholds == "shared" else FittedPerUserMatchbox
+        levels = Levels(levels.rewards, np.atleast_2d(levels.thresholds).mean(axis=0))
+        return kind(*items, mean.mean(axis=0), covariance, levels, self._reads(ratings))
 
     def posterior(self, ratings: Ratings, seed: int = 0) -> Posterior:
         """The beliefs about the training users themselves, the items and the thresholds."""
@@ -81,6 +87,8 @@ class Matchbox(Model):
         # Random traits break the symmetry. The stream is frozen, since simulated users depend on it.
         noise = np.random.RandomState(seed).standard_normal((ratings.n_items, self.rank))
         items.mean[:, : self.rank] = noise * np.sqrt(self.trait_variance)
+        if self.thresholds == "per-user":
+            levels = Levels(levels.rewards, np.tile(levels.thresholds, (ratings.n_users, 1)))
         graph = _Graph(ratings, answers)
         for _ in steps_of("Fitting Matchbox", self.iterations, 10 * len(ratings)):
             users, _ = graph.pass_messages(users, items, levels, user_prior, to_users=True)
@@ -108,62 +116,97 @@ def _start(n_rows: int, prior: np.ndarray) -> Marginals:
     return Marginals(np.tile(prior == 0, (n_rows, 1)).astype(np.float32), np.tile(prior, (n_rows, 1)))
 
 
-class _Ends:
-    """The users, or the items, of a batch of ratings."""
-
-    def __init__(self, rows: np.ndarray) -> None:
-        from scipy.sparse import csc_array
-
-        self.rows = rows
-        self.distinct, places = np.unique(rows, return_inverse=True)
-        self.summing = csc_array(
-            (
-                np.ones(len(rows), np.float32),
-                places.astype(np.int32),
-                np.arange(len(rows) + 1, dtype=np.int32),
-            )
-        )
-
-
 class _Graph:
     """The factor graph: one likelihood factor per rating, in batches that fit the processor's cache."""
 
     def __init__(self, ratings: Ratings, answers: np.ndarray) -> None:
-        users = np.repeat(np.arange(ratings.n_users, dtype=np.int32), ratings.user_counts)
+        users = np.repeat(np.arange(ratings.n_users, dtype=np.uint32), ratings.user_counts)
+        items = ratings.item_indices.astype(np.uint32)
         parts = (slice(start, start + _BATCH) for start in range(0, len(ratings), _BATCH))
-        self._batches = [
-            (_Ends(users[part]), _Ends(ratings.item_indices[part]), answers[part]) for part in parts
-        ]
+        self._batches = [(users[part], items[part], answers[part]) for part in parts]
 
     def pass_messages(
         self, own: Marginals, other: Marginals, levels: Levels, prior: np.ndarray, to_users: bool
     ) -> tuple[Marginals, Levels]:
         """New beliefs for one side from all its ratings' messages, and better thresholds."""
-        precision, shift = np.zeros_like(own.mean), np.zeros_like(own.mean)
-        at_bounds, ones = np.zeros((2, len(levels.rewards))), np.ones_like(prior)
+        precision, shift, edges = np.zeros_like(own.mean), np.zeros_like(own.mean), levels.edges()
+        pushes = np.zeros((2, *edges.shape))
         for users, items, level in self._batches:
-            ends, partner = (users, other.rows(items.rows)) if to_users else (items, other.rows(users.rows))
-            mine, power = own.rows(ends.rows), partner.mean**2 + partner.variance
-            # The product factors' messages: the mean and variance of products of independent Gaussians.
-            product, spread = (
-                mine.mean * partner.mean,
-                mine.variance * power + mine.mean**2 * partner.variance,
-            )
-            *evidence, at_lower, at_upper = levels.weigh(level, product @ ones, 1 + spread @ ones)
-            pull, shrink = (part.astype(np.float32)[:, None] for part in evidence)
-            # The sum factor's message to one product leaves that product's own variance out.
-            remainder = 1 - shrink * spread
-            precision[ends.distinct] += ends.summing @ (shrink * power / remainder)
-            shift[ends.distinct] += ends.summing @ (partner.mean * (shrink * product + pull) / remainder)
-            at_bounds += [np.bincount(level, at, len(levels.rewards)) for at in (at_lower, at_upper)]
+            ends = (users, items) if to_users else (items, users)
+            rows = users if levels.thresholds.ndim == 2 else np.zeros_like(users)
+            weights = weigh_between(*_bounds_and_scores(*ends, *own, *other, rows, level, edges))
+            _add_messages(*ends, *own, *other, rows, level, weights, precision, shift, pushes)
         variance = prior / (1 + prior * precision)
         mean = np.where(prior == 0, 1, own.mean + _DAMPING * (shift * variance - own.mean))
-        return Marginals(mean, variance), _rebalanced(levels, *at_bounds)
+        return Marginals(mean, variance), _rebalanced(levels, *pushes[..., 1:-1])
 
 
-def _rebalanced(levels: Levels, at_lower: np.ndarray, at_upper: np.ndarray) -> Levels:
-    """A step to the most likely thresholds, where the levels on either side push equally hard."""
-    from_below, from_above = at_upper[:-1] + 1, at_lower[1:] + 1
-    gaps = np.diff(levels.thresholds, prepend=-np.inf, append=np.inf)
-    room = np.minimum(np.minimum(gaps[:-1], gaps[1:]), 1) / 2.5  # never far enough to cross a neighbour
-    return Levels(levels.rewards, levels.thresholds + room * np.log(from_below / from_above).clip(-1, 1))
+_FACTORS = "u4[::1], u4[::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], u4[::1], i1[::1]"
+
+
+@compiled(f"f8[:,::1]({_FACTORS}, f8[:,::1])")
+def _bounds_and_scores(
+    owners: np.ndarray,
+    partners: np.ndarray,
+    own_mean: np.ndarray,
+    own_variance: np.ndarray,
+    other_mean: np.ndarray,
+    other_variance: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    edges: np.ndarray,
+) -> np.ndarray:
+    """Each answer's two thresholds, and the mean and variance of its noisy score."""
+    found = np.empty((4, len(owners)))
+    for at in range(len(owners)):
+        i, j, mean, variance = owners[at], partners[at], np.float32(0), np.float32(0)
+        for k in range(own_mean.shape[1]):
+            # The product factors' messages: the mean and variance of products of independent Gaussians.
+            mine, theirs, doubt = own_mean[i, k], other_mean[j, k], other_variance[j, k]
+            mean += mine * theirs
+            variance += own_variance[i, k] * (theirs * theirs + doubt) + mine * mine * doubt
+        found[0, at], found[1, at] = edges[rows[at], levels[at]], edges[rows[at], levels[at] + 1]
+        found[2, at], found[3, at] = mean, 1 + variance
+    return found
+
+
+@compiled(f"void({_FACTORS}, f8[:,::1], f4[:,::1], f4[:,::1], f8[:,:,::1])")
+def _add_messages(
+    owners: np.ndarray,
+    partners: np.ndarray,
+    own_mean: np.ndarray,
+    own_variance: np.ndarray,
+    other_mean: np.ndarray,
+    other_variance: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    weights: np.ndarray,
+    precision: np.ndarray,
+    shift: np.ndarray,
+    pushes: np.ndarray,
+) -> None:
+    """Sum what the answers say of their owners' traits, and how hard they push each threshold up and down."""
+    for at in range(len(owners)):
+        i, j, pull, shrink = owners[at], partners[at], np.float32(weights[0, at]), np.float32(weights[1, at])
+        for k in range(own_mean.shape[1]):
+            mine, theirs, doubt = own_mean[i, k], other_mean[j, k], other_variance[j, k]
+            power = theirs * theirs + doubt
+            # The sum factor's message to one product leaves that product's own variance out.
+            share = np.float32(1) / (
+                np.float32(1) - shrink * (own_variance[i, k] * power + mine * mine * doubt)
+            )
+            precision[i, k] += shrink * power * share
+            shift[i, k] += theirs * (shrink * mine * theirs + pull) * share
+        pushes[0, rows[at], levels[at] + 1] += weights[3, at]
+        pushes[1, rows[at], levels[at]] += weights[2, at]
+
+
+def _rebalanced(levels: Levels, up: np.ndarray, down: np.ndarray) -> Levels:
+    """A step to the most probable thresholds, where the levels on either side push equally hard."""
+    if levels.thresholds.ndim == 1:
+        step = np.log((up[0] + 1) / (down[0] + 1))
+    else:  # the prior pushes too, towards the users' mean
+        pull = (levels.thresholds.mean(axis=0) - levels.thresholds) / THRESHOLD_VARIANCE
+        stiffness = 1 / THRESHOLD_VARIANCE
+        step = np.log((up + pull.clip(0) + stiffness) / (down - pull.clip(None, 0) + stiffness))
+    return Levels(levels.rewards, levels.thresholds + levels.room() * step.clip(-1, 1))

@@ -9,7 +9,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.gaussians import Gaussians
-from icf_gym.models.ordinal import Levels
+from icf_gym.models.ordinal import THRESHOLD_VARIANCE, Levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,16 @@ class FittedMatchbox(FittedModel):
 
     def belief(self, n_users: int) -> "MatchboxBelief":
         return MatchboxBelief(self, n_users)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPerUserMatchbox(FittedMatchbox):
+    """`levels` has the training users' mean thresholds, from which each new user's own start."""
+
+    stored_as = "fitted per-user matchbox"
+
+    def belief(self, n_users: int) -> "PerUserMatchboxBelief":
+        return PerUserMatchboxBelief(self, n_users)
 
 
 class MatchboxBelief(GaussianBelief):
@@ -85,19 +95,18 @@ class MatchboxBelief(GaussianBelief):
     def imagine(self, item: int, rng: np.random.Generator) -> None:
         projected, mean, variance = self._predictive_for(np.full(len(self.users.mean), item))
         score = mean + np.sqrt(variance) * rng.standard_normal(len(mean))
-        self._take(np.searchsorted(self.levels.thresholds, score), projected, mean, variance)
+        self._take((self.levels.thresholds < score[:, None]).sum(axis=1), projected, mean, variance)
 
     def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         # There are few levels, so all are enumerated and nothing is sampled.
         mean, variance = self._predictive()
         asked = mean[:, candidates], variance[:, candidates]
-        every_level = np.arange(len(self.levels.rewards))[:, None, None]
-        pull, shrink = (
-            part[..., None].astype(np.float32) for part in self.levels.evidence(every_level, *asked)
-        )
-        covariance = self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1]
-        after = mean[:, None] + pull * covariance, variance[:, None] - shrink * np.square(covariance)
-        return self.levels.chances(*asked), self.levels.expected(*after)
+        every_level = np.arange(len(self.levels.rewards))[:, None]
+        evidence = self.levels.evidence(every_level, *(part[:, None] for part in asked))
+        pull, shrink = (part[..., None].astype(np.float32) for part in evidence)
+        covariance = (self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1])[:, None]
+        after = mean[:, None, None] + pull * covariance, variance[:, None, None] - shrink * covariance**2
+        return self.levels.chances(*asked), self.levels.expected(*after).swapaxes(0, 1)
 
     def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         self._scorer.narrow(self.users.match(projected, *self.levels.evidence(level, mean, variance)))
@@ -117,3 +126,32 @@ class MatchboxBelief(GaussianBelief):
 
     def _noise(self, second_moments: np.ndarray) -> np.ndarray:
         return self.channels[0].noise + second_moments @ self._trait_variances.T
+
+
+class PerUserMatchboxBelief(MatchboxBelief):
+    """Each user also has a Gaussian for each threshold. Predictions use their means.
+
+    `preview` holds the thresholds still, so looking ahead values only what is learned of traits and bias.
+    """
+
+    def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
+        super().__init__(fitted, n_users)
+        self.levels = Levels(fitted.levels.rewards, np.tile(fitted.levels.thresholds, (n_users, 1)))
+        self._edge_precisions = np.full(self.levels.edges().shape, 1 / THRESHOLD_VARIANCE)
+
+    def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
+        branch, rows = super().branch(user, items, n_copies), np.full(n_copies, user)
+        branch.levels, branch._edge_precisions = self.levels.of(rows), self._edge_precisions[rows]
+        return branch
+
+    def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
+        super()._take(level, projected, mean, variance)
+        # A Newton step on log P(level) for the two thresholds that bound the answer (Laplace's method).
+        edges, users = self.levels.edges(), np.arange(len(level))
+        _, _, at_lower, at_upper = self.levels.weigh(level, mean, variance) / np.sqrt(variance)
+        slopes = np.zeros_like(edges)
+        for edge, slope in (((users, level), -at_lower), ((users, level + 1), at_upper)):
+            slopes[edge] = slope
+            self._edge_precisions[edge] += (slope * (slope + (edges[edge] - mean) / variance)).clip(0)
+        step, room = (slopes / self._edge_precisions)[:, 1:-1], self.levels.room()
+        self.levels = Levels(self.levels.rewards, self.levels.thresholds + step.clip(-room, room))

@@ -1,11 +1,15 @@
 """Ordinal feedback: a noisy Gaussian score, cut into levels by thresholds (Stern et al., 2009)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from icf_gym.models.compiling import compiled, filled
 from icf_gym.packing import Storable
 
+THRESHOLD_VARIANCE = 0.1
+"""The prior variance of a user's own threshold about the population's."""
 _FAR = 1e4  # stands in for the outermost thresholds, since infinity times a zero density is NaN
 
 
@@ -18,7 +22,14 @@ class Levels(Storable):
     rewards: np.ndarray
     """Each level's reward, rising."""
     thresholds: np.ndarray
-    """The score between each level and the next."""
+    """The score between each level and the next: one row for all, or one for each user.
+
+    In that case, users are on the first axis of every `mean`.
+    """
+
+    def of(self, users: np.ndarray) -> "Levels":
+        """The levels of the users in these rows."""
+        return self if self.thresholds.ndim == 1 else Levels(self.rewards, self.thresholds[users])
 
     def nearest(self, reward: np.ndarray) -> np.ndarray:
         return np.searchsorted((self.rewards[1:] + self.rewards[:-1]) / 2, reward)
@@ -27,14 +38,15 @@ class Levels(Storable):
         """The probability of each level, on a new first axis."""
         from scipy.special import ndtr
 
-        below = ndtr(np.subtract.outer(self._edges(), mean) / np.sqrt(variance))
+        below = ndtr((self._edges(mean.ndim) - mean) / np.sqrt(variance))
         return np.diff(below, axis=0)
 
     def expected(self, mean: np.ndarray, variance: np.ndarray, power: int = 1) -> np.ndarray:
         """The expected reward, or a power of it. The hot loop of looking ahead, so Phi is approximated."""
         rewards, scale = self.rewards**power, 1 / np.sqrt(variance)
         total = np.full(mean.shape, (rewards[0] + rewards[-1]) / 2, np.float32)
-        for threshold, rise in zip(self.thresholds.tolist(), np.diff(rewards).tolist(), strict=True):
+        thresholds = self._edges(mean.ndim)[1:-1].astype(mean.dtype)
+        for threshold, rise in zip(thresholds, np.diff(rewards).tolist(), strict=True):
             z = mean - threshold
             z *= scale
             # 2 Phi(z) - 1 = tanh(0.7988 z + 0.03528 z^3) to within 0.0003, at a fraction of the cost.
@@ -54,19 +66,54 @@ class Levels(Storable):
         pull, shrink, _, _ = self.weigh(level, mean, variance)
         return pull, shrink
 
-    def weigh(self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+    def weigh(self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """`evidence`, then the normal density at each of the level's bounds over the mass between them."""
-        from scipy.special import log_ndtr
+        shape, edges = np.broadcast(level, mean, variance).shape, self.edges()
+        users = np.arange(len(edges)).reshape(-1, *[1] * (len(shape) - 1))
+        lower, upper = edges[users, level], edges[users, level + 1]
+        moments = (filled(shape, part, float).ravel() for part in (lower, upper, mean, variance))
+        return weigh_between(*moments).reshape(4, *shape)
 
-        edges, spread = self._edges(), np.sqrt(variance, dtype=np.float64)
-        lower, upper = (edges[level] - mean) / spread, (edges[level + 1] - mean) / spread
-        # Mirrored into the left tail, where the logarithm stays exact for very surprising answers.
-        near, far = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
-        log_mass = near + np.log1p(-np.exp(far - near)) + np.log(2 * np.pi) / 2
-        at_lower, at_upper = np.exp(-(lower**2) / 2 - log_mass), np.exp(-(upper**2) / 2 - log_mass)
+    def edges(self) -> np.ndarray:
+        """A row for each row of thresholds, in which level `l` lies between places `l` and `l + 1`."""
+        thresholds = np.atleast_2d(self.thresholds)
+        edges = np.empty((len(thresholds), len(self.rewards) + 1))
+        edges[:, 0], edges[:, 1:-1], edges[:, -1] = -_FAR, thresholds, _FAR
+        return edges
+
+    def room(self) -> np.ndarray:
+        """How far each threshold may move in one step: never far enough to cross a neighbour."""
+        gaps = np.diff(self.thresholds, prepend=-np.inf, append=np.inf)
+        return np.minimum(np.minimum(gaps[..., :-1], gaps[..., 1:]), 1) / 2.5
+
+    def _edges(self, ndim: int) -> np.ndarray:
+        """`edges` on a first axis, ahead of those of a `mean`."""
+        return self.edges().T.reshape(len(self.rewards) + 1, -1, *[1] * (ndim - 1))
+
+
+@compiled("f8[:,::1](f8[::1], f8[::1], f8[::1], f8[::1])")
+def weigh_between(
+    lowers: np.ndarray, uppers: np.ndarray, means: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """`Levels.weigh`, for scores that are known to lie between these bounds."""
+    weights = np.empty((4, len(means)))
+    for at in range(len(means)):
+        scale = 1 / math.sqrt(variances[at])
+        lower, upper = (lowers[at] - means[at]) * scale, (uppers[at] - means[at]) * scale
+        # Mirrored into the right tail, where the mass stays exact for very surprising answers.
+        near, far = max(lower, -upper), max(upper, -lower)
+        if near < 30:
+            at_near, at_far, mass = math.exp(-near * near / 2), 0.0, math.erfc(near * 0.5**0.5)
+            if far < 38:
+                at_far, mass = math.exp(-far * far / 2), mass - math.erfc(far * 0.5**0.5)
+            mass *= (math.pi / 2) ** 0.5
+        else:  # densities would underflow, so all is relative to the nearer one, by Mills' ratio
+            at_near, at_far = 1.0, math.exp((near * near - far * far) / 2)
+            mass = 1 / (near + 1 / (near + 2 / near)) - at_far / (far + 1 / (far + 2 / far))
+        at_near, at_far = at_near / mass, at_far / mass
+        at_lower, at_upper = (at_near, at_far) if near == lower else (at_far, at_near)
         slope = at_lower - at_upper
-        curvature = slope**2 + upper * at_upper - lower * at_lower
-        return slope / np.sqrt(variance), curvature.clip(0, 1) / variance, at_lower, at_upper
-
-    def _edges(self) -> np.ndarray:
-        return np.concatenate([[-_FAR], self.thresholds, [_FAR]])
+        curvature = min(max(slope * slope + upper * at_upper - lower * at_lower, 0.0), 1.0)
+        weights[0, at], weights[1, at] = slope * scale, curvature * scale * scale
+        weights[2, at], weights[3, at] = at_lower, at_upper
+    return weights

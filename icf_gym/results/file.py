@@ -93,5 +93,6 @@ def _upgraded_truth(text: str) -> dict[str, Any]:
         model, own = (
             {k: literal_eval(v) for k, v in re.findall(r"(\w+)=([^,]+)", part)} for part in match.groups()
         )
+        model["thresholds"] = "shared"
         return upgraded_description({"name": "Simulated", "model": {"name": "Matchbox", **model}, **own})
     return {"name": "Replay"} if text == "Replay()" else {"name": text, "version": None}

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, truncnorm
 
-from helpers import RATINGS, stars
+from helpers import RATINGS, ratings_of, stars
 from icf_gym import load_ratings
 from icf_gym.models import Matchbox
 from icf_gym.models.matchbox_belief import FittedMatchbox
 from icf_gym.models.ordinal import Levels
+from icf_gym.packing import pack, unpack
 
 LEVELS = Levels(np.linspace(-1, 1, 5), np.array([-1.5, -0.5, 0.4, 1.2]))
 
@@ -54,6 +55,41 @@ def test_binary_feedback_predicts_the_chance_of_a_like():
     assert 0 < disliked < liked < 1
 
 
+def test_the_weights_match_a_truncated_normal():
+    means = np.array([-45, -31, -29, -3, 0, 0.7, 8, 29, 31.5, 45])
+    edges = [-np.inf, *LEVELS.thresholds, np.inf]
+    for level in range(5):
+        shift, left = truncnorm.stats(edges[level] - means, edges[level + 1] - means)
+        found = LEVELS.evidence(np.full(len(means), level), means, np.ones(len(means)))
+        np.testing.assert_allclose(found, [shift, 1 - left], rtol=1e-4, atol=1e-9)
+
+
+def test_own_thresholds_help_where_users_use_the_scale_differently():
+    # Half of the users keep to the middle of the scale, and half to its ends. No bias can express that.
+    rng = np.random.default_rng(0)
+    cuts = np.array([-1.5, -0.5, 0.5, 1.5]) * np.resize([0.4, 1.6], 120)[:, None]
+    scores = rng.normal(0, 0.6, 80) + rng.normal(size=(120, 80))
+    levels = (scores[..., None] > cuts[:, None]).sum(axis=2)
+    train = ratings_of([(user, item, 1 + levels[user, item]) for user in range(80) for item in range(80)])
+
+    def surprise_at_new_users(thresholds):
+        fitted = unpack(*pack(Matchbox(rank=0, thresholds=thresholds).fit(train)))
+        belief, new = fitted.belief(40), levels[80:]
+        belief.update(np.tile(np.arange(50), (40, 1)), stars(*(1 + new[:, :50])))
+        ahead = belief.branch(1, np.arange(80), 2)
+        np.testing.assert_allclose(ahead.mean()[1], belief.mean()[1], atol=1e-5)
+        chances, means = ahead.preview(np.arange(3), rng)
+        np.testing.assert_allclose(
+            (chances[..., None] * means).sum(axis=0)[0, 0], belief.mean()[1], atol=0.01
+        )
+        return -np.log(np.take_along_axis(belief.chances(), new[None], 0)[0, :, 50:]).mean()
+
+    assert surprise_at_new_users("per-user") < surprise_at_new_users("shared") - 0.08
+    found = Matchbox(rank=0, thresholds="per-user").posterior(train).levels.thresholds
+    assert (np.diff(found) > 0).all()
+    assert np.corrcoef(np.ptp(found, axis=1), np.ptp(cuts[:80], axis=1))[0, 1] > 0.95
+
+
 @pytest.mark.realdata
 def test_accuracy_and_calibration_on_movielens():
     frame = load_ratings("ml-100k").to_frame()
@@ -64,17 +100,20 @@ def test_accuracy_and_calibration_on_movielens():
     items = np.searchsorted(train.item_ids, test["item"].where(is_known, train.item_ids[0]))
     actual = test["rating"].to_numpy()[None] == np.arange(1, 6)[:, None]
 
-    def predicted(rank):
-        posterior = Matchbox(rank=rank).posterior(train)
+    def predicted(rank, thresholds="shared"):
+        posterior = Matchbox(rank=rank, thresholds=thresholds).posterior(train)
         mean, variance = (part[users, items] for part in posterior.scores(np.arange(train.n_users)))
         overall = np.bincount(train.values.astype(int))[1:, None] / len(train)
-        return np.where(is_known, posterior.levels.chances(mean, variance), overall)
+        return np.where(is_known, posterior.levels.of(users).chances(mean, variance), overall)
 
     def rmse(chances):
         return np.sqrt(np.mean((np.arange(1, 6) @ chances - test["rating"]) ** 2))
 
     chances = predicted(30)
     assert rmse(chances) <= min(0.93, rmse(predicted(0)) - 0.01)
+    own = predicted(30, "per-user")
+    assert rmse(own) < rmse(chances) + 0.003
+    assert np.log(own[actual]).mean() > np.log(chances[actual]).mean() + 0.02
     # Of the stars given a chance in each tenth, about that share should occur.
     tenths = (chances * 10).astype(int).ravel()
     misses, sizes = np.abs(np.bincount(tenths, (actual - chances).ravel())), np.bincount(tenths)
