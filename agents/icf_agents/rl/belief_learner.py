@@ -1,15 +1,22 @@
 """Learning on belief features, with an action head built on the items' factors."""
 
+from abc import abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
 from torch import nn
 
+from icf_agents.rl.inputs import Remembering
 from icf_agents.rl.learner import Learner
+from icf_agents.rl.probe import slot_effects
 from icf_gym import Feedback, Task
 from icf_gym.agent.belief import with_model
-from icf_gym.errors import check_number
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.envs.observations import PerStep
+from icf_gym.errors import InputError, check_number
 from icf_gym.models import Empirical, Model, make_model
 from icf_gym.wrappers.belief_features import UserFeatures
 
@@ -46,21 +53,27 @@ class FactorHead(nn.Module):
 
 
 class BeliefLearner(Learner):
-    """`model` gives the features and the factors. It is fitted without the held-out users."""
+    """`model` gives the features and the factors. It is fitted without the held-out users.
+
+    `gamma=None` is 0.3, or 0.95 if random play ends some training episodes before the horizon. Slots that a
+    wrapper appends to the observation are read too, if the items have genres.
+    """
 
     score_scale = 1.0
-    learned = ("fitted",)
+    learned = ("fitted", "genres", "effects")
+    _slots: np.ndarray | None = None
 
     def __init__(
         self,
         steps: int,
         learning_rate: float,
-        gamma: float,
+        gamma: float | None,
         patience: int,
         model: str | Model | None = None,
         **model_settings: Any,
     ) -> None:
-        check_number("gamma", gamma, 0, 1)
+        if gamma is not None:
+            check_number("gamma", gamma, 0, 1)
         super().__init__(steps, learning_rate, patience)
         self.gamma = gamma
         self.model = make_model(Empirical(max_rank=32) if model is None else model, **model_settings)
@@ -68,19 +81,65 @@ class BeliefLearner(Learner):
     def settings(self) -> dict[str, Any]:
         return with_model(self, super().settings())
 
-    def training_features(self, task: Task, n_users: int) -> UserFeatures:
+    @abstractmethod
+    def with_slots(self, head: FactorHead, genres: np.ndarray, effects: np.ndarray) -> nn.Module:
+        """`head`, extended to read the appended slots."""
+
+    @property
+    def n_slots(self) -> int:
+        effects = getattr(self, "effects", None)
+        return 0 if effects is None else effects.shape[1]
+
+    @cached_property  # so it may be set, and is not saved
+    def env_needs(self) -> EnvNeeds:  # type: ignore[override]
+        return EnvNeeds(observations=True, observation="history") if self.n_slots else EnvNeeds()
+
+    def discount(self, can_end_early: bool) -> float:
+        return (0.95 if can_end_early else 0.3) if self.gamma is None else self.gamma
+
+    def observed(self, env: VectorEnv, task: Task, *memories: Any) -> Remembering:
+        """Fit what the inputs need. Returns `env`, observing the slots, the features and then `memories`."""
         self.fitted = task.fit(self.model)
-        return UserFeatures(self.fitted, n_users, task.rules.n_shown)
+        genres = task.ratings.catalogue.genre_flags()
+        self.effects = slot_effects(env, genres, task.seed)
+        self.genres = None if self.effects is None else genres
+        vars(self).pop("env_needs", None)  # those of an earlier fit
+        features = UserFeatures(self.fitted, env.num_envs, task.rules.n_shown)
+        return Remembering(env, task, [features, *memories], self.n_slots)
 
     def network(self) -> nn.Module:
-        return FactorHead(UserFeatures(self.fitted, 1, self.horizon), self.score_scale)
+        head = FactorHead(UserFeatures(self.fitted, 1, self.horizon), self.score_scale)
+        if self.genres is None or self.effects is None:
+            return head
+        return self.with_slots(head, self.genres, self.effects)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._features = UserFeatures(self.fitted, n_users, self.horizon)
+        self._slots = None
+
+    def on_turn(self, turn: Turn) -> Any:
+        if self.n_slots:
+            observations = turn.observations
+            width = PerStep(len(self.popularity), self.horizon * self.slate_size).width
+            if np.shape(observations)[1:] != (width + self.n_slots,):
+                raise self._lacks_slots("this task's observations are of another shape")
+            self._slots = observations[:, width:]
+        return super().on_turn(turn)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self._features.update(items, feedback, np.ones(items.shape, bool))
 
     def inputs(self) -> np.ndarray:
-        return self._features.observations()
+        if not self.n_slots:
+            return self._features.observations()
+        if self._slots is None:
+            raise self._lacks_slots("here it is given no observations")
+        return np.hstack([self._slots, self._features.observations()], dtype=np.float32)
+
+    def _lacks_slots(self, cause: str) -> InputError:
+        return InputError(
+            f"This {type(self).__name__} reads {self.n_slots} slots that a wrapper, such as Boredom, "
+            f"appends to the observation, but {cause}. Use compare with the wrappers and the horizon that it "
+            "was trained under, or train it without those wrappers."
+        )

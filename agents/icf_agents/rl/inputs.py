@@ -39,12 +39,15 @@ class History:
 
 
 class Remembering(PerUserWrapper):
-    """Observes some memories of the user side by side, such as `UserFeatures` and a `History`."""
+    """Observes some memories of the user side by side, such as `UserFeatures` and a `History`.
 
-    def __init__(self, env: VectorEnv, task: Task, memories: Sequence[Any]) -> None:
+    Before them come the last `n_slots` slots of the observation beneath.
+    """
+
+    def __init__(self, env: VectorEnv, task: Task, memories: Sequence[Any], n_slots: int = 0) -> None:
         super().__init__(env)
-        self._memories, self._scale = memories, task.ratings.scale
-        width = sum(memory.observations().shape[1] for memory in memories)
+        self._memories, self._scale, self._n_slots = memories, task.ratings.scale, n_slots
+        width = n_slots + sum(memory.observations().shape[1] for memory in memories)
         self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
@@ -58,4 +61,5 @@ class Remembering(PerUserWrapper):
             memory.update(*answers)
 
     def observe(self, observations: Any) -> np.ndarray:
-        return np.hstack([memory.observations() for memory in self._memories])
+        slots = [observations[:, -self._n_slots :]] if self._n_slots else []
+        return np.hstack(slots + [memory.observations() for memory in self._memories], dtype=np.float32)

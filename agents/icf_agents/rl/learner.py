@@ -124,6 +124,7 @@ def _single_item_env(task: Task) -> VectorEnv:
     rules = {
         "slate_size": 1,
         "horizon": task.horizon * task.slate_size,
+        "questions": task.questions * task.slate_size,
         "truth": truth,
         "observation": "history",
     }

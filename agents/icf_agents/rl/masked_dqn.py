@@ -1,7 +1,8 @@
 """Stable-Baselines3's DQN, with masks in acting, exploring and targets.
 
 Observations end with the environment's "history", and the Q-network masks the items it finds there. So the
-stock training step has masked targets, and the replay buffer holds no slot per item.
+stock training step has masked targets, and the replay buffer holds no slot per item. Where repeats are
+allowed, nothing is masked.
 """
 
 from collections.abc import Callable
@@ -30,8 +31,8 @@ class MaskedDQN(sb3.DQN):
     def __init__(self, env: VectorEnv, network: Callable[[], nn.Module], task: Task, **keywords: Any) -> None:
         self._popularity = task.popularity.astype(np.float32) + 1
         self._rng = np.random.default_rng(task.seed)
-        self.epsilon = 1.0
-        policy = {"network": network, "n_shown": task.horizon * task.slate_size}
+        self.epsilon, self.least_epsilon = 1.0, 0.1
+        policy = {"network": network, "n_masked": 0 if task.rules.allow_repeats else task.rules.n_shown}
         super().__init__(
             _MaskedPolicy,
             SB3VecEnv(env),
@@ -60,9 +61,9 @@ class MaskedDQN(sb3.DQN):
 
 class _MaskedPolicy(DQNPolicy):
     def __init__(
-        self, *arguments: Any, network: Callable[[], nn.Module], n_shown: int, **keywords: Any
+        self, *arguments: Any, network: Callable[[], nn.Module], n_masked: int, **keywords: Any
     ) -> None:
-        self._make = lambda: _MaskedQ(network(), n_shown)
+        self._make = lambda: _MaskedQ(network(), n_masked)
         super().__init__(*arguments, **keywords)
 
     def make_q_net(self) -> Any:

@@ -47,7 +47,7 @@ class NICF(Learner):
 
     def before_round(self, algorithm: MaskedDQN, done: float) -> None:
         super().before_round(algorithm, done)
-        algorithm.epsilon = max(0.1, 1 - 2 * done)
+        algorithm.epsilon = max(algorithm.least_epsilon, 1 - 2 * done)
         algorithm.gamma = 1 / (1 + (_EPOCHS * (1 - done)) ** self.eta)  # the paper's curriculum
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
