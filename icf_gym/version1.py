@@ -45,6 +45,16 @@ _AGENT_STATE = (
     "n_questions",
     "repeats_pay",
 )
+# Fields added since, with the values that behave as version 1 did. A class is known by the fields it had
+# then, since a file doesn't say what a user's class derives from.
+_ADDED_FIELDS: dict[tuple[str, ...], dict[str, Any]] = {
+    ("rank", "ridge", "unrated_weight", "noise", "iterations"): {"prior": "zero"},  # PMF
+    ("rank", "ridge", "burn_in", "samples"): {"start": "raw"},  # Gibbs PMF
+    ("factors", "ridge", "noise"): {"fitted_prior": None},  # a fitted PMF
+    ("rank", "feedback", "trait_variance", "bias_variance", "iterations"): {
+        "thresholds": "shared"
+    },  # Matchbox
+}
 
 
 def upgraded_tree(tree: Any) -> Any:
@@ -57,14 +67,19 @@ def upgraded_tree(tree: Any) -> Any:
         return {kind: upgraded_tree(content) for kind, content in tree.items()}
     module, _, name = tree["class"].partition(":")
     attributes = {key: upgraded_tree(part) for key, part in tree["attributes"].items()}
-    if "horizon" in attributes:  # an agent
-        attributes = _later_state(attributes) | attributes
+    is_agent = "horizon" in attributes
+    attributes = (_later_state(attributes) if is_agent else _added_fields(attributes)) | attributes
     if module.partition(".")[0] not in ("icf_gym", "icf_agents"):
         return {"class": name, "defined_in": module, "state": attributes}
     state = {key: attributes.pop(key) for key in _AGENT_STATE if key in attributes}
     if name in ("PPO", "DQN"):  # they read no appended slots
         state |= {"genres": None, "effects": None}
     return {"kind": _OUR_KINDS[name], "settings": attributes, "state": state}
+
+
+def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    groups = (added for had, added in _ADDED_FIELDS.items() if attributes.keys() >= set(had))
+    return {name: value for added in groups for name, value in added.items()}
 
 
 def _later_state(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,5 +92,14 @@ def _later_state(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def upgraded_description(description: Mapping[str, Any]) -> dict[str, Any]:
     """A player's description. Version 1 knew a user's code by a hash, which proves nothing."""
-    kept = {name: value for name, value in description.items() if name not in ("icf_gym", "hash")}
-    return kept | ({"version": None} if "hash" in description else {})
+    kept = {
+        name: _upgraded_part(part) for name, part in description.items() if name not in ("icf_gym", "hash")
+    }
+    added = _added_fields(description) if "name" in description else {}
+    return added | kept | ({"version": None} if "hash" in description else {})
+
+
+def _upgraded_part(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_upgraded_part(member) for member in part]
+    return upgraded_description(part) if isinstance(part, Mapping) else part

@@ -16,8 +16,10 @@ import icf_gym
 import own_agents
 from helpers import RATINGS, ROOT, SMALL, mean_of
 from icf_gym import InputError
-from icf_gym.models import PMF
+from icf_gym.identity import describe
+from icf_gym.models import PMF, GibbsPMF, Matchbox
 from icf_gym.study import Study, StudyReport
+from icf_gym.version1 import upgraded_description
 
 STORED = ROOT / "tests/stored"
 ANSWERS = {5: 5, 9: None, 2: 1}
@@ -142,9 +144,26 @@ def test_a_users_class_may_move_but_not_change_its_fields(monkeypatch):
         icf_gym.load_agent(STORED / "own-v1.agent")
 
 
+@pytest.mark.parametrize(
+    ("kind", "added"),
+    [
+        (PMF, {"prior": "zero"}),
+        (own_agents.Shrunk, {"prior": "zero"}),
+        (GibbsPMF, {"prior": "zero", "start": "raw"}),
+        (Matchbox, {"thresholds": "shared"}),
+    ],
+)
+def test_descriptions_gain_the_settings_added_since(kind, added):
+    today = describe(kind(**added))
+    then = {name: value for name, value in today.items() if name not in added}
+    assert upgraded_description({"settings": {"models": [then]}}) == {"settings": {"models": [today]}}
+    assert upgraded_description(describe(kind())) == describe(kind())
+
+
 def test_study(tmp_path):
     path = shutil.copy(STORED / "study-v1.db", tmp_path)
     assert StudyReport.load(path).shares["answers"].sum() == 2
-    study = Study.open(path, ["pop", "linucb"], RATINGS, rounds=2, slate_size=2, consent="Agreed.")
+    arms = {"pop": "pop", "linucb": "linucb:prior=zero"}
+    study = Study.open(path, arms, RATINGS, rounds=2, slate_size=2, consent="Agreed.")
     with study.database:
         assert [row.round for row in study.offer(study.participant("token"))] == [2, 2]

@@ -6,7 +6,9 @@ import numpy as np
 
 from icf_gym import BeliefAgent
 from icf_gym.errors import check_number
+from icf_gym.identity import declared
 from icf_gym.models import PMF, Empirical, GibbsPMF
+from icf_gym.models.gibbs import UncertainItemsBelief
 from icf_gym.models.ranking import random_items
 
 PMF_SEARCH: dict[str, list[Any]] = {
@@ -75,10 +77,19 @@ class Thompson(BeliefAgent):
     """Algorithm 1: the best items under one draw of the user's vector and every item's (Eq. 22)."""
 
     default_model = GibbsPMF()
+    skips_items = True
+    """A subclass says so again if it keeps `scores`."""
     search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], "rank": [10, 20], "ridge": [1.0, 3.0, 10.0]}
 
     def scores(self) -> np.ndarray:
         return self.belief.sample(self.rng)
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if declared(self, "skips_items") and type(self.belief) is UncertainItemsBelief:
+            slates = self.belief.sample_top(allowed, self.slate_size, self.rng)
+            if slates is not None:
+                return slates
+        return super().act(allowed)
 
 
 class ActiveLearning(BeliefAgent):

@@ -8,11 +8,17 @@ import numpy as np
 from icf_agents.bandits import PMF_SEARCH
 from icf_gym import BeliefAgent, Feedback
 from icf_gym.errors import InputError, check_number
+from icf_gym.identity import declared
 from icf_gym.models import PMF, GaussianBelief
-from icf_gym.models.gaussians import times
+from icf_gym.models.bound_search import BoundSearch
+from icf_gym.models.gaussians import Gaussians, times
+from icf_gym.models.gibbs import UncertainItemsBelief
+from icf_gym.models.pmf import FittedPMF
 
 _TOLERANCE = 1e-5
 _MOST_ITERATIONS = 200
+_SPARE_ITEMS = 5
+_FEWEST_CELLS_TO_SKIP = 100_000
 
 
 class GLMLinear(BeliefAgent):
@@ -34,12 +40,15 @@ class GLMLinear(BeliefAgent):
 class GLMSigmoid(GLMLinear):
     """Eq. 31 with a sigmoid link, on PMF. Ratings are mapped onto [0, 1], so unrated is a half.
 
-    Eq. 30 alone has no finite root on few answers, so the prior joins it as a ridge of lambda / 4. The
-    sigmoid's slope at 0 is a quarter, which makes that the linear model's prior for small scores.
+    Eq. 30 alone has no finite root on few answers, so the prior joins it, with twice its mean and a quarter
+    of its precision. The sigmoid's slope at 0 makes that the linear model's prior for small scores.
     """
 
     belief: GaussianBelief
     model: PMF
+    fitted: FittedPMF
+    skips_items = True
+    """A subclass says so again if it keeps `scores`."""
     search_space: ClassVar = {"c": [0.025, 0.05, 0.1, 0.2, 0.4], **PMF_SEARCH}
 
     def __init__(self, c: float = 0.1, **model: Any) -> None:
@@ -51,14 +60,22 @@ class GLMSigmoid(GLMLinear):
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
-        self.estimate = np.zeros((n_users, self.model.rank), np.float32)
-        self._vectors = np.zeros((n_users, 0, self.model.rank), np.float32)
-        self._signed = np.zeros((n_users, 0), np.float32)
+        prior = self.fitted.user_prior
+        self._precision, self._item_weights = prior.precision.astype(np.float32), prior.weights
+        self._centre = 2 * prior.mean.astype(np.float32)
+        self.estimate = np.tile(self._centre, (n_users, 1))
+        # Users x answers x (the item's vector, its weight, the signed rating), with room to grow.
+        self._answers = np.zeros((n_users, 0, self.model.rank + 2), np.float32)
+        self._halved = Gaussians(self.estimate / 2, self.belief.users.root)
+        self._search: BoundSearch | None = None
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        start = self.n_answers
         super().update(items, feedback)
-        self._vectors = np.concatenate([self._vectors, self.belief.features[items]], axis=1)
-        self._signed = np.concatenate([self._signed, feedback.signed], axis=1, dtype=np.float32)
+        if self.n_answers > self._answers.shape[1]:
+            self._answers = np.pad(self._answers, ((0, 0), (0, self.n_answers), (0, 0)))
+        answers = self.belief.features[items], self._item_weights[items], feedback.signed
+        self._answers[:, start : self.n_answers] = np.dstack(answers)
 
     def scores(self) -> np.ndarray:
         self.solve()
@@ -67,14 +84,54 @@ class GLMSigmoid(GLMLinear):
         scores += 2 * self.optimism() * self.belief.std()
         return scores
 
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        is_plain = type(self.belief) in (GaussianBelief, UncertainItemsBelief) and self.c >= 0
+        if not (declared(self, "skips_items") and is_plain) or allowed.size < _FEWEST_CELLS_TO_SKIP:
+            return super().act(allowed)
+        self.solve()
+        self._halved.mean, self._halved.root = self.estimate / 2, self.belief.users.root
+        slates, is_sure = self._best_of_shortlist(allowed)
+        if len(users := np.flatnonzero(~is_sure)):
+            means, bonuses = self._terms(users, self.belief.features)
+            slates[users] = self._top(np.tanh(means) + bonuses, allowed[users])
+        return slates
+
+    def _best_of_shortlist(self, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best among the items that lead without the link, and whether no other item can match them.
+
+        Another item's mean plus bonus is at most the shortlist's last, `L`. The link rises with a slope of at
+        most 1, so that item scores at most `tanh(L - B) + B`, where `B` bounds the bonuses.
+        """
+        features, width = self.belief.features, 2 * self.optimism()
+        if self._search is None:
+            self._search = BoundSearch(self._halved, features, np.zeros(len(features)), self.popularity)
+            prior_variances = np.vecdot(features @ np.linalg.inv(self._precision), features)
+            self._widest = self.model.noise * np.sqrt(prior_variances.max())
+        shortlist = self._search.top(width, allowed, self.slate_size + _SPARE_ITEMS)
+        means, bonuses = self._terms(slice(None), features[shortlist])
+        scores = np.tanh(means) + bonuses
+        best = np.lexsort((shortlist, -self.popularity[shortlist], -scores))[:, : self.slate_size]
+        others = np.tanh(means[:, -1] + bonuses[:, -1] - width * self._widest) + width * self._widest
+        is_sure = np.take_along_axis(scores, best, 1)[:, -1] > others + _TOLERANCE
+        return np.take_along_axis(shortlist, best, 1), is_sure & (shortlist[:, -1] >= 0)
+
+    def _terms(self, users: np.ndarray | slice, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What goes into the link, and the bonus, for these users and items."""
+        spread = features @ self._halved.root[users]
+        deviations = np.sqrt(np.einsum("uik,uik->ui", spread, spread))
+        return times(features, self._halved.mean[users]), 2 * self.optimism() * deviations
+
     def solve(self) -> None:
         """Move `estimate` to the root of Eq. 30.
 
         A / 4 bounds the curvature (Böhning), so steps by the belief's own inverse of A always converge.
         """
+        answers = self._answers[:, : self.n_answers]
+        vectors, weights, signed = answers[..., :-2], 2 * answers[..., -2], answers[..., -1].copy()
         for _ in range(_MOST_ITERATIONS):
-            residuals = self._signed - np.tanh(times(self._vectors, self.estimate / 2))  # twice Eq. 30's
-            gradient = 2 * times(self._vectors.mT, residuals) - self.model.ridge * self.estimate
+            residuals = signed - np.tanh(times(vectors, self.estimate / 2))  # twice Eq. 30's
+            pull = (self._centre - self.estimate) @ self._precision
+            gradient = times(vectors.mT, weights * residuals) + pull
             step = self.belief.users.times_covariance(gradient) / self.model.noise**2
             self.estimate += step
             if np.abs(step).max() < _TOLERANCE:

@@ -25,7 +25,6 @@ from icf_gym.storage import StrPath
 COLD_START, DRIFT, SIMULATED = "ICF-MovieLens-v0", "ICF-MovieLens-Drift-v0", "ICF-MovieLens-Simulated-v0"
 ICF_AGENTS = ("random", "pop", "greedy", "thompson", "epsilon-greedy", "linucb", "glm-linear", "glm-sigmoid")
 
-_PAPERS_MODEL = {"unrated_weight": 0.0}
 _PMF: dict[str, list[Any]] = {"rank": [5, 10, 20], "ridge": [3.0, 10.0, 20.0, 40.0]}
 _SEARCH: dict[str, dict[str, list[Any]]] = {
     "greedy": _PMF,
@@ -92,7 +91,7 @@ class Bench:
             settings = {}
             if name in _SEARCH:
                 found = self._tuned(name, case, env, metric, keywords) if self.tunes else shipped[case][name]
-                settings = _PAPERS_MODEL | found
+                settings = _papers_model(name) | found
             agents[name] = make_agent(name, **settings)
         return agents
 
@@ -111,7 +110,7 @@ class Bench:
         self, name: str, case: str, env: str, metric: str, keywords: Mapping[str, Any]
     ) -> dict[str, Any]:
         self.path("settings.toml", env, **keywords)
-        agent = make_agent(name, **_PAPERS_MODEL)
+        agent = make_agent(name, **_papers_model(name))
         best = tune(
             agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **{**self.keywords, **keywords}
         )
@@ -125,6 +124,10 @@ class Bench:
                 {"settings.toml": "\n".join("\n".join(lines) + "\n" for lines in cases).encode()}
             )
         return best.best_settings
+
+
+def _papers_model(agent: str) -> dict[str, Any]:
+    return {"unrated_weight": 0.0, "prior": "zero"} | ({"start": "raw"} if agent == "thompson" else {})
 
 
 def _papers_name(ratings: Ratings) -> str:

@@ -1,21 +1,25 @@
 """PMF by Gibbs sampling (ICF Eq. 12 to 18), which also says how uncertain each item's vector is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
-from icf_gym.errors import check_integer
+from icf_gym.errors import check_choice, check_integer
 from icf_gym.models.belief import GaussianBelief
+from icf_gym.models.bound_search import FEWEST_USERS
+from icf_gym.models.draw_search import DrawSearch
 from icf_gym.models.gaussians import times
 from icf_gym.models.pmf import PMF, FittedPMF
 from icf_gym.progress import steps_of
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
+
+_FEWEST_ITEMS_TO_SKIP = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,10 @@ class FittedGibbsPMF(FittedPMF):
         return np.linalg.cholesky(self.covariances.astype(np.float64)).astype(np.float32)
 
     @cached_property
+    def search(self) -> DrawSearch:
+        return DrawSearch(self.factors, self.roots)
+
+    @cached_property
     def quadratic_form(self) -> np.ndarray:
         """Pairs x items: times the products of a vector's entries, it gives `p' Psi p` for every item."""
         first, second = np.triu_indices(self.factors.shape[1])
@@ -46,20 +54,26 @@ class GibbsPMF(PMF):
 
     stored_as = "pmf-gibbs"
 
-    rank: int = 10
-    noise: float = 0.1
+    rank: int = 20
+    noise: float = 0.05
     burn_in: int = 10
     samples: int = 30
+    start: str = field(default="balanced", kw_only=True)
+    """"balanced" gives users and items the same scale first, as the MAP has. "raw" doesn't."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("burn_in", self.burn_in, 0)
         check_integer("samples", self.samples)
+        check_choice("start", self.start, ("balanced", "raw"))
 
     def fit(self, ratings: Ratings, seed: int = 0) -> FittedGibbsPMF:
         rng = np.random.default_rng(seed)
         by_user, by_item = self.both_ways(ratings)
-        items = anchor = self.item_factors(by_user, by_item, rng)
+        anchor = self.item_factors(by_user, by_item, rng)
+        if self.start == "balanced":
+            anchor = balanced_items(self.modes(by_user, anchor), anchor)
+        items = anchor
         mean, second_moment = np.zeros(items.shape), np.zeros((*items.shape, self.rank))
         for sweep in steps_of("Sampling PMF", self.burn_in + self.samples, len(ratings)):
             # The posterior is the same under any rotation, so the chain would drift round and average to
@@ -73,7 +87,9 @@ class GibbsPMF(PMF):
                 second_moment += roots @ roots.mT + np.einsum("ik,il->ikl", means, means, dtype=np.float64)
         mean /= self.samples
         covariances = second_moment / self.samples - np.einsum("ik,il->ikl", mean, mean)
-        return FittedGibbsPMF(mean.astype(np.float32), self.ridge, self.noise, covariances.astype(np.float32))
+        factors, covariances = mean.astype(np.float32), covariances.astype(np.float32)
+        prior = self.fit_prior(ratings, by_user, factors)
+        return FittedGibbsPMF(factors, self.ridge, self.noise, covariances, fitted_prior=prior)
 
     def conditionals(self, signed: "sparray", others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean and a square root of its covariance, given the columns' vectors (Eq. 13 to 18).
@@ -88,6 +104,15 @@ class GibbsPMF(PMF):
         return means, np.concatenate(roots)
 
 
+class _Sample(NamedTuple):
+    vectors: np.ndarray
+    offsets: np.ndarray
+    """How far each score that was drawn lies from its mean."""
+    items: np.ndarray | None
+    """Each user's items that have an offset, unless all do."""
+    rng: np.random.Generator
+
+
 class UncertainItemsBelief(GaussianBelief):
     """Samples draw the items' vectors too, and an update uses the vectors drawn (ICF Algorithm 1)."""
 
@@ -97,7 +122,7 @@ class UncertainItemsBelief(GaussianBelief):
         super().__init__(*fitted._prior(n_users))
         self._fitted = fitted
         self._pairs = np.triu_indices(fitted.factors.shape[1])
-        self._drawn: tuple[np.ndarray, np.ndarray, np.random.Generator] | None = None
+        self._drawn: _Sample | None = None
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         # Given the user's vector p, an item's score is a Gaussian with variance p' Psi p: one draw each.
@@ -105,26 +130,40 @@ class UncertainItemsBelief(GaussianBelief):
         offsets = (vectors[:, self._pairs[0]] * vectors[:, self._pairs[1]]) @ self._fitted.quadratic_form
         np.sqrt(np.abs(offsets, out=offsets), out=offsets)
         offsets *= rng.standard_normal(offsets.shape, np.float32)
-        self._drawn = vectors, offsets, rng
+        self._drawn = _Sample(vectors, offsets, None, rng)
         scores = self.scores(vectors)
         scores += offsets
         return scores
+
+    def sample_top(self, allowed: np.ndarray, slate_size: int, rng: np.random.Generator) -> np.ndarray | None:
+        """The best allowed items of a `sample` that draws few of them, or None where that doesn't pay."""
+        if len(allowed) < FEWEST_USERS or len(self.features) < _FEWEST_ITEMS_TO_SKIP:
+            return None
+        vectors = self.users.sample(rng)
+        slates, scores = self._fitted.search.top(vectors, allowed, slate_size, rng)
+        self._drawn = _Sample(vectors, scores - times(self.features[slates], vectors), slates, rng)
+        return slates if slates.min() >= 0 else None
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         if self._drawn is None:
             super().update(items, feedback)
             return
         for shown, signed in zip(items.T, feedback.signed.T, strict=True):
-            self._scorer.narrow(self.users.observe(self.drawn_vectors(shown), signed, self._fitted.noise**2))
+            noise = self.channels[0].noise[shown]
+            self._scorer.narrow(self.users.observe(self.drawn_vectors(shown), signed, noise))
         self._drawn = None
 
     def drawn_vectors(self, items: np.ndarray) -> np.ndarray:
-        """A vector for each user's item, drawn given the score that the last sample gave it."""
+        """A vector for each user's item, drawn given the score that the last sample gave it, if any."""
         assert self._drawn is not None
-        vectors, offsets, rng = self._drawn
+        vectors, offsets, scored, rng = self._drawn
         deviation = _draw(np.zeros_like(vectors), self._fitted.roots[items], rng)
         gain = times(self._fitted.covariances[items], vectors)
-        miss = offsets[np.arange(len(items)), items] - np.vecdot(deviation, vectors)
+        own = np.vecdot(deviation, vectors)
+        if scored is None:
+            miss = offsets[np.arange(len(items)), items] - own
+        else:
+            miss = np.where(scored == items[:, None], offsets - own[:, None], 0).sum(axis=1)
         return self.features[items] + deviation + gain * (miss / np.vecdot(gain, vectors))[:, None]
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
@@ -135,6 +174,16 @@ class UncertainItemsBelief(GaussianBelief):
         )
         branch._drawn = None
         return branch
+
+
+def balanced_items(users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """The items' half of the shortest factors with the same product: `V sqrt(S)`, where that is `U S V'`.
+
+    Least squares gets there very slowly, and a chain would take the drift on the way for uncertainty.
+    """
+    basis, triangle = np.linalg.qr(items)
+    left, values, _ = np.linalg.svd(triangle @ np.linalg.qr(users, "r").T, full_matrices=False)
+    return np.pad(basis @ (left * np.sqrt(values)), ((0, 0), (0, items.shape[1] - len(values))))
 
 
 def _draw(means: np.ndarray, roots: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,16 +1,17 @@
 """Probabilistic matrix factorisation (ICF 3.2.1), fitted to its MAP by alternating least squares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from icf_gym.data.ratings import Ratings
-from icf_gym.errors import check_integer, check_number, check_positive
+from icf_gym.errors import check_choice, check_integer, check_number, check_positive
 from icf_gym.models.base import FittedModel, Model
 from icf_gym.models.belief import Channel, GaussianBelief
 from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.user_prior import UserPrior
 from icf_gym.progress import steps_of
 
 if TYPE_CHECKING:
@@ -28,16 +29,21 @@ class FittedPMF(FittedModel):
     """Items x rank. An item with no training rating has zeros."""
     ridge: float
     noise: float
+    fitted_prior: UserPrior | None = field(default=None, kw_only=True)
+
+    @property
+    def user_prior(self) -> UserPrior:
+        n_items, rank = self.factors.shape
+        return self.fitted_prior or UserPrior.zero(n_items, rank, self.ridge)
 
     def belief(self, n_users: int) -> GaussianBelief:
         return GaussianBelief(*self._prior(n_users))
 
     def _prior(self, n_users: int) -> tuple[list[Channel], Gaussians]:
-        n_items, rank = self.factors.shape
-        zeros = np.zeros(n_items, np.float32)
-        root = np.eye(rank) * self.noise / np.sqrt(self.ridge)  # Eq. 10, with lambda = sigma^2 / sigma_p^2
-        channel = Channel("signed", self.factors, zeros, zeros + self.noise**2)
-        return [channel], Gaussians.prior(n_users, np.zeros(rank), root)
+        prior = self.user_prior
+        root = self.noise * np.linalg.inv(np.linalg.cholesky(prior.precision)).T
+        channel = Channel("signed", self.factors, np.zeros_like(prior.weights), self.noise**2 / prior.weights)
+        return [channel], Gaussians.prior(n_users, prior.mean, root)
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class PMF(Model):
     noise: float = 0.5
     """The paper's sigma. It scales the belief's spread, and leaves its mean alone."""
     iterations: int = 15
+    prior: str = field(default="fitted", kw_only=True)
+    """What a new user is expected to be like: "fitted" to the training users, or the paper's "zero"."""
 
     def __post_init__(self) -> None:
         check_integer("rank", self.rank, 1, MAX_RANK)
@@ -61,10 +69,18 @@ class PMF(Model):
         check_number("unrated_weight", self.unrated_weight, 0, 1)
         check_positive("noise", self.noise)
         check_integer("iterations", self.iterations)
+        check_choice("prior", self.prior, ("fitted", "zero"))
 
     def fit(self, ratings: Ratings, seed: int = 0) -> FittedPMF:
-        factors = self.item_factors(*self.both_ways(ratings), np.random.default_rng(seed))
-        return FittedPMF(factors, self.ridge, self.noise)
+        by_user, by_item = self.both_ways(ratings)
+        factors = self.item_factors(by_user, by_item, np.random.default_rng(seed))
+        prior = self.fit_prior(ratings, by_user, factors)
+        return FittedPMF(factors, self.ridge, self.noise, fitted_prior=prior)
+
+    def fit_prior(self, ratings: Ratings, by_user: "csr_array", factors: np.ndarray) -> UserPrior | None:
+        if self.prior == "zero":
+            return None
+        return UserPrior.fitted(ratings, by_user, self.modes(by_user, factors), factors, self.ridge)
 
     def both_ways(self, ratings: Ratings) -> "tuple[csr_array, sparray]":
         """The signed ratings by user and by item."""

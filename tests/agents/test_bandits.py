@@ -13,7 +13,7 @@ from scipy.stats import chisquare
 
 import icf_gym
 from helpers import RATINGS, ROOT, SMALL, items_of, ratings_of, stars
-from icf_agents import EpsilonGreedy, GLMLinear, GLMSigmoid, Interview, LinUCB
+from icf_agents import EpsilonGreedy, GLMLinear, GLMSigmoid, Interview, LinUCB, Thompson
 from icf_agents.interview import DISLIKE, LIKE, UNKNOWN, grow_tree
 from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.envs.scenario import Scenario
@@ -31,7 +31,7 @@ def started(agent, task, n_users=1):
     "keywords", [SMALL | {"horizon": 60}, pytest.param({"test_users": 20}, marks=pytest.mark.realdata)]
 )
 def test_linucb_is_algorithm_2(keywords):
-    agent = LinUCB(alpha=1.5, rank=6, ridge=2.0, noise=0.5)
+    agent = LinUCB(alpha=1.5, rank=6, ridge=2.0, noise=0.5, prior="zero")
     task = icf_gym.Task.of(Scenario.of(**keywords))
     vectors = task.fit(agent.model).factors.astype(float)
     trace = icf_gym.compare([agent], **keywords).runs[0].trace
@@ -61,8 +61,8 @@ def test_no_exploration_is_greedy(slate_size):
         assert (items_of(results, agent) == items_of(results, "greedy")).all(), agent
 
 
-def test_greedy_starts_with_the_most_popular_item(task):
-    assert (items_of(icf_gym.compare(["greedy"], **SMALL))[:, 0] == task.popularity.argmax()).all()
+def test_the_papers_greedy_starts_with_the_most_popular_item(task):
+    assert (items_of(icf_gym.compare(["greedy:prior=zero"], **SMALL))[:, 0] == task.popularity.argmax()).all()
 
 
 @pytest.mark.parametrize("name", ["greedy", "linucb:alpha=2,rank=7", "glm-linear", "empirical-bayes"])
@@ -80,6 +80,37 @@ def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size
             *(np.take_along_axis(scores, items, 1) for items in (slates, expected)), atol=1e-6
         )
         agent.update(slates, stars(*rng.integers(6, size=slates.shape)))
+
+
+@pytest.mark.parametrize("settings", [{}, {"c": 0}, {"c": 2}, {"prior": "zero"}, {"model": "pmf-gibbs"}])
+@pytest.mark.parametrize("slate_size", [1, 4])
+def test_the_sigmoids_shortlist_finds_what_scoring_every_item_does(settings, slate_size):
+    ratings, rng = synthetic_ratings(200, 700), np.random.default_rng(0)
+    agent = started(GLMSigmoid(rank=6, **settings), whole_task(ratings, None, slate_size), 200)
+    for step in range(20):
+        allowed = rng.random((200, ratings.n_items)) < rng.choice([0, 0.05, 0.9])
+        allowed[:, -5:] = True  # at times, too few to fill the shortlist
+        slates = agent.act(allowed)
+        assert agent._search is not None and np.take_along_axis(allowed, slates, 1).all()
+        scores = agent.scores()
+        expected = agent.best(scores, allowed)
+        assert step > 0 or (slates == expected).all()
+        np.testing.assert_allclose(
+            *(np.take_along_axis(scores, items, 1) for items in (slates, expected)), atol=2e-5
+        )
+        agent.update(slates, stars(*rng.integers(6, size=slates.shape)))
+
+
+def test_a_subclass_with_scores_of_its_own_is_obeyed():
+    task = whole_task(synthetic_ratings(100, 2500), None, 1)
+    for base in (Thompson, GLMSigmoid):
+
+        class Last(base):
+            def scores(self):
+                return np.tile(np.arange(task.n_items, dtype=float), (100, 1))
+
+        chosen = started(Last(rank=2), task, 100).act(np.ones((100, task.n_items), bool))
+        assert (chosen == task.n_items - 1).all()
 
 
 def test_the_search_compiles_where_nothing_is_writable(tmp_path):
@@ -105,8 +136,13 @@ def test_the_glm_width_grows_with_the_root_of_log_t(task):
 
 
 @pytest.mark.parametrize("ratings", [[5], [5, 5, 5, 5], [1, 5, 0, 2, 4, 5, 0, 3]])
-def test_the_sigmoid_estimate_matches_scipy(ratings, task):
-    agent = started(GLMSigmoid(rank=4, ridge=0.5), task)
+@pytest.mark.parametrize("prior", ["zero", "fitted"])
+def test_the_sigmoid_estimate_matches_scipy(prior, ratings, task):
+    agent = started(GLMSigmoid(rank=4, ridge=0.5, prior=prior), task)
+    mean, precision, weights = np.zeros(4), 0.5 * np.eye(4), 1
+    if prior == "fitted":
+        found = agent.fitted.fitted_prior
+        mean, precision, weights = found.mean, found.precision, found.weights[: len(ratings)]
     items, feedback = np.arange(len(ratings)), stars(ratings)
     agent.update(items[None], feedback)
     agent.solve()
@@ -114,14 +150,17 @@ def test_the_sigmoid_estimate_matches_scipy(ratings, task):
 
     def loss(user):
         chances = expit(vectors @ user)
-        return -(targets @ np.log(chances) + (1 - targets) @ np.log1p(-chances)) + 0.5 / 8 * user @ user
+        misfit = -(targets * np.log(chances) + (1 - targets) * np.log1p(-chances))
+        return np.sum(weights * misfit) + (user - 2 * mean) @ precision @ (user - 2 * mean) / 8
 
     np.testing.assert_allclose(agent.estimate[0], minimize(loss, np.zeros(4), tol=1e-10).x, atol=1e-3)
 
 
 def test_epsilon_is_the_share_of_random_items(task):
     n_items = task.n_items
-    chosen = started(EpsilonGreedy(epsilon=0.3), task, 20_000).act(np.ones((20_000, n_items), bool))
+    chosen = started(EpsilonGreedy(epsilon=0.3, prior="zero"), task, 20_000).act(
+        np.ones((20_000, n_items), bool)
+    )
     assert np.mean(chosen != task.popularity.argmax()) == pytest.approx(0.3 * (1 - 1 / n_items), abs=0.01)
 
 

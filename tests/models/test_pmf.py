@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, ks_2samp
 
 from helpers import RATINGS, ratings_of, stars
-from icf_gym.models import PMF, GibbsPMF
+from icf_gym import InputError
+from icf_gym.models import PMF, GibbsPMF, gibbs
+from icf_gym.models.draw_search import DrawSearch
 from icf_gym.models.gibbs import FittedGibbsPMF
 from icf_gym.models.pmf import FittedPMF
 
@@ -60,7 +62,80 @@ def test_the_belief_is_ridge_regression():
         np.testing.assert_allclose(belief.upper_bound(0.7)[user], mean + 0.7 * variance**0.5, atol=1e-5)
 
 
-def test_thompson_choices_and_updates_match_sampling_whole_vectors():
+@pytest.mark.parametrize("model", [PMF(rank=3), PMF(rank=3, unrated_weight=0), GibbsPMF(rank=3, noise=0.3)])
+def test_the_fitted_prior_has_the_training_users_moments(model):
+    fitted, dense = model.fit(RATINGS), RATINGS.matrix().toarray()
+    items, signed = fitted.factors.astype(float), np.where(dense > 0, (dense - 3) / 2, 0)
+    cells = np.where(dense > 0, 1, model.unrated_weight)
+    users = np.array(
+        [
+            np.linalg.solve(items.T * w @ items + 3 * np.eye(3), r @ items)
+            for w, r in zip(cells, signed, strict=True)
+        ]
+    )
+    counts = np.sqrt((dense > 0).sum(axis=1))
+    mean = np.average(users, 0, counts)
+    covariance = np.cov(users.T, aweights=counts, ddof=0) + np.eye(3) / 12 / (len(users) + 1)
+    noise = 2 * (np.average((signed - users @ items.T) ** 2, 0, counts) + 0.02)
+
+    belief, shown, feedback = fitted.belief(1), [3, 7, 9], stars([5, 0, 2])
+    np.testing.assert_allclose(belief.mean()[0], items @ mean, atol=1e-5)
+    belief.update(np.array([shown]), feedback)
+    # Conditioning the joint Gaussian of all the scores.
+    joint = items @ covariance @ items.T
+    gain = joint[:, shown] @ np.linalg.inv(joint[np.ix_(shown, shown)] + np.diag(noise[shown]))
+    expected = items @ mean + gain @ (feedback.signed[0] - items[shown] @ mean)
+    np.testing.assert_allclose(belief.mean()[0], expected, atol=1e-4)
+    variance = (2 * model.noise) ** 2 * np.diag(joint - gain @ joint[shown])
+    np.testing.assert_allclose(belief.variance()[0], variance, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [PMF(), GibbsPMF()])
+@pytest.mark.parametrize("n_users", [1, 3])
+def test_a_prior_is_fitted_to_fewer_users_than_its_rank(model, n_users):
+    belief = model.fit(FOUR.of_users(np.arange(n_users))).belief(1)
+    assert np.isfinite(belief.upper_bound(1)).all() and belief.users.variance.min() > 0
+
+
+@pytest.mark.parametrize("setting", ["prior", "start"])
+def test_an_unknown_choice_is_refused(setting):
+    with pytest.raises(InputError, match=setting):
+        GibbsPMF(**{setting: "flat"})
+
+
+def test_balancing_keeps_the_product_and_evens_the_scales():
+    rng = np.random.default_rng(0)
+    users, items = rng.normal(size=(9, 3)) / 10, rng.normal(size=(7, 3)) * [50, 5, 1]
+    new_items = gibbs.balanced_items(users, items)
+    new_users = users @ items.T @ np.linalg.pinv(new_items.T)
+    np.testing.assert_allclose(new_users @ new_items.T, users @ items.T, atol=1e-9)
+    np.testing.assert_allclose(new_users.T @ new_users, new_items.T @ new_items, atol=1e-9)
+
+
+@pytest.mark.parametrize("cutoff", [0.5, 2.0, 3.5])  # a low one gives the tail a large part
+def test_skipping_items_leaves_the_distribution_of_the_best_draws(cutoff):
+    n, n_items, rng = 20_000, 400, np.random.default_rng(0)
+    factors = rng.normal(size=(n_items, 3)) * rng.lognormal(-2, 0.7, (n_items, 1)).clip(0, 0.3)
+    roots = np.tril(rng.normal(size=(n_items, 3, 3))) * rng.uniform(0.02, 0.12, (n_items, 1, 1))
+    vector, allowed = np.array([1, -0.5, 0.3]), rng.random(n_items) < 0.8
+    slates, scores = DrawSearch(factors, roots, cutoff).top(
+        np.tile(vector, (n, 1)), np.tile(allowed, (n, 1)), 2, rng
+    )
+    assert allowed[slates].all() and (slates[:, 0] != slates[:, 1]).all()
+
+    every = rng.normal(factors @ vector, np.linalg.norm(vector @ roots, axis=1), (n, n_items))
+    every[:, ~allowed] = -np.inf
+    for ours, our_scores, theirs in zip(slates.T, scores.T, np.argsort(-every).T, strict=False):
+        counts = np.array([np.bincount(items, minlength=n_items) for items in (ours, theirs)])
+        is_common = counts.sum(axis=0) >= 20
+        table = np.column_stack([counts[:, is_common], counts[:, ~is_common].sum(axis=1)])
+        assert chi2_contingency(table).pvalue > 0.001
+        assert ks_2samp(our_scores, every[np.arange(n), theirs]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("skips", [False, True])
+def test_thompson_choices_and_updates_match_sampling_whole_vectors(skips, monkeypatch):
+    monkeypatch.setattr(gibbs, "_FEWEST_ITEMS_TO_SKIP", 0)
     n, rng = 40_000, np.random.default_rng(0)
     factors = np.float32([[1, 0], [0.6, 0.6], [0, 0.2], [-0.5, 0.3]])
     roots = np.float32(
@@ -68,7 +143,9 @@ def test_thompson_choices_and_updates_match_sampling_whole_vectors():
     )
     belief = FittedGibbsPMF(factors, 1.0, 1.0, roots @ roots.mT).belief(n)
     belief.users.mean[:] = [0.5, 0.2]
-    ours = belief.sample(rng).argmax(axis=1)
+    ours = (
+        belief.sample_top(np.ones((n, 4), bool), 2, rng)[:, 0] if skips else belief.sample(rng).argmax(axis=1)
+    )
     our_vectors = belief.drawn_vectors(ours)
 
     users = rng.normal([0.5, 0.2], size=(n, 2))

@@ -1,0 +1,118 @@
+"""Each user's best items under one draw of every item's score, exactly, while drawing few of them.
+
+A score is its mean plus a deviation times a standard normal `z`. The few items whose `z` is above `_CUTOFF`
+are found by geometric skips, and scored. Every other item has `z <= _CUTOFF`, which bounds its score, and it
+is drawn only if that bound could win. Items come longest first, so Cauchy-Schwarz ends the search early.
+"""
+
+import math
+
+import numpy as np
+
+from icf_gym.models.compiling import compiled
+
+_CUTOFF = 3.5
+_BLOCK = 128
+_ROUNDING = 1.001
+
+
+class DrawSearch:
+    def __init__(self, factors: np.ndarray, roots: np.ndarray, cutoff: float = _CUTOFF) -> None:
+        """`roots` are square roots of the covariances of the items' vectors."""
+        self._cutoff = cutoff
+        self._factors, self._roots = (np.array(part, np.float32, order="C") for part in (factors, roots))
+        # An item's deviation is at most its stretch times that of an item with the mean covariance.
+        self._typical = np.linalg.cholesky(np.tensordot(roots, roots.astype(float), ((0, 2), (0, 2))))
+        self._typical /= np.sqrt(len(roots))
+        whitened = np.linalg.inv(self._typical) @ roots
+        stretches = _ROUNDING * np.sqrt(np.linalg.eigvalsh(whitened @ whitened.mT)[:, -1])
+        lengths = _ROUNDING * np.linalg.norm(factors, axis=1)
+        order = np.argsort(-lengths, kind="stable")
+        self._items = items = np.pad(order, (0, -len(order) % _BLOCK), "edge").reshape(-1, _BLOCK)
+        self._blocks = np.column_stack([factors, stretches])[items].mT.astype(np.float32, order="C")
+        reach = np.column_stack([lengths, stretches])[items].max(axis=1)
+        self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
+
+    def top(
+        self, vectors: np.ndarray, allowed: np.ndarray, slate_size: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The slates of users with these vectors, and the scores drawn. -1 is for want of allowed items."""
+        if allowed.shape != (len(vectors), len(self._factors)):
+            raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
+        slates = np.full((len(vectors), slate_size), -1, np.int64)
+        scores = np.full(slates.shape, -np.inf, np.float32)
+        slack = self._cutoff * np.linalg.norm(vectors @ self._typical, axis=1)
+        users = np.column_stack([vectors, slack]).astype(np.float32, order="C")
+        tables = self._factors, self._roots, self._items, self._blocks, self._tails
+        allowed = np.require(allowed, bool, ["C", "W"])
+        _search(users, allowed, *tables, self._cutoff, rng.integers(2**32), slates, scores)
+        return slates, scores
+
+
+@compiled(
+    "void(f4[:,::1], b1[:,::1], f4[:,::1], f4[:,:,::1], i8[:,::1], f4[:,:,::1], f4[:,::1], "
+    "f8, u4, i8[:,::1], f4[:,::1])"
+)
+def _search(
+    users: np.ndarray,
+    allowed: np.ndarray,
+    factors: np.ndarray,
+    roots: np.ndarray,
+    items: np.ndarray,
+    blocks: np.ndarray,
+    tails: np.ndarray,
+    cutoff: float,
+    seed: int,
+    slates: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    np.random.seed(seed)  # numba's own generator, not NumPy's
+    (n_items, rank), last = factors.shape, slates.shape[1] - 1
+    chance_above = math.erfc(cutoff / math.sqrt(2)) / 2
+    drawn_for, bounds = np.full(n_items, -1, np.int32), np.empty(_BLOCK, np.float32)
+
+    def offer(user: int, item: int, z: float) -> None:
+        drawn_for[item] = user
+        mean = variance = 0.0
+        for j in range(rank):
+            mean += users[user, j] * factors[item, j]
+            projected = np.float32(0)
+            for k in range(rank):
+                projected += users[user, k] * roots[item, k, j]
+            variance += projected * projected
+        score, position = mean + z * math.sqrt(variance), last
+        if score > scores[user, last]:
+            while position and score > scores[user, position - 1]:
+                scores[user, position] = scores[user, position - 1]
+                slates[user, position] = slates[user, position - 1]
+                position -= 1
+            scores[user, position], slates[user, position] = score, item
+
+    for user in range(len(users)):
+        item = np.random.geometric(chance_above) - 1
+        while item < n_items:
+            if allowed[user, item]:
+                z = math.sqrt(cutoff**2 + 2 * np.random.exponential())  # Marsaglia's (1964) normal tail
+                while np.random.random() * z > cutoff:
+                    z = math.sqrt(cutoff**2 + 2 * np.random.exponential())
+                offer(user, item, z)
+            item += np.random.geometric(chance_above)
+
+        length = np.sqrt(np.sum(users[user, :rank] ** 2))
+        for block in range(len(blocks)):
+            if length * tails[block, 0] + users[user, rank] * tails[block, 1] < scores[user, last]:
+                break
+            bounds[:] = 0
+            for k in range(rank + 1):
+                weight = users[user, k]
+                for at in range(_BLOCK):
+                    bounds[at] += weight * blocks[block, k, at]
+            for at in range(_BLOCK):
+                if bounds[at] < scores[user, last]:
+                    continue
+                item = items[block, at]
+                if allowed[user, item] and drawn_for[item] != user:
+                    z = np.random.standard_normal()
+                    while z > cutoff:
+                        z = np.random.standard_normal()
+                    offer(user, item, z)
