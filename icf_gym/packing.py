@@ -76,7 +76,8 @@ def pack(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
         if kind := registered_name(type(value)):
             settings = value.settings()
             state = {name: part for name, part in _attributes(value).items() if name not in settings}
-            return {"kind": kind, "settings": members(settings, where), "state": members(state, where)}
+            registry = "kind" if declared(value, "stored_as") else "agent"  # they may share a name
+            return {registry: kind, "settings": members(settings, where), "state": members(state, where)}
         return {
             "class": type(value).__qualname__,
             "defined_in": type(value).__module__,
@@ -95,10 +96,10 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             {name: unpack(part, arrays) for name, part in tree.get(group, {}).items()}
             for group in ("settings", "state")
         )
-        instance = _constructed(tree["kind"], settings) if "kind" in tree else _blank(tree, state)
+        instance = _blank(tree, state) if "class" in tree else _constructed(_registered(tree), settings)
         vars(instance).update(state)
         # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
-        bases = [base for base in type(instance).__mro__ if "kind" in tree or not is_ours(base)]
+        bases = [base for base in type(instance).__mro__ if "class" not in tree or not is_ours(base)]
         needed = {name for base in bases for name in declared(base, "learned", ())}
         _check_names(type(instance), needed & set(vars(instance)), needed)
         return instance
@@ -130,12 +131,17 @@ def parameters_of(kind: type) -> list[str]:
     return [name for name, p in constructor_of(kind).parameters.items() if p.kind != p.VAR_KEYWORD]
 
 
-def _constructed(name: str, settings: dict[str, Any]) -> Any:
-    """A registered kind is rebuilt through its constructor."""
-    kinds = {declared(kind, "stored_as"): kind for kind in _subclasses(Storable)}
-    if name not in kinds and name not in registered_agents():
-        raise InputError(f"The file holds a {name!r}, which isn't installed here. Install its package.")
-    kind = kinds.get(name) or resolve_name(registered_agents()[name])
+def _registered(tree: Mapping[str, Any]) -> Any:
+    if "kind" in tree:
+        return {declared(kind, "stored_as"): kind for kind in _subclasses(Storable)}[tree["kind"]]
+    if tree["agent"] not in registered_agents():
+        raise InputError(
+            f"The file holds a {tree['agent']!r}, which isn't installed here. Install its package."
+        )
+    return resolve_name(registered_agents()[tree["agent"]])
+
+
+def _constructed(kind: Any, settings: dict[str, Any]) -> Any:
     try:
         instance = kind(**settings)
     except TypeError:

@@ -6,6 +6,7 @@ from typing import Any
 from icf_agents.bandits import ActiveLearning, EmpiricalBayes, EpsilonGreedy, Greedy, LinUCB, Thompson
 from icf_agents.baselines import MostLiked, Pop, Random
 from icf_agents.diverse import Diverse
+from icf_agents.exposure import ExposureGreedy
 from icf_agents.glm import GLMLinear, GLMSigmoid
 from icf_agents.interview import Interview
 from icf_agents.item_ucb import ItemUCB
@@ -18,6 +19,7 @@ __all__ = [
     "Diverse",
     "EmpiricalBayes",
     "EpsilonGreedy",
+    "ExposureGreedy",
     "GLMLinear",
     "GLMSigmoid",
     "Greedy",

@@ -95,7 +95,7 @@ class Task(Immutable):
     def fit(self, model: Model) -> FittedModel:
         """`model` fitted to the training users, once however many agents ask."""
         if model.key() not in self._fits:
-            self.remember(model, model.fit(self.ratings, self.seed))
+            self.remember(model, model.suited_to(self.min_ratings).fit(self.ratings, self.seed))
         return self._fits[model.key()][1]
 
     def remember(self, model: Model, fitted: FittedModel) -> None:

@@ -112,7 +112,7 @@ def _clock() -> float:
 
 def _fit(task: Task, model: Model) -> _Fit:
     start = _clock()
-    return _Fit(model, model.fit(task.ratings, task.seed), _clock() - start)
+    return _Fit(model, replace(task).fit(model), _clock() - start)
 
 
 def _run(job: Job, fits: list[_Fit]) -> Outcome:

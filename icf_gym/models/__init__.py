@@ -8,13 +8,26 @@ from icf_gym.errors import check_choice
 from icf_gym.models.base import FittedModel, Model
 from icf_gym.models.belief import Belief, GaussianBelief
 from icf_gym.models.empirical import Empirical
+from icf_gym.models.exposure import Exposure
 from icf_gym.models.gibbs import GibbsPMF
 from icf_gym.models.matchbox import Matchbox
 from icf_gym.models.pmf import PMF
 
-__all__ = ["PMF", "Belief", "Empirical", "FittedModel", "GaussianBelief", "GibbsPMF", "Matchbox", "Model"]
+__all__ = [
+    "PMF",
+    "Belief",
+    "Empirical",
+    "Exposure",
+    "FittedModel",
+    "GaussianBelief",
+    "GibbsPMF",
+    "Matchbox",
+    "Model",
+]
 
-MODELS: dict[str, type[Model]] = {model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical)}
+MODELS: dict[str, type[Model]] = {
+    model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical, Exposure)
+}
 
 
 def make_model(model: str | Model, **settings: Any) -> Model:

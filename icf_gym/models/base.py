@@ -33,6 +33,10 @@ class Model(Storable, ABC):
             seed: For whatever is random.
         """
 
+    def suited_to(self, min_ratings: int) -> "Model":
+        """Give the settings for a task whose new users have at least this many ratings."""
+        return self
+
     def key(self) -> Hashable:
         """Models with equal keys share one fit. Every attribute counts, whether it is a field or not."""
         return type(self), *((name, _hashable(value)) for name, value in vars(self).items())

@@ -9,6 +9,7 @@ from helpers import RATINGS, items_of
 from icf_gym.packing import registered_agents
 
 QUICK = {"ppo": {"steps": 1}, "dqn": {"steps": 300}, "nicf": {"steps": 300}, "voi": {"iterations": 5}}
+QUICK["exposure"] = {"sweeps": 6}
 GRUMP, LONER = 9001, 9002
 _frame = RATINGS.to_frame()
 _extra = [(GRUMP, item, 1, item) for item in range(1, 21)] + [(LONER, item, 5, item) for item in (1, 2, 777)]
@@ -60,7 +61,7 @@ def test_live_recommendations_survive_saving(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["greedy", "epsilon-greedy", "linucb", "thompson", "active-learning", "voi"])
-@pytest.mark.parametrize("model", ["pmf", "pmf-gibbs", "matchbox", "empirical"])
+@pytest.mark.parametrize("model", ["pmf", "pmf-gibbs", "matchbox", "empirical", "exposure,sweeps=4"])
 def test_policies_run_on_any_model(name, model):
     steps = run(f"{name}:model={model}", slate_size=2, horizon=3).steps()
     assert len(steps.drop_duplicates(["user", "item"])) == 6 * len(USERS)

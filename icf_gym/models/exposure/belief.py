@@ -1,0 +1,179 @@
+"""A fitted exposure model, and its online updates for new users."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from icf_gym.data.scale import Feedback
+from icf_gym.identity import declared
+from icf_gym.models.base import FittedModel
+from icf_gym.models.belief import Belief, Channel, GaussianBelief
+from icf_gym.models.exposure.search import best_chances
+from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.ordinal import Levels
+from icf_gym.models.scorer import Scorer
+
+CERTAIN = 8.0
+"""The offset of a channel that the data doesn't have: everything is seen, or whatever is seen is a hit."""
+_NO_OR_YES = Levels(np.array([0.0, 1.0]), np.zeros(1))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedExposure(FittedModel):
+    """Each array has two channels on its first axis: being seen, and the rating less `cut`.
+
+    An item is a hit if both its noisy scores are positive.
+    """
+
+    stored_as = "fitted exposure"
+
+    loadings: np.ndarray
+    offsets: np.ndarray
+    noise: np.ndarray
+    sees: str
+    """The field of `Feedback` that says whether an item was seen."""
+    cut: float
+
+    def belief(self, n_users: int) -> "ExposureBelief":
+        rank = self.loadings.shape[-1]
+        channels = map(Channel, (self.sees, "rating"), self.loadings, self.offsets, self.noise)
+        return ExposureBelief(
+            list(channels), Gaussians.prior(n_users, np.zeros(rank), np.eye(rank)), self.cut
+        )
+
+
+class ExposureBelief(GaussianBelief):
+    """An answer is a moment-matched probit update for being seen, then if it was, a Gaussian one."""
+
+    previews_exactly = True
+    searches = True
+    """Lets `top` skip most items. A subclass says so again if it keeps `mean`."""
+
+    def __init__(self, channels: list[Channel], users: Gaussians, cut: float) -> None:
+        super().__init__(channels, users)
+        self._cut = cut
+        self._tables: Any = None
+        self._scorers = [Scorer(users, channel.features, channel.offsets) for channel in channels]
+
+    def mean(self) -> np.ndarray:
+        return _chance(*self._predictive(0)) * _chance(*self._predictive(1))
+
+    def variance(self) -> np.ndarray:
+        """Of the chance, over the user's vector, to first order in each channel."""
+        predictive = self._predictive(0), self._predictive(1)
+        parts = (
+            np.exp(-(mean**2) / spread) / (2 * np.pi) * (1 - channel.noise / spread) * _chance(*other) ** 2
+            for channel, (mean, spread), other in zip(
+                self.channels, predictive, predictive[::-1], strict=True
+            )
+        )
+        return np.abs(sum(parts))
+
+    def upper_bound(self, width: float) -> np.ndarray:
+        return Belief.upper_bound(self, width)
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        vectors = self.users.sample(rng)
+        seen, liked = (
+            _chance(scorer.scores(vectors), channel.noise)
+            for scorer, channel in zip(self._scorers, self.channels, strict=True)
+        )
+        return seen * liked
+
+    def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
+        if width or not declared(self, "searches"):
+            return Belief.top(self, width, allowed, slate_size, popularity)
+        if self._tables is None:
+            self._tables = self._search_tables(popularity)
+        basis, offsets, *tables = self._tables
+        means = self.users.mean @ basis
+        means += offsets
+        slates = np.zeros((len(allowed), slate_size), np.int64)
+        mask = np.require(allowed, bool, ["C", "W"])
+        best_chances(means.reshape(len(mask), 2, -1), self.users.root, mask, *tables, slates)
+        return slates
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        for position, shown in enumerate(items.T):
+            seen = getattr(feedback, self.channels[0].reads)[:, position].astype(bool)
+            self._take(shown, seen, feedback.rating[:, position] - self._cut)
+
+    def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
+        branch, channels = copy(self), [channel.over(items) for channel in self.channels]
+        ExposureBelief.__init__(branch, channels, self.users.copies(user, n_copies), self._cut)
+        return branch
+
+    def imagine(self, item: int, rng: np.random.Generator) -> None:
+        vectors = self.users.sample(rng)
+        seen, rating = (
+            vectors @ features[item]
+            + offsets[item]
+            + np.sqrt(noise[item]) * rng.standard_normal(len(vectors))
+            for _, features, offsets, noise in self.channels
+        )
+        self._take(np.full(len(vectors), item), seen > 0, rating)
+
+    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        # The outcomes are unseen, a miss and a hit. Each moves the mean by a probit update in each channel.
+        predictive, covariance = (self._predictive(0), self._predictive(1)), self.users.covariance
+        asked = [(mean[:, candidates], spread[:, candidates]) for mean, spread in predictive]
+        gains = [channel.features[candidates] @ covariance for channel in self.channels]
+        (unseen, seen), (miss, hit) = (
+            _NO_OR_YES.evidence(np.arange(2)[:, None, None], *some)[0][..., None] * gain
+            for some, gain in zip(asked, gains, strict=True)
+        )
+        shifts = np.array([unseen, seen + miss, seen + hit], np.float32)
+        sees, likes = (
+            _chance(mean[:, None] + shifts @ channel.features.T, spread[:, None])
+            for (mean, spread), channel in zip(predictive, self.channels, strict=True)
+        )
+        is_seen, is_liked = (_chance(*some) for some in asked)
+        return np.array([1 - is_seen, is_seen * (1 - is_liked), is_seen * is_liked]), sees * likes
+
+    def _take(self, items: np.ndarray, seen: np.ndarray, rating: np.ndarray) -> None:
+        for at, channel in enumerate(self.channels):
+            _, features, offsets, noise = channel.over(items)
+            projected = self.users.project(features)
+            mean, spread = (
+                offsets + np.vecdot(features, self.users.mean),
+                np.vecdot(projected, projected) + noise,
+            )
+            if at == 0:
+                pull, shrink = _NO_OR_YES.evidence(seen.astype(np.intp), mean, spread)
+            else:
+                pull, shrink = seen * (rating - mean) / spread, seen / spread
+            narrowing = self.users.match(projected, pull, shrink)
+            for scorer in (self._scorer, *self._scorers):
+                scorer.narrow(narrowing)
+
+    def _predictive(self, at: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of a channel's noisy scores, users x items."""
+        scorer = self._scorers[at]
+        return scorer.scores(self.users.mean), scorer.variance() + self.channels[at].noise
+
+    def _search_tables(self, popularity: np.ndarray) -> Any:
+        """The items, most promising first. The prior's variances bound all later ones."""
+        _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
+        spreads = 1.0001 * (np.vecdot(loadings, loadings) + noise)
+        order = np.argsort(-_chance(offsets, spreads).prod(axis=0), kind="stable")
+        loadings, offsets, noise, spreads = (
+            part.take(order, axis=1) for part in (loadings, offsets, noise, spreads)
+        )
+        basis = np.ascontiguousarray(loadings.reshape(offsets.size, -1).T)
+        standing = popularity - np.arange(len(popularity)) / len(popularity)
+        return (
+            basis,
+            offsets.ravel(),
+            order,
+            loadings,
+            noise,
+            standing,
+            np.tile(spreads, (len(self.users.mean), 1, 1)),
+        )
+
+
+def _chance(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """That a Gaussian is positive."""
+    return _NO_OR_YES.expected(mean, variance)

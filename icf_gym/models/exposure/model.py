@@ -1,0 +1,142 @@
+"""Fitting the exposure model: choose the dense part, sample it, merge the samples, and fold in the rest."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from icf_gym.data.ratings import Ratings
+from icf_gym.data.scale import Scale
+from icf_gym.errors import check_integer
+from icf_gym.models.base import Model
+from icf_gym.models.exposure.belief import CERTAIN, FittedExposure
+from icf_gym.models.exposure.chain import Chain
+from icf_gym.models.exposure.folding import details_of, folded_in
+from icf_gym.progress import progress_bar
+
+_MOST_SAMPLES = 48
+_FEWEST_ELIGIBLE = 40
+_RATINGS_PER_USER = 150  # on average; fewer users are sampled where they have more
+_PRIOR_USERS = 30
+_COMPLETE = 0.98  # the share of cells from which being rated says nothing
+
+
+@dataclass(frozen=True)
+class Exposure(Model):
+    """A probit for having seen an item, and a Gaussian for its rating. The reward is the chance of a hit."""
+
+    stored_as = "exposure"
+
+    rank: int = 32
+    """The length of a user's vector in the sampler. The belief merges the samples into twice this."""
+    sweeps: int = 240
+    max_items: int = 1500
+    max_users: int = 4000
+    """With `max_items`, the dense part that is sampled. They bound the cost on large data."""
+    min_ratings: int | None = None
+    """New users are taken to resemble the training users with this many ratings. By default, the task's."""
+
+    def __post_init__(self) -> None:
+        check_integer("rank", self.rank, 1, 128)
+        check_integer("sweeps", self.sweeps, 2)
+        check_integer("max_items", self.max_items, 2, 20_000)
+        check_integer("max_users", self.max_users, 2, 100_000)
+        if self.min_ratings is not None:
+            check_integer("min_ratings", self.min_ratings, 0)
+
+    def suited_to(self, min_ratings: int) -> Self:
+        return replace(self, min_ratings=min_ratings) if self.min_ratings is None else self
+
+    def fit(self, ratings: Ratings, seed: int = 0) -> FittedExposure:
+        rng = np.random.default_rng(seed)
+        sample, eligible = self._users(ratings, rng)
+        by_likes = np.lexsort((-sample.item_counts, -sample.item_likes))
+        dense = np.sort(by_likes[sample.item_counts[by_likes] > 0][: self.max_items])
+
+        levels = np.unique(sample.values)
+        is_complete = sample.item_counts[dense].mean() > _COMPLETE * sample.n_users
+        # Complete likes and dislikes are best served by the probit, so there a hit stands in for being seen.
+        sees = "hit" if is_complete and len(levels) == 2 else "rated"
+        events = sample.matrix(sample.mapped(sample.scale.is_hit) if sees == "hit" else np.ones(len(sample)))
+        seen = (
+            None if is_complete and len(levels) > 2 else np.ascontiguousarray(events[:, dense].toarray() > 0)
+        )
+        is_rated = len(levels) > 1 and sees == "rated"
+        centre, spread = (sample.values.mean(), sample.values.std()) if is_rated else (0.0, 1.0)
+        standard = sample.matrix(sample.mapped(lambda values: (values - centre) / spread))
+
+        details = details_of(ratings.catalogue)
+        chain = Chain(seen, standard[:, dense] if is_rated else None, details[dense], self.rank, rng)
+        importance = np.sqrt(sample.item_likes[dense] + 1)
+        items, noise, users = _merged(*self._samples(chain, eligible), importance, 2 * self.rank)
+        items, noise = folded_in(items, noise, dense, users, events, standard, details)
+
+        cut = _cut(levels, ratings.scale)
+        items[1] *= spread
+        items[1, :, -1] += centre - cut
+        noise[1] *= spread**2
+        for channel in np.flatnonzero([seen is None, not is_rated]):
+            items[channel], items[channel, :, -1], noise[channel] = 0, CERTAIN, 1
+        return FittedExposure(np.ascontiguousarray(items[..., :-1]), items[..., -1].copy(), noise, sees, cut)
+
+    def _users(self, ratings: Ratings, rng: np.random.Generator) -> tuple[Ratings, np.ndarray]:
+        """The users to sample with, eligible ones first; and a mask of the eligible among them."""
+        counts = ratings.user_counts
+        fewest = min(self.min_ratings or 0, np.sort(counts)[-min(_FEWEST_ELIGIBLE, len(counts))])
+        order = np.lexsort((rng.random(len(counts)), counts < fewest))[: self.max_users]
+        is_affordable = (
+            np.cumsum(counts[order].clip(max=self.max_items)) <= _RATINGS_PER_USER * self.max_users
+        )
+        sample = ratings.of_users(order[is_affordable | (np.arange(len(order)) < 2)])
+        return sample, sample.user_counts >= fewest
+
+    def _samples(self, chain: Chain, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Samples of the items, noise and users, each in terms in which the eligible users are N(0, I)."""
+        kept = set(np.linspace(self.sweeps // 4, self.sweeps - 1, _MOST_SAMPLES).astype(int).tolist())
+        items, noise, users = [], [], []
+        with progress_bar("Sampling the exposure model", self.sweeps) as update:
+            for sweep in range(self.sweeps):
+                chain.sweep(moves_users=sweep >= min(8, self.sweeps // 8))
+                if sweep in kept:
+                    vectors = chain.users[:, :-1].astype(np.float64)
+                    mean = vectors[eligible].mean(axis=0)
+                    centred = vectors[eligible] - mean
+                    # Shrunk to the prior, since there may be hardly more eligible users than dimensions.
+                    covariance = (centred.T @ centred + _PRIOR_USERS * np.eye(self.rank)) / (
+                        len(centred) + _PRIOR_USERS
+                    )
+                    change = np.eye(self.rank + 1)
+                    change[:-1, :-1], change[:-1, -1] = np.linalg.cholesky(covariance), mean
+                    items.append(chain.items @ change.astype(np.float32))
+                    users.append(np.linalg.solve(change[:-1, :-1], (vectors - mean).T).T.astype(np.float32))
+                    noise.append([np.ones_like(chain.noise), chain.noise.copy()])
+                update(advance=1)
+        return np.array(items), np.array(noise), np.array(users)
+
+
+def _cut(levels: np.ndarray, scale: Scale) -> float:
+    """Halfway between the highest rating that misses and the lowest that hits."""
+    are_hits = scale.is_hit(levels)
+    return float(levels[~are_hits].max(initial=scale.low) + levels[are_hits].min(initial=scale.high)) / 2
+
+
+def _merged(
+    items: np.ndarray, noise: np.ndarray, users: np.ndarray, importance: np.ndarray, max_rank: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One set of items, noise and users, whose scores vary as those of all the samples do together.
+
+    Samples differ by rotations, so they can't be averaged. They are put side by side and cut back to their
+    principal directions, and the variance that this loses goes into the noise.
+    """
+    from scipy.linalg import eigh
+
+    loadings, vectors = (
+        np.concatenate(part, axis=-1) / np.float32(len(items) ** 0.5) for part in (items[..., :-1], users)
+    )
+    weighted = (loadings * importance[:, None].astype(np.float32)).reshape(-1, loadings.shape[-1])
+    size = weighted.shape[1]
+    directions = eigh(weighted.T @ weighted, subset_by_index=[max(0, size - max_rank), size - 1])[1][:, ::-1]
+    kept, offsets = loadings @ directions, items[..., -1]
+    lost = np.vecdot(loadings, loadings) - np.vecdot(kept, kept) + offsets.var(axis=0)
+    merged = np.concatenate([kept, offsets.mean(axis=0)[..., None]], axis=-1)
+    return merged, noise.mean(axis=0) + lost.clip(0), vectors @ directions
