@@ -6,6 +6,7 @@ import numpy as np
 
 from icf_gym import BeliefAgent, Task
 from icf_gym.errors import check_integer, check_number
+from icf_gym.identity import declared
 from icf_gym.models import Belief, Matchbox
 
 
@@ -56,15 +57,25 @@ class VOI(BeliefAgent):
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)
         n_candidates = min(max(self.n_best + self.reserve * self.is_asking, self.slate_size), n_allowed)
-        pools = self._pools(allowed, min(n_candidates + n_future + self.reserve, n_allowed))
-        return np.stack(
-            [pool[self._slate(user, pool, n_candidates, n_future)] for user, pool in enumerate(pools)]
-        )
+        means = self.belief.mean()
+        pools = self._pools(means, allowed, min(n_candidates + n_future + self.reserve, n_allowed))
+        rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1) * (not self.is_asking)
+        if self.slate_size == 1 and declared(self.belief, "previews_pools"):
+            futures = [
+                best_future(*preview, [], np.arange(n_candidates), n_future, self.repeats_pay)
+                for preview in self.belief.preview_pools(pools, n_candidates)
+            ]
+            slates = (rewards + self.alpha * np.concatenate(futures)).argmax(axis=1, keepdims=True)
+        else:
+            slates = np.array(
+                [self._slate(user, pool, rewards[user], n_future) for user, pool in enumerate(pools)]
+            )
+        return np.take_along_axis(pools, slates, axis=1)
 
-    def _pools(self, allowed: np.ndarray, size: int) -> np.ndarray:
+    def _pools(self, means: np.ndarray, allowed: np.ndarray, size: int) -> np.ndarray:
         """Each user's items of highest mean, best first, with ties broken by popularity."""
         by_popularity = np.argsort(-self.popularity, kind="stable")
-        scores = np.where(allowed, -self.belief.mean(), np.inf)[:, by_popularity]
+        scores = np.where(allowed, -means, np.inf).take(by_popularity, axis=1)
         cuts = np.partition(scores, size - 1)[:, size - 1]
         heads = (np.flatnonzero(row <= cut) for row, cut in zip(scores, cuts, strict=True))
         ranked = [
@@ -72,10 +83,9 @@ class VOI(BeliefAgent):
         ]
         return by_popularity[np.stack(ranked)]
 
-    def _slate(self, user: int, pool: np.ndarray, n_candidates: int, n_future: int) -> list[int]:
+    def _slate(self, user: int, pool: np.ndarray, reward: np.ndarray, n_future: int) -> list[int]:
         ahead = self.belief.branch(user, pool, 1 if self.belief.previews_exactly else self.samples)
-        reward = ahead.mean()[0] * (not self.is_asking)
-        candidates = np.arange(n_candidates)
+        candidates = np.arange(len(reward))
         slate: list[int] = []
         while len(slate) < self.slate_size:
             if len(slate) == 1:
@@ -107,9 +117,22 @@ def future_reward(
 
     `belief` has a row for each draw of the answers to `slate`.
     """
-    chances, means = belief.preview(candidates, rng)
+    return best_future(*belief.preview(candidates, rng), slate, candidates, n_future, repeats_pay).mean(
+        axis=0
+    )
+
+
+def best_future(
+    chances: np.ndarray,
+    means: np.ndarray,
+    slate: list[int],
+    candidates: np.ndarray,
+    n_future: int,
+    repeats_pay: bool,
+) -> np.ndarray:
+    """Users x candidates: the expected sum of the best means left, from a preview, which is overwritten."""
     if not repeats_pay:
         means[..., slate] = -np.inf
         means[..., np.arange(len(candidates)), candidates] = -np.inf
     means.partition(-n_future)
-    return (chances * means[..., -n_future:].sum(axis=-1)).sum(axis=0).mean(axis=0)
+    return (chances * np.einsum("...i->...", means[..., -n_future:])).sum(axis=0)

@@ -1,7 +1,7 @@
 """Beliefs about a batch of users: all that a policy needs from a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import ClassVar, NamedTuple, Self
 
@@ -24,6 +24,8 @@ class Belief(ABC):
 
     previews_exactly: ClassVar[bool] = False
     """Whether `preview` lists every outcome, so that copies of a belief would all give the same."""
+    previews_pools: ClassVar[bool] = False
+    """Whether it has `preview_pools`. A subclass says so again if that still agrees with its `preview`."""
 
     @abstractmethod
     def mean(self) -> np.ndarray:
@@ -68,6 +70,13 @@ class Belief(ABC):
         """
         raise self._no_lookahead()
 
+    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Give an exact `preview` for a run of users at a time, which is quicker than a `branch` for each.
+
+        Each user has a row of `pools` for items, of which the first `n_candidates` are the candidates.
+        """
+        raise self._no_lookahead()
+
     def _no_lookahead(self) -> InputError:
         return InputError(
             f"{type(self).__name__} can't look ahead. Write its branch, imagine and preview, "
@@ -103,6 +112,7 @@ class GaussianBelief(Belief):
         self.users = users
         self._scorer = Scorer(users, self.features, self.channels[0].offsets)
         self._search: BoundSearch | None = None
+        self._has_ranked = False
 
     @property
     def features(self) -> np.ndarray:
@@ -123,7 +133,8 @@ class GaussianBelief(Belief):
         return self._scorer.upper_bound(width)
 
     def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
-        if declared(self, "rewards_are_scores") and width >= 0 and len(allowed) >= FEWEST_USERS:
+        repays, self._has_ranked = self._has_ranked or len(allowed) >= FEWEST_USERS, True
+        if repays and width >= 0 and declared(self, "rewards_are_scores"):
             reward = self.channels[0]
             self._search = self._search or BoundSearch(
                 self.users, reward.features, reward.offsets, popularity
@@ -157,15 +168,26 @@ class GaussianBelief(Belief):
     def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         # In closed form, an answer moves the mean along a fixed direction by a standard normal amount.
         directions: list[np.ndarray] = []
+        users = self.users.copies(0, 1) if self.users.are_alike else self.users
+        covariance = users.covariance
         for channel in self.channels:
             features = channel.features[candidates]
-            gain = features @ self.users.covariance
+            gain = features @ covariance
             gain -= sum(earlier * np.vecdot(earlier, features)[..., None] for earlier in directions)
             directions.append(
                 gain / np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])[..., None]
             )
-        amounts = rng.standard_normal((len(directions), len(self.users.mean), 1, 1), np.float32)
-        shift = (amounts * directions).sum(axis=0) @ self._scorer.basis[:-1]
-        mean = self.mean()[:, None]
+        amounts = rng.standard_normal((len(directions), len(self.users.mean)), np.float32)
+        means = np.empty((2, len(self.users.mean), len(candidates), len(self.features)), np.float32)
+        if users is self.users:
+            np.matmul(
+                (amounts[..., None, None] * directions).sum(axis=0), self._scorer.basis[:-1], out=means[1]
+            )
+        else:  # copies of one belief differ only in their amounts
+            effects = np.concatenate(directions) @ self._scorer.basis[:-1]
+            np.matmul(amounts.T, effects.reshape(len(effects), -1), out=means[1].reshape(len(means[1]), -1))
         # Each draw is paired with its opposite, so that what is linear in the answer cancels exactly.
-        return np.full((2, *shift.shape[:2]), 0.5), np.stack([mean + shift, mean - shift])
+        mean = self.mean()[:, None]
+        np.add(mean, means[1], out=means[0])
+        np.subtract(mean, means[1], out=means[1])
+        return np.full(means.shape[:3], 0.5), means

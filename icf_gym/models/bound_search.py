@@ -1,18 +1,22 @@
 """Each user's highest upper bounds, found exactly while scoring few of the items.
 
-Two facts rule most items out. A mean is at most the item's offset plus the length of its features times that
-of the user's mean (Cauchy-Schwarz), and rarely rated items have short features. A deviation never grows, so
-the last one worked out bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
+Three facts rule most items out. A mean is at most the item's offset plus the length of its features times that
+of the user's mean (Cauchy-Schwarz), and rarely rated items have short features. Likewise a mean rises by at most
+that length times the distance that the user's has moved. A deviation never grows, so the last one worked out
+bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
 """
+
+from math import prod
 
 import numpy as np
 
 from icf_gym.models.compiling import compiled
 from icf_gym.models.gaussians import Gaussians
 
-FEWEST_USERS = 4  # fewer don't repay sorting the items
+FEWEST_USERS = 4  # one slate each for fewer doesn't repay sorting the items
 _BLOCK = 128
 _ROUNDING = 1.0001
+_OUT = -(2**31)  # the key of an item that is out of the running
 
 
 class BoundSearch:
@@ -21,22 +25,32 @@ class BoundSearch:
     ) -> None:
         self._users = users
         lengths = _ROUNDING * np.sqrt(np.vecdot(features, features))
-        is_alike = (users.root == users.root[0]).all()
         # What bounds every user's deviation: their own, if they are all alike still.
         spread = (
-            features @ users.root[0] if is_alike else features * np.linalg.norm(users.root, axis=(1, 2)).max()
+            features @ users.root[0]
+            if users.are_alike
+            else features * np.linalg.norm(users.root, axis=(1, 2)).max()
         )
         deviations = _ROUNDING * np.sqrt(np.vecdot(spread, spread))
-        by_reach = np.argsort(-(offsets + 2 * deviations), kind="stable")
-        items = np.pad(by_reach, (0, -len(by_reach) % _BLOCK), "edge").reshape(-1, _BLOCK)
+        by_reach = np.argsort(-(offsets + 2 * deviations))
+        items = by_reach.take(np.arange(-(-len(by_reach) // _BLOCK) * _BLOCK), mode="clip").reshape(
+            -1, _BLOCK
+        )
         self._items = items.astype(np.uint32)
-        vectors = np.column_stack([features, offsets])[items]
-        vectors.reshape(items.size, -1)[len(by_reach) :] = np.nan  # the padding can't win
-        self._blocks = vectors.mT.astype(np.float32, order="C")
+        self._blocks = _aligned(len(items), features.shape[1] + 1, _BLOCK)
+        self._blocks[:, :-1], self._blocks[:, -1] = features.take(items, axis=0).mT, offsets.take(items)
+        self._blocks[-1, -1, len(by_reach) % _BLOCK or _BLOCK :] = -np.inf  # the padding can't win
         # The greatest length, deviation and offset from each block on.
-        reach = np.column_stack([lengths, deviations, offsets])[items].max(axis=1)
+        reach = np.array([lengths, deviations, offsets]).take(items, axis=1).max(axis=2).T
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
-        self._deviations = np.tile(deviations[items].astype(np.float32), (len(users.mean), 1, 1))
+        self._deviations = _aligned(len(users.mean), *items.shape)
+        self._deviations[:] = deviations.take(items)
+        # The places of the items that each user's search has found blocked, and since passes over.
+        self._blocked = np.empty((len(users.mean), items.size), np.uint32)
+        self._n_blocked = np.zeros(len(users.mean), np.int64)
+        # Each user's highest bound in each block, as of the last search, which had these means and width.
+        self._ceilings = np.full((len(users.mean), len(items)), np.inf, np.float32)
+        self._last_means, self._last_width = users.mean.copy(), 0.0
         self._standing = np.asarray(popularity, np.float64) - np.arange(len(popularity)) / len(popularity)
 
     def top(self, width: float, allowed: np.ndarray, slate_size: int) -> np.ndarray:
@@ -45,15 +59,27 @@ class BoundSearch:
         if allowed.shape != (len(users.mean), len(self._standing)):
             raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
         slates = np.full((len(allowed), slate_size), -1, np.int64)
-        mean, root = (np.ascontiguousarray(part, np.float32) for part in (users.mean, users.root))
-        tables = self._items, self._blocks, self._tails, self._standing, self._deviations
-        _search(mean, root, width, np.require(allowed, bool, ["C", "W"]), *tables, slates)
+        if not (allowed.flags.carray and allowed.dtype == bool):
+            allowed = np.array(allowed, bool, order="C")
+        if width > self._last_width:
+            self._ceilings += (width - self._last_width) * self._tails[:, 1]
+        self._last_width = width
+        tables = self._items, self._blocks, self._tails, self._standing
+        memory = self._deviations, self._ceilings, self._last_means, self._blocked, self._n_blocked
+        _search(users.mean, users.root, width, allowed, *tables, *memory, slates)
         return slates
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(prod(shape) + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
 
 
 @compiled(
     "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], "
-    "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+    "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], "
+    "f4[:,::1], f4[:,::1], u4[:,::1], i8[::1], i8[:,::1])"
 )
 def _search(
     means: np.ndarray,
@@ -65,58 +91,119 @@ def _search(
     tails: np.ndarray,
     standing: np.ndarray,
     deviations: np.ndarray,
+    ceilings: np.ndarray,
+    last_means: np.ndarray,
+    blocked: np.ndarray,
+    n_blocked: np.ndarray,
     slates: np.ndarray,
 ) -> None:
+    # Nothing below takes a view of an array, since counting its references would cost as much as the sums.
     rank, size = means.shape[1], slates.shape[1]
-    scores, projected, best = (
-        np.empty(_BLOCK, np.float32),
-        np.empty(rank, np.float32),
-        np.empty(size, np.float32),
-    )
+    scores, bounds = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    bits, keys = bounds.view(np.int32), np.empty(_BLOCK, np.int32)
+    projected, lengths = np.empty(rank, np.float32), np.zeros(len(means), np.float32)
+    item_at = items.reshape(-1)
+    best = np.full(slates.shape, np.finfo(np.float32).min, np.float32)
     for user in range(len(means)):
-        mean, root, mask, slate = means[user], roots[user], allowed[user], slates[user]
-        length = np.sqrt(np.dot(mean, mean))
-        best[:] = worst = np.float32(-np.inf)
+        length, moved = np.float32(0), np.float32(0)
+        for k in range(rank):
+            length += means[user, k] * means[user, k]
+            moved += (means[user, k] - last_means[user, k]) * (means[user, k] - last_means[user, k])
+            last_means[user, k] = means[user, k]
+        lengths[user], moved = np.sqrt(length), np.sqrt(moved)
         for block in range(len(blocks)):
-            if length * tails[block, 0] + width * tails[block, 1] + tails[block, 2] < worst:
-                break
-            rows, known, ids = blocks[block], deviations[user, block], items[block]
+            ceilings[user, block] += moved * tails[block, 0]
+        any_is_back = False
+        for at in range(n_blocked[user]):
+            any_is_back |= allowed[user, item_at[blocked[user, at]]]
+        if any_is_back:
+            for at in range(n_blocked[user]):
+                block, place = divmod(blocked[user, at], _BLOCK)
+                deviations[user, block, place], ceilings[user, block] = tails[block, 1], np.inf
+            n_blocked[user] = 0
+
+    for block in range(len(blocks)):  # outermost, so that a block stays in the cache for all users
+        for user in range(len(means)):
+            worst = best[user, size - 1]
+            reach = lengths[user] * tails[block, 0] + width * tails[block, 1] + tails[block, 2]
+            if (reach < worst) | (ceilings[user, block] < worst):
+                continue
             for at in range(_BLOCK):
-                scores[at] = rows[rank, at]
+                scores[at] = blocks[block, rank, at]
             for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
-                a, b, c, d = mean[k], mean[k + 1], mean[k + 2], mean[k + 3]
+                a, b, c, d = means[user, k], means[user, k + 1], means[user, k + 2], means[user, k + 3]
                 for at in range(_BLOCK):
                     scores[at] += (
-                        a * rows[k, at] + b * rows[k + 1, at] + c * rows[k + 2, at] + d * rows[k + 3, at]
+                        a * blocks[block, k, at]
+                        + b * blocks[block, k + 1, at]
+                        + c * blocks[block, k + 2, at]
+                        + d * blocks[block, k + 3, at]
                     )
             for k in range(rank - rank % 4, rank):
+                a = means[user, k]
                 for at in range(_BLOCK):
-                    scores[at] += mean[k] * rows[k, at]
-
+                    scores[at] += a * blocks[block, k, at]
             for at in range(_BLOCK):
-                score, item = scores[at], ids[at]
-                if not (score + width * known[at] >= worst) & mask[item]:
+                bounds[at] = scores[at] + width * deviations[user, block, at]
+
+            # Integers that rise with the bound and end in its place, so that one vector maximum finds both.
+            for at in range(_BLOCK):
+                key = np.int32((bits[at] ^ ((bits[at] >> 31) & ~_OUT)) & -_BLOCK | at)
+                keys[at] = key if bounds[at] > -np.inf else np.int32(_OUT)
+            ceilings[user, block] = -np.inf
+            while True:
+                top = np.int32(_OUT)
+                for at in range(_BLOCK):
+                    top = max(top, keys[at])
+                if top == _OUT:
+                    break
+                place = top & (_BLOCK - 1)
+                highest = bounds[place] + abs(bounds[place]) * (_ROUNDING - 1)  # keys drop the last bits
+                if highest < worst:
+                    ceilings[user, block] = max(ceilings[user, block], highest)
+                    break
+                score, item = scores[place], items[block, place]
+                keys[place] = _OUT
+                if not allowed[user, item]:
+                    deviations[user, block, place] = np.nan  # which fails every comparison
+                    blocked[user, n_blocked[user]] = block * _BLOCK + place
+                    n_blocked[user] += 1
                     continue
                 if width:
-                    projected[:] = 0
-                    for k in range(rank):
-                        weight = rows[k, at]
+                    for j in range(rank):
+                        projected[j] = 0
+                    for k in range(0, rank - 3, 4):
+                        a, b = blocks[block, k, place], blocks[block, k + 1, place]
+                        c, d = blocks[block, k + 2, place], blocks[block, k + 3, place]
                         for j in range(rank):
-                            projected[j] += weight * root[k, j]
+                            projected[j] += (
+                                a * roots[user, k, j]
+                                + b * roots[user, k + 1, j]
+                                + c * roots[user, k + 2, j]
+                                + d * roots[user, k + 3, j]
+                            )
+                    for k in range(rank - rank % 4, rank):
+                        for j in range(rank):
+                            projected[j] += blocks[block, k, place] * roots[user, k, j]
                     variance = np.float32(0)
                     for j in range(rank):
                         variance += projected[j] * projected[j]
-                    known[at] = _ROUNDING * np.sqrt(variance)
+                    deviations[user, block, place] = _ROUNDING * np.sqrt(variance)
                     score += width * np.sqrt(variance)
+                ceilings[user, block] = max(ceilings[user, block], score + abs(score) * (_ROUNDING - 1))
 
                 position = size
                 while position and (
-                    score > best[position - 1]
-                    or (score == best[position - 1] and standing[item] > standing[slate[position - 1]])
+                    score > best[user, position - 1]
+                    or (
+                        score == best[user, position - 1]
+                        and standing[item] > standing[slates[user, position - 1]]
+                    )
                 ):
                     position -= 1
                     if position + 1 < size:
-                        best[position + 1], slate[position + 1] = best[position], slate[position]
+                        best[user, position + 1] = best[user, position]
+                        slates[user, position + 1] = slates[user, position]
                 if position < size:
-                    best[position], slate[position] = score, item
-                    worst = best[size - 1]
+                    best[user, position], slates[user, position] = score, item
+                    worst = best[user, size - 1]

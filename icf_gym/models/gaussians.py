@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from icf_gym.errors import InputError
+from icf_gym.models.compiling import compiled, filled
+
 
 @dataclass(eq=False)
 class Gaussians:
@@ -15,10 +18,16 @@ class Gaussians:
     root: np.ndarray
     """Users x rank x rank; the covariance is `root @ root.T`."""
 
+    def __post_init__(self) -> None:
+        self.mean, self.root = (np.require(part, np.float32, "CW") for part in (self.mean, self.root))
+        if self.root.shape != (*self.mean.shape, self.mean.shape[-1]):
+            raise InputError(
+                f"Means of shape {self.mean.shape} need a square root each, not an array of {self.root.shape}."
+            )
+
     @classmethod
     def prior(cls, n_users: int, mean: np.ndarray, root: np.ndarray) -> "Gaussians":
-        mean, root = mean.astype(np.float32), root.astype(np.float32)
-        return cls(np.tile(mean, (n_users, 1)), np.tile(root, (n_users, 1, 1)))
+        return cls(filled((n_users, len(mean)), mean), filled((n_users, *root.shape), root))
 
     @property
     def covariance(self) -> np.ndarray:
@@ -27,6 +36,11 @@ class Gaussians:
     @property
     def variance(self) -> np.ndarray:
         return np.vecdot(self.root, self.root)
+
+    @property
+    def are_alike(self) -> bool:
+        """Whether all have the same covariance."""
+        return bool((self.root == self.root[0]).all())
 
     def copies(self, user: int, n_copies: int) -> "Gaussians":
         return self.prior(n_copies, self.mean[user], self.root[user])
@@ -39,27 +53,86 @@ class Gaussians:
 
     def project(self, features: np.ndarray) -> np.ndarray:
         """Each user's features in whitened space. Their squared length is the variance of the score."""
-        return (features[:, None, :] @ self.root)[:, 0]
+        return _project(self.mean, self.root, filled(self.mean.shape, features))[0]
 
     def observe(self, features: np.ndarray, value: np.ndarray, noise: Any) -> np.ndarray:
         """Condition on `value = features @ vector` plus noise of this variance: a Kalman step."""
-        projected = self.project(features)
-        precision = 1 / (np.vecdot(projected, projected) + noise)
-        return self.match(projected, (value - np.vecdot(features, self.mean)) * precision, precision)
+        projected, mean, variance = _project(self.mean, self.root, filled(self.mean.shape, features))
+        precision = 1 / (variance + noise)
+        return self.match(projected, (value - mean) * precision, precision)
 
     def match(self, projected: np.ndarray, pull: np.ndarray, shrink: np.ndarray) -> np.ndarray:
         """Take on a posterior's moments, given its log evidence's slope and curvature in the score.
 
         Returns `d` such that the covariance fell by `d d'`.
         """
-        gain = times(self.root, projected)
-        shrink = shrink.astype(np.float32, copy=False)
-        left = np.maximum(1 - shrink * np.vecdot(projected, projected), 0)
-        self.mean += gain * pull.astype(np.float32, copy=False)[:, None]
-        self.root -= np.einsum("ui,uj->uij", gain * (shrink / (1 + np.sqrt(left)))[:, None], projected)
-        return gain * np.sqrt(shrink)[:, None]
+        shape = self.mean.shape
+        evidence = filled(shape[:1], pull), filled(shape[:1], shrink)
+        return _match(self.mean, self.root, filled(shape, projected), *evidence)
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Each vector times its own matrix, or all of them times one."""
     return vectors @ matrices.T if matrices.ndim == 2 else (matrices @ vectors[..., None])[..., 0]
+
+
+@compiled("Tuple((f4[:,::1], f4[::1], f4[::1]))(f4[:,::1], f4[:,:,::1], f4[:,::1])")
+def _project(means: np.ndarray, roots: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`Gaussians.project`, and the score's mean and variance."""
+    projected, rank = np.zeros_like(features), features.shape[1]
+    scores, variances = np.empty(len(means), np.float32), np.empty(len(means), np.float32)
+    for user in range(len(roots)):
+        for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
+            a, b, c, d = (
+                features[user, k],
+                features[user, k + 1],
+                features[user, k + 2],
+                features[user, k + 3],
+            )
+            for j in range(rank):
+                projected[user, j] += (
+                    a * roots[user, k, j]
+                    + b * roots[user, k + 1, j]
+                    + c * roots[user, k + 2, j]
+                    + d * roots[user, k + 3, j]
+                )
+        for k in range(rank - rank % 4, rank):
+            for j in range(rank):
+                projected[user, j] += features[user, k] * roots[user, k, j]
+    for user in range(len(roots)):
+        score = variance = np.float32(0)
+        for j in range(rank):
+            score += features[user, j] * means[user, j]
+            variance += projected[user, j] * projected[user, j]
+        scores[user], variances[user] = score, variance
+    return projected, scores, variances
+
+
+@compiled("f4[:,::1](f4[:,::1], f4[:,:,::1], f4[:,::1], f4[::1], f4[::1])")
+def _match(
+    means: np.ndarray, roots: np.ndarray, projected: np.ndarray, pulls: np.ndarray, shrinks: np.ndarray
+) -> np.ndarray:
+    directions, rank = np.empty_like(means), means.shape[1]
+    zero, one = np.float32(0), np.float32(1)
+    for user in range(len(means)):
+        pull, shrink, variance = pulls[user], shrinks[user], zero
+        for j in range(rank):
+            variance += projected[user, j] * projected[user, j]
+        rate, size = shrink / (one + np.sqrt(max(one - shrink * variance, zero))), np.sqrt(shrink)
+        for k in range(0, rank, 4):  # four rows at a time; past the end, the last row again
+            k1, k2, k3 = min(k + 1, rank - 1), min(k + 2, rank - 1), min(k + 3, rank - 1)
+            a = b = c = d = zero
+            for j in range(rank):
+                a += roots[user, k, j] * projected[user, j]
+                b += roots[user, k1, j] * projected[user, j]
+                c += roots[user, k2, j] * projected[user, j]
+                d += roots[user, k3, j] * projected[user, j]
+            directions[user, k], directions[user, k1], directions[user, k2], directions[user, k3] = a, b, c, d
+        for k in range(rank):
+            step = directions[user, k] * rate
+            for j in range(rank):
+                roots[user, k, j] -= step * projected[user, j]
+        for k in range(rank):
+            means[user, k] += directions[user, k] * pull
+            directions[user, k] *= size
+    return directions

@@ -1,5 +1,6 @@
 """A fitted Matchbox model, and its online updates for new users."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,8 @@ from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import THRESHOLD_VARIANCE, Levels
+
+_CELLS_AT_ONCE = 1 << 18  # of previewed means, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,7 @@ class MatchboxBelief(GaussianBelief):
     """
 
     previews_exactly = True
+    previews_pools = True
 
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         means, variances = fitted.item_means, fitted.item_variances
@@ -98,15 +102,19 @@ class MatchboxBelief(GaussianBelief):
         self._take((self.levels.thresholds < score[:, None]).sum(axis=1), projected, mean, variance)
 
     def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        # There are few levels, so all are enumerated and nothing is sampled.
-        mean, variance = self._predictive()
-        asked = mean[:, candidates], variance[:, candidates]
-        every_level = np.arange(len(self.levels.rewards))[:, None]
-        evidence = self.levels.evidence(every_level, *(part[:, None] for part in asked))
-        pull, shrink = (part[..., None].astype(np.float32) for part in evidence)
-        covariance = (self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1])[:, None]
-        after = mean[:, None, None] + pull * covariance, variance[:, None, None] - shrink * covariance**2
-        return self.levels.chances(*asked), self.levels.expected(*after).swapaxes(0, 1)
+        covariance = self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1]
+        return _outcomes(self.levels, *self._predictive(), candidates, covariance)
+
+    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        mean, variance = (np.take_along_axis(part, pools, axis=1) for part in self._predictive())
+        n_users = max(1, _CELLS_AT_ONCE // (len(self.levels.rewards) * n_candidates * pools.shape[1]))
+        for start in range(0, len(pools), n_users):
+            users = slice(start, start + n_users)
+            features, root = self.features.take(pools[users], axis=0), self.users.root[users]
+            covariance = features[:, :n_candidates] @ root @ root.mT @ features.mT
+            yield _outcomes(
+                self.levels.of(users), mean[users], variance[users], slice(n_candidates), covariance
+            )
 
     def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         self._scorer.narrow(self.users.match(projected, *self.levels.evidence(level, mean, variance)))
@@ -134,6 +142,8 @@ class PerUserMatchboxBelief(MatchboxBelief):
     `preview` holds the thresholds still, so looking ahead values only what is learned of traits and bias.
     """
 
+    previews_pools = True
+
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         super().__init__(fitted, n_users)
         self.levels = Levels(fitted.levels.rewards, np.tile(fitted.levels.thresholds, (n_users, 1)))
@@ -155,3 +165,26 @@ class PerUserMatchboxBelief(MatchboxBelief):
             self._edge_precisions[edge] += (slope * (slope + (edges[edge] - mean) / variance)).clip(0)
         step, room = (slopes / self._edge_precisions)[:, 1:-1], self.levels.room()
         self.levels = Levels(self.levels.rewards, self.levels.thresholds + step.clip(-room, room))
+
+
+def _outcomes(
+    levels: Levels,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    candidates: np.ndarray | slice,
+    covariance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`preview`, from the scores' moments and their covariances with the candidates' scores.
+
+    There are few levels, so all are enumerated and nothing is sampled.
+    """
+    asked, every_level = (
+        (mean[:, candidates], variance[:, candidates]),
+        np.arange(len(levels.rewards))[:, None],
+    )
+    evidence = levels.evidence(every_level, *(part[:, None] for part in asked))
+    pull, shrink = (part[..., None].astype(np.float32) for part in evidence)
+    means, variances = pull * covariance[:, None], -shrink * np.square(covariance)[:, None]
+    means += mean[:, None, None]
+    variances += variance[:, None, None]
+    return levels.chances(*asked), levels.expected(means, variances).swapaxes(0, 1)

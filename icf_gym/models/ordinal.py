@@ -8,6 +8,7 @@ import numpy as np
 from icf_gym.models.compiling import compiled, filled
 from icf_gym.packing import Storable
 
+_TILE = 1024
 THRESHOLD_VARIANCE = 0.1
 """The prior variance of a user's own threshold about the population's."""
 _FAR = 1e4  # stands in for the outermost thresholds, since infinity times a zero density is NaN
@@ -27,7 +28,7 @@ class Levels(Storable):
     In that case, users are on the first axis of every `mean`.
     """
 
-    def of(self, users: np.ndarray) -> "Levels":
+    def of(self, users: np.ndarray | slice) -> "Levels":
         """The levels of the users in these rows."""
         return self if self.thresholds.ndim == 1 else Levels(self.rewards, self.thresholds[users])
 
@@ -38,26 +39,21 @@ class Levels(Storable):
         """The probability of each level, on a new first axis."""
         from scipy.special import ndtr
 
-        below = ndtr((self._edges(mean.ndim) - mean) / np.sqrt(variance))
+        edges = self.edges().T.reshape(len(self.rewards) + 1, -1, *[1] * (mean.ndim - 1))
+        below = ndtr((edges - mean) / np.sqrt(variance))
         return np.diff(below, axis=0)
 
     def expected(self, mean: np.ndarray, variance: np.ndarray, power: int = 1) -> np.ndarray:
         """The expected reward, or a power of it. The hot loop of looking ahead, so Phi is approximated."""
-        rewards, scale = self.rewards**power, 1 / np.sqrt(variance)
-        total = np.full(mean.shape, (rewards[0] + rewards[-1]) / 2, np.float32)
-        thresholds = self._edges(mean.ndim)[1:-1].astype(mean.dtype)
-        for threshold, rise in zip(thresholds, np.diff(rewards).tolist(), strict=True):
-            z = mean - threshold
-            z *= scale
-            # 2 Phi(z) - 1 = tanh(0.7988 z + 0.03528 z^3) to within 0.0003, at a fraction of the cost.
-            curve = np.square(z)
-            curve *= 0.03528
-            curve += 0.7988
-            curve *= z
-            np.tanh(curve, out=curve)
-            curve *= rise / 2
-            total += curve
-        return total
+        thresholds = np.atleast_2d(self.thresholds).astype(np.float32, order="C")
+        if len(thresholds) not in (1, len(mean)):
+            raise ValueError(f"There are thresholds for {len(thresholds)} users, and means for {len(mean)}.")
+        if variance.shape != mean.shape:
+            variance = filled(mean.shape, variance)
+        moments = (
+            np.require(part, np.float32, "CW").reshape(len(thresholds), -1) for part in (mean, variance)
+        )
+        return _expected(*moments, thresholds, (self.rewards**power).astype(np.float32)).reshape(mean.shape)
 
     def evidence(
         self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray
@@ -86,9 +82,37 @@ class Levels(Storable):
         gaps = np.diff(self.thresholds, prepend=-np.inf, append=np.inf)
         return np.minimum(np.minimum(gaps[..., :-1], gaps[..., 1:]), 1) / 2.5
 
-    def _edges(self, ndim: int) -> np.ndarray:
-        """`edges` on a first axis, ahead of those of a `mean`."""
-        return self.edges().T.reshape(len(self.rewards) + 1, -1, *[1] * (ndim - 1))
+
+@compiled("f4[:,::1](f4[:,::1], f4[:,::1], f4[:,::1], f4[::1])")
+def _expected(
+    means: np.ndarray, variances: np.ndarray, thresholds: np.ndarray, rewards: np.ndarray
+) -> np.ndarray:
+    single = np.float32
+    totals, scales = np.empty_like(means), np.empty(_TILE, single)
+    for row in range(len(means)):
+        for start in range(0, means.shape[1], _TILE):
+            end = start + _TILE
+            mean, variance, total = means[row, start:end], variances[row, start:end], totals[row, start:end]
+            for at in range(len(mean)):
+                scales[at], total[at] = (
+                    single(1) / np.sqrt(variance[at]),
+                    (rewards[0] + rewards[-1]) * single(0.5),
+                )
+            for level in range(len(rewards) - 1):
+                threshold, rise = thresholds[row, level], rewards[level + 1] - rewards[level]
+                for at in range(len(mean)):
+                    # 2 Phi(z) - 1 = tanh(2 x) to within 0.0003. The library's tanh has no vector form, so
+                    # tanh(x) is odd / even by Lambert's continued fraction, and the angle is then doubled.
+                    z = (mean[at] - threshold) * scales[at]
+                    x = z * (single(0.7988 / 2) + single(0.03528 / 2) * z * z)
+                    x = single(5) if x > single(5) else single(-5) if x < single(-5) else x
+                    square = x * x
+                    odd = x * (single(135135) + square * (single(17325) + square * (single(378) + square)))
+                    even = single(135135) + square * (
+                        single(62370) + square * (single(3150) + square * single(28))
+                    )
+                    total[at] += rise * odd * even / (odd * odd + even * even)
+    return totals
 
 
 @compiled("f8[:,::1](f8[::1], f8[::1], f8[::1], f8[::1])")

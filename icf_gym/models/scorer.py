@@ -50,7 +50,7 @@ class Scorer:
 
     def _variance_from_scratch(self) -> np.ndarray:
         roots = self._users.root
-        if (roots == roots[0]).all():
+        if self._users.are_alike:
             return np.tile(self._squared(roots[0].T).sum(axis=0), (len(roots), 1))
         variance = np.zeros((len(roots), self.basis.shape[1]), np.float32)
         for direction in np.ascontiguousarray(roots.transpose(2, 0, 1)):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import icf_gym
-from helpers import items_of, ratings_of, stars
+from helpers import RATINGS, items_of, ratings_of, stars
 from icf_agents import VOI, Greedy
 from icf_agents.voi import future_reward
-from icf_gym.models import Model
+from icf_gym.models import Matchbox, Model
 from icf_gym.models.matchbox_belief import FittedMatchbox
 from icf_gym.models.ordinal import Levels
 from icf_gym.models.pmf import FittedPMF
@@ -62,6 +62,17 @@ def test_the_gaussian_closed_form_matches_quadrature():
     belief.update(np.tile(slate, (len(answers), 1)), icf_gym.Feedback(answers, answers, answers, answers))
     exact = np.average(best_two(belief, slate), weights=np.outer(weights, weights).ravel())
     assert sampled(fitted, [0], [1], 6, 60_000)[0] == pytest.approx(exact, abs=0.01)
+
+
+@pytest.mark.parametrize("thresholds", ["shared", "per-user"])
+def test_previewing_all_users_at_once_matches_a_branch_for_each(thresholds, monkeypatch):
+    monkeypatch.setattr("icf_gym.models.matchbox_belief._CELLS_AT_ONCE", 300)
+    belief, rng = Matchbox(rank=3, thresholds=thresholds).fit(RATINGS).belief(3), np.random.default_rng(0)
+    belief.update(np.array([[0, 1], [2, 3], [4, 5]]), stars([5, 1], [3, 3], [2, 5]))
+    pools = np.array([rng.permutation(RATINGS.n_items)[:9] for _ in range(3)])
+    each = [belief.branch(user, pool, 1).preview(np.arange(3), rng) for user, pool in enumerate(pools)]
+    for part, together in enumerate(zip(*belief.preview_pools(pools, 3), strict=True)):
+        np.testing.assert_allclose(np.hstack(together), np.hstack([one[part] for one in each]), atol=1e-5)
 
 
 @dataclass(frozen=True)
