@@ -74,7 +74,11 @@ def upgraded_tree(tree: Any) -> Any:
     state = {key: attributes.pop(key) for key in _AGENT_STATE if key in attributes}
     if name in ("PPO", "DQN"):  # they read no appended slots
         state |= {"genres": None, "effects": None}
-    return {"kind": _OUR_KINDS[name], "settings": attributes, "state": state}
+    return {
+        "agent" if "horizon" in state else "kind": _OUR_KINDS[name],
+        "settings": attributes,
+        "state": state,
+    }
 
 
 def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:

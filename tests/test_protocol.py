@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import icf_gym
+from data.rebuilt import kuairec_from_likes
 from helpers import items_of, mean_of, scores_of
 
 pytestmark = pytest.mark.realdata
@@ -95,16 +96,28 @@ def test_boredom():
 HITS = {
     "random": 8.84,
     "most-liked": 44.92,
-    "greedy": 55.01,
-    "epsilon-greedy": 54.84,
-    "thompson": 55.28,
-    "linucb": 55.42,
-    "glm-linear": 55.53,
-    "glm-sigmoid": 55.53,
-    "active-learning": 43.87,
-    "interview": 55.16,
+    "greedy": 55.79,
+    "epsilon-greedy": 55.64,
+    "thompson": 55.97,
+    "linucb": 55.81,
+    "glm-linear": 55.75,
+    "glm-sigmoid": 55.88,
+    "active-learning": 44.18,
+    "interview": 55.6,
     "empirical-bayes": 58.34,
 }
+FIRST_RELEASE = {
+    "greedy:prior=zero": 55.01,
+    "epsilon-greedy:prior=zero": 54.84,
+    "thompson:prior=zero,start=raw,rank=10,noise=0.1": 55.28,
+    "linucb:prior=zero": 55.42,
+    "glm-linear:prior=zero": 55.53,
+    "glm-sigmoid:prior=zero": 55.53,
+    "active-learning:prior=zero": 43.87,
+    "interview:prior=zero": 55.16,
+}
+BANDITS = ["greedy", "epsilon-greedy", "thompson", "linucb", "glm-linear", "glm-sigmoid"]
+EACHMOVIE = "samples/eachmovie-heavy-users.csv.gz"
 
 
 @pytest.mark.parametrize("agent", HITS)
@@ -113,8 +126,43 @@ def test_each_agent_keeps_its_own_score(agent):
     assert mean_of(icf_gym.compare([agent]), agent) == pytest.approx(HITS[agent], abs=0.1)
 
 
+@pytest.mark.parametrize(("old", "hits"), FIRST_RELEASE.items())
+def test_the_old_settings_give_the_old_scores_and_the_defaults_no_less(old, hits):
+    results = icf_gym.compare({"old": old, "default": old.partition(":")[0]})
+    assert mean_of(results, "old") == pytest.approx(hits, abs=0.1)
+    assert mean_of(results, "default") >= hits - 0.3
+
+
+def assert_bandits_beat_most_liked(*env, **keywords):
+    results = icf_gym.compare(["most-liked", *BANDITS], *env, **keywords)
+    assert [agent for agent in BANDITS if mean_of(results, agent) < mean_of(results, "most-liked")] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(name, marks=pytest.mark.realdata(name))
+        for name in ("ml-100k", "ml-latest-small", EACHMOVIE)
+    ],
+)
+def test_defaults_beat_most_liked_on_films(source, data_folder):
+    assert_bandits_beat_most_liked(dataset=data_folder / source)
+
+
+@pytest.mark.realdata("jester")
+def test_defaults_beat_most_liked_on_jester():
+    assert_bandits_beat_most_liked("ICF-Jester-v0")
+
+
+@pytest.mark.realdata("samples")
+def test_defaults_beat_most_liked_on_kuairec(data_folder, tmp_path, monkeypatch):
+    (tmp_path / "KuaiRec.zip").write_bytes(kuairec_from_likes(data_folder / "samples"))
+    monkeypatch.setenv("ICF_GYM_DATA", str(tmp_path))
+    assert_bandits_beat_most_liked("ICF-KuaiRec-v0")
+
+
 def test_training_users_who_are_evaluated_are_held_out():
-    results = icf_gym.compare(["greedy:rank=100,ridge=0.5"], users="train-eligible")
+    results = icf_gym.compare(["greedy:rank=100,ridge=0.5,prior=zero"], users="train-eligible")
     assert mean_of(results, results.agents[0]) == pytest.approx(46.2, abs=0.3)
 
 

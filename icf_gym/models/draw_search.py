@@ -5,6 +5,8 @@ are found by geometric skips, and scored. Every other item has `z <= _CUTOFF`, w
 is drawn only if that bound could win. Items come longest first, so Cauchy-Schwarz ends the search early.
 """
 
+# ruff: noqa: NPY002
+
 import math
 
 import numpy as np
@@ -20,7 +22,7 @@ class DrawSearch:
     def __init__(self, factors: np.ndarray, roots: np.ndarray, cutoff: float = _CUTOFF) -> None:
         """`roots` are square roots of the covariances of the items' vectors."""
         self._cutoff = cutoff
-        self._factors, self._roots = (np.array(part, np.float32, order="C") for part in (factors, roots))
+        self._factors, self._roots = (np.array(part, np.float32, order="C") for part in (factors, roots.mT))
         # An item's deviation is at most its stretch times that of an item with the mean covariance.
         self._typical = np.linalg.cholesky(np.tensordot(roots, roots.astype(float), ((0, 2), (0, 2))))
         self._typical /= np.sqrt(len(roots))
@@ -73,14 +75,14 @@ def _search(
 
     def offer(user: int, item: int, z: float) -> None:
         drawn_for[item] = user
-        mean = variance = 0.0
+        mean = variance = np.float32(0)
         for j in range(rank):
             mean += users[user, j] * factors[item, j]
             projected = np.float32(0)
             for k in range(rank):
-                projected += users[user, k] * roots[item, k, j]
+                projected += users[user, k] * roots[item, j, k]
             variance += projected * projected
-        score, position = mean + z * math.sqrt(variance), last
+        score, position = np.float32(mean + z * math.sqrt(variance)), last
         if score > scores[user, last]:
             while position and score > scores[user, position - 1]:
                 scores[user, position] = scores[user, position - 1]
@@ -102,12 +104,16 @@ def _search(
         for block in range(len(blocks)):
             if length * tails[block, 0] + users[user, rank] * tails[block, 1] < scores[user, last]:
                 break
-            bounds[:] = 0
+            worst, has_hope = scores[user, last], False
+            for at in range(_BLOCK):
+                bounds[at] = 0
             for k in range(rank + 1):
                 weight = users[user, k]
                 for at in range(_BLOCK):
                     bounds[at] += weight * blocks[block, k, at]
             for at in range(_BLOCK):
+                has_hope |= bounds[at] >= worst
+            for at in range(_BLOCK if has_hope else 0):
                 if bounds[at] < scores[user, last]:
                     continue
                 item = items[block, at]

@@ -182,7 +182,8 @@ def balanced_items(users: np.ndarray, items: np.ndarray) -> np.ndarray:
     Least squares gets there very slowly, and a chain would take the drift on the way for uncertainty.
     """
     basis, triangle = np.linalg.qr(items)
-    left, values, _ = np.linalg.svd(triangle @ np.linalg.qr(users, "r").T, full_matrices=False)
+    users_triangle = np.asarray(np.linalg.qr(users, "r"))
+    left, values, _ = np.linalg.svd(triangle @ users_triangle.T, full_matrices=False)
     return np.pad(basis @ (left * np.sqrt(values)), ((0, 0), (0, items.shape[1] - len(values))))
 
 
