@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.identity import declared
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
-from icf_gym.models.exposure.search import best_chances
+from icf_gym.models.exposure.search import ChanceSearch
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import Levels
 from icf_gym.models.scorer import Scorer
@@ -54,7 +54,7 @@ class ExposureBelief(GaussianBelief):
     def __init__(self, channels: list[Channel], users: Gaussians, cut: float) -> None:
         super().__init__(channels, users)
         self._cut = cut
-        self._tables: Any = None
+        self._chances: ChanceSearch | None = None
         self._scorers = [Scorer(users, channel.features, channel.offsets) for channel in channels]
 
     def mean(self) -> np.ndarray:
@@ -85,15 +85,10 @@ class ExposureBelief(GaussianBelief):
     def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
         if width or not declared(self, "searches"):
             return Belief.top(self, width, allowed, slate_size, popularity)
-        if self._tables is None:
-            self._tables = self._search_tables(popularity)
-        basis, offsets, *tables = self._tables
-        means = self.users.mean @ basis
-        means += offsets
-        slates = np.zeros((len(allowed), slate_size), np.int64)
-        mask = np.require(allowed, bool, ["C", "W"])
-        best_chances(means.reshape(len(mask), 2, -1), self.users.root, mask, *tables, slates)
-        return slates
+        if self._chances is None:
+            _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
+            self._chances = ChanceSearch(self.users, loadings, offsets, noise, popularity)
+        return self._chances.top(allowed, slate_size)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         for position, shown in enumerate(items.T):
@@ -152,26 +147,6 @@ class ExposureBelief(GaussianBelief):
         """The mean and variance of a channel's noisy scores, users x items."""
         scorer = self._scorers[at]
         return scorer.scores(self.users.mean), scorer.variance() + self.channels[at].noise
-
-    def _search_tables(self, popularity: np.ndarray) -> Any:
-        """The items, most promising first. The prior's variances bound all later ones."""
-        _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
-        spreads = 1.0001 * (np.vecdot(loadings, loadings) + noise)
-        order = np.argsort(-_chance(offsets, spreads).prod(axis=0), kind="stable")
-        loadings, offsets, noise, spreads = (
-            part.take(order, axis=1) for part in (loadings, offsets, noise, spreads)
-        )
-        basis = np.ascontiguousarray(loadings.reshape(offsets.size, -1).T)
-        standing = popularity - np.arange(len(popularity)) / len(popularity)
-        return (
-            basis,
-            offsets.ravel(),
-            order,
-            loadings,
-            noise,
-            standing,
-            np.tile(spreads, (len(self.users.mean), 1, 1)),
-        )
 
 
 def _chance(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ class Exposure(Model):
 
     rank: int = 32
     """The length of a user's vector in the sampler. The belief merges the samples into twice this."""
-    sweeps: int = 240
+    sweeps: int = 320
     max_items: int = 1500
     max_users: int = 4000
     """With `max_items`, the dense part that is sampled. They bound the cost on large data."""

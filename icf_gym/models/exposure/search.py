@@ -1,65 +1,114 @@
 """Each user's best chances of a hit, found exactly while working out few of the items' variances.
 
 A variance never grows, so it lies between 0 and the last one worked out. That bounds each chance from above.
+Most items fall on the chance of being seen alone.
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
 from icf_gym.models.compiling import compiled
+from icf_gym.models.gaussians import Gaussians
+
+_REACH, _STEPS = 6, 64
+_PHI_ABOVE = np.array(  # Phi at the top of each small step, so never too low
+    [*(NormalDist().cdf((at + 1) / _STEPS - _REACH) for at in range(2 * _REACH * _STEPS)), 1], np.float32
+)
+
+
+class ChanceSearch:
+    """`loadings`, `offsets` and `noise` have the two channels on their first axis."""
+
+    def __init__(
+        self,
+        users: Gaussians,
+        loadings: np.ndarray,
+        offsets: np.ndarray,
+        noise: np.ndarray,
+        popularity: np.ndarray,
+    ) -> None:
+        self._users = users
+        spreads = 1.0001 * (np.vecdot(loadings, loadings) + noise)  # the prior's bound all later ones
+        self._order = np.argsort(-(offsets / np.sqrt(spreads)).min(axis=0), kind="stable")
+        *self._items, spreads = (
+            part.take(self._order, axis=1) for part in (loadings, offsets, noise, spreads)
+        )
+        self._scales = np.tile(1 / np.sqrt(spreads), (len(users.mean), 1, 1))
+        self._standing = popularity - np.arange(len(popularity)) / len(popularity)
+
+    def top(self, allowed: np.ndarray, slate_size: int) -> np.ndarray:
+        users, slates = self._users, np.zeros((len(allowed), slate_size), np.int64)
+        seeing, mask = users.mean @ self._items[0][0].T, np.require(allowed, bool, ["C", "W"])
+        _search(
+            seeing,
+            users.mean,
+            users.root,
+            mask,
+            self._order,
+            *self._items,
+            self._standing,
+            self._scales,
+            slates,
+        )
+        return slates
 
 
 @compiled(
-    "void(f4[:,:,::1], f4[:,:,::1], b1[:,::1], "
-    "i8[::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+    "void(f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], "
+    "i8[::1], f4[:,:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
 )
-def best_chances(
+def _search(
+    seeing: np.ndarray,
     means: np.ndarray,
     roots: np.ndarray,
     allowed: np.ndarray,
     order: np.ndarray,
     loadings: np.ndarray,
+    offsets: np.ndarray,
     noise: np.ndarray,
     standing: np.ndarray,
-    spreads: np.ndarray,
+    scales: np.ndarray,
     slates: np.ndarray,
 ) -> None:
-    """`means` and `spreads` are users x channels x items, in `order`. A spread is variance plus noise."""
-    rank, size = roots.shape[1], slates.shape[1]
-    best, projected, bounds = (
-        np.empty(size),
-        np.empty(rank, np.float32),
-        np.empty((2, len(order)), np.float32),
-    )
+    rank, size, n_items = roots.shape[1], slates.shape[1], len(order)
+    best, projected, bounds = np.empty(size), np.empty(rank, np.float32), np.empty(n_items, np.float32)
+    sharpest, scores = 1 / np.sqrt(noise), np.empty(2, np.float32)
+
+    def at_most(z: float) -> float:
+        return _PHI_ABOVE[int(min(max(z + _REACH, 0), 2 * _REACH) * _STEPS)]
+
     for user in range(len(roots)):
-        mean, spread, root, slate = means[user], spreads[user], roots[user], slates[user]
-        for channel in range(2):
-            for at in range(len(order)):
-                score = mean[channel, at]
-                bounds[channel, at] = score / np.sqrt(
-                    noise[channel, at] if score > 0 else spread[channel, at]
-                )
-        best[:], least = -1.0, -np.inf
-        for at in range(len(order)):
-            if min(bounds[0, at], bounds[1, at]) < least or not allowed[user, order[at]]:
+        slate, best[:], worst, least = slates[user], -1.0, -1.0, np.float32(-np.inf)
+        for at in range(n_items):
+            score = seeing[user, at] + offsets[0, at]
+            bounds[at] = max(score * sharpest[0, at], score * scales[user, 0, at])
+        for at in range(n_items):
+            if bounds[at] < least or not allowed[user, order[at]]:
                 continue
-            first, second = math.erfc(-bounds[0, at] / 2**0.5) / 2, math.erfc(-bounds[1, at] / 2**0.5) / 2
-            if first * second < best[-1]:
+            score = offsets[1, at]
+            for k in range(rank):
+                score += loadings[1, at, k] * means[user, k]
+            liking = at_most(max(score * sharpest[1, at], score * scales[user, 1, at]))
+            if at_most(bounds[at]) * liking < worst:
                 continue
-            chance, item = 1.0, order[at]
+
+            chance, item, scores[0], scores[1] = 1.0, order[at], seeing[user, at] + offsets[0, at], score
             for channel in range(2):
                 projected[:] = 0
-                for k in range(rank):
-                    weight = loadings[channel, at, k]
+                for k in range(0, rank - 1, 2):
+                    a, b = loadings[channel, at, k], loadings[channel, at, k + 1]
                     for j in range(rank):
-                        projected[j] += weight * root[k, j]
-                total = noise[channel, at]
+                        projected[j] += a * roots[user, k, j] + b * roots[user, k + 1, j]
+                for j in range(rank * (rank % 2)):
+                    projected[j] += loadings[channel, at, -1] * roots[user, -1, j]
+                spread = noise[channel, at]
                 for j in range(rank):
-                    total += projected[j] * projected[j]
-                spread[channel, at] = 1.0001 * total  # so that rounding can't break the bound
-                chance *= math.erfc(-mean[channel, at] / np.sqrt(2 * total)) / 2
-                if channel == 0 and chance * second < best[-1]:
+                    spread += projected[j] * projected[j]
+                scales[user, channel, at] = 0.9999 / np.sqrt(spread)  # so that rounding can't break the bound
+                chance *= math.erfc(-scores[channel] / np.sqrt(2 * spread)) / 2
+                if channel == 0 and chance * liking < worst:
                     chance = -2.0
                     break
 
@@ -73,6 +122,6 @@ def best_chances(
                     best[position + 1], slate[position + 1] = best[position], slate[position]
             if position < size:
                 best[position], slate[position] = chance, item
-                if 0 < best[-1] < 1:  # neither factor may be below it, and logit / 1.59 bounds the probit
-                    odds = np.log(best[-1] / (1 - best[-1]))
-                    least = odds / 1.59 if odds < 0 else min(odds / 2.0, 1.0)
+                worst = best[-1]
+                if worst > _PHI_ABOVE[0]:
+                    least = np.float32(np.searchsorted(_PHI_ABOVE, worst) / _STEPS - _REACH)
