@@ -34,6 +34,10 @@ class Pop(Agent):
             head, is_open = self.order, allowed[:, self.order]
         return head[np.argsort(~is_open, axis=1, kind="stable")[:, : self.slate_size]]
 
+    def scores_behind(self) -> np.ndarray:
+        """From 1 for the first item in the order, down towards 0."""
+        return 1 - np.argsort(self.order)[None] / len(self.order)
+
 
 class MostLiked(Pop):
     """The items with the most hits among training users; ties go to the more popular."""

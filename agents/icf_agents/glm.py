@@ -34,7 +34,7 @@ class GLMLinear(BeliefAgent):
 
     def optimism(self) -> float:
         """Eq. 32."""
-        return self.c * math.sqrt(math.log(1 + self.n_answers // self.slate_size))
+        return self.c * math.sqrt(math.log(1 + self.n_steps))
 
 
 class GLMSigmoid(GLMLinear):

@@ -28,9 +28,10 @@ class Agent(Storable, ABC):
     learned: ClassVar[tuple[str, ...]] = ("horizon", "slate_size", "popularity")
 
     # In slots, which keeps them apart from the attributes that are the agent's own.
-    __slots__ = ("_given", "_provenance")
+    __slots__ = ("_given", "_kept_scores", "_provenance")
     _given: tuple[tuple[Any, ...], dict[str, Any]]
     _provenance: Provenance
+    _kept_scores: list[np.ndarray]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if (arguments or keywords) and cls.__init__ is object.__init__:
@@ -93,6 +94,10 @@ class Agent(Storable, ABC):
             np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed
         )
 
+    def scores_behind(self) -> np.ndarray | None:
+        """Give the users x items scores behind the last `act`, for `recommend`. None if it has none."""
+        return next(iter(getattr(self, "_kept_scores", ())), None)
+
     def models(self) -> list[Model]:
         """List the models that `fit` will ask the task for, so that agents can share one fit."""
         return []
@@ -119,6 +124,8 @@ class Agent(Storable, ABC):
     def _top(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         if not hasattr(self, "popularity"):
             raise InputError(f"{type(self).__name__} isn't fitted. Its fit must call super().fit(task).")
+        if hasattr(self, "_kept_scores"):
+            self._kept_scores[:] = [scores.copy()]
         return top_items(scores, allowed, self.slate_size, self.popularity)
 
 
@@ -129,3 +136,8 @@ def provenance_of(agent: Agent) -> Provenance | None:
 
 def set_provenance(agent: Agent, provenance: Provenance) -> None:
     agent._provenance = provenance
+
+
+def keep_scores(agent: Agent) -> None:
+    """Make `best` keep a copy of what it ranks, for `scores_behind`."""
+    agent._kept_scores = []

@@ -48,6 +48,11 @@ class BeliefAgent(Agent):
         """Whether this step is one of the task's questions, which pay nothing."""
         return self.n_answers < self.n_questions
 
+    @property
+    def n_steps(self) -> int:
+        """How many whole slates have been answered."""
+        return self.n_answers // self._step_size
+
     def fit(self, task: Task) -> None:
         super().fit(task)
         self.fitted = task.fit(self.model)
@@ -57,6 +62,7 @@ class BeliefAgent(Agent):
         super().reset(n_users, rng)
         self.belief = self.fitted.belief(n_users)
         self.n_answers = 0
+        self._step_size = self.slate_size  # `recommend` changes slate_size to its k
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if declared(self, "ranks_by_bound"):
@@ -66,6 +72,10 @@ class BeliefAgent(Agent):
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self.belief.update(items, feedback)
         self.n_answers += items.shape[1]
+
+    def scores_behind(self) -> np.ndarray:
+        kept = super().scores_behind()
+        return self.scores() if kept is None else kept
 
     def models(self) -> list[Model]:
         return [self.model]

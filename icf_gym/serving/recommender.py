@@ -1,19 +1,20 @@
-"""Live recommendations: a fitted agent, asked about one new user at a time."""
+"""Live recommendations: a fitted agent, asked about new users."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 
 from icf_gym.agent.adapting import player_of
-from icf_gym.agent.base import Agent, provenance_of
+from icf_gym.agent.base import Agent, keep_scores, provenance_of
 from icf_gym.agent.file import SavedAgent
 from icf_gym.agent.player import Untrained
 from icf_gym.data.catalogue import Catalogue
-from icf_gym.data.ids import as_label, positions
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback, Scale
@@ -23,17 +24,34 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_integer, check_number, check_seed, listing
+from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.tuning import Tuning
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.registration import DEFAULT_ENV
+from icf_gym.serving.requests import candidates, read_people
 from icf_gym.storage import StrPath, refuse_to_replace
 
+_MOST_CELLS = 1 << 22  # of people x items in one batch
 
-class Recommendation(NamedTuple):
+
+class _ItemAndTitle(NamedTuple):
     item: int | str
     """The data's own id."""
     title: str
+
+
+class Recommendation(_ItemAndTitle):
+    """A pair of item and title, which also has the `score` that the agent ranked it by."""
+
+    score: float
+
+    def __new__(cls, item: int | str, title: str, score: float = math.nan) -> Self:
+        recommendation = super().__new__(cls, item, title)
+        recommendation.score = score
+        return recommendation
+
+    def __repr__(self) -> str:
+        return f"Recommendation(item={self.item!r}, title={self.title!r}, score={self.score:.3g})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,33 +70,36 @@ class Recommender:
 
     def recommend(
         self,
-        answers: Mapping[Any, float | None] | None = None,
+        answers: Mapping[Any, float | None] | Iterable[Any] | None = None,
         k: int = 5,
         exclude: Iterable[Any] | None = None,
         seed: int | None = None,
+        among: Iterable[Any] | None = None,
     ) -> list[Recommendation]:
-        """The next `k` items for a new user, or as many as are left.
+        """The next `k` items for a new user, or as many as are left. Unknown ids are skipped.
 
         Args:
-            answers: Each item shown so far, in order, with its rating, or None if it went unrated.
+            answers: Each item shown so far, in order, with its rating, or None if it went unrated. On data
+                without ratings, True or False; or just a list of the items they took.
             k: How many items to return.
             exclude: Items not to recommend. They say nothing about the user.
             seed: For agents that draw random numbers. Left out, each call draws afresh.
+            among: The only items to choose from, such as those in stock.
         """
-        check_integer("k", k)
-        shown, feedback = self._read(answers)
-        allowed = np.ones((1, len(self.catalogue)), bool)
-        allowed[0, shown] = False
-        allowed[0, self._indices(() if exclude is None else exclude)] = False
+        return self._served([answers], k, exclude, seed, among)[0]
 
-        agent = deepcopy(self.agent)
-        agent.reset(1, np.random.default_rng(seed))
-        size = agent.slate_size
-        for start in range(0, len(shown), size):
-            step = np.s_[None, start : start + size]
-            agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
-        chosen = self._slate(agent, allowed, min(k, int(allowed.sum())))
-        return [Recommendation(self.catalogue.ids.item(item), self.catalogue.titles[item]) for item in chosen]
+    def recommend_many(
+        self,
+        people: Mapping[Any, Any] | Iterable[Any],
+        k: int = 5,
+        exclude: Iterable[Any] | None = None,
+        seed: int | None = None,
+        among: Iterable[Any] | None = None,
+    ) -> Any:
+        """`recommend` for a list of people's answers, much faster. For a dict of them, it gives a dict."""
+        if not isinstance(people, Mapping):
+            return self._served(list(people), k, exclude, seed, among)
+        return dict(zip(people, self._served(list(people.values()), k, exclude, seed, among), strict=True))
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file, which `compare` can also load as an agent."""
@@ -99,51 +120,70 @@ class Recommender:
     def __repr__(self) -> str:
         return f"<Recommender: {type(self.agent).__name__} on {self.trained_on.data}>"
 
-    def _read(self, answers: Any) -> tuple[np.ndarray, Feedback]:
-        if answers is not None and not hasattr(answers, "items"):
-            raise InputError(
-                f"answers must map items to ratings, like {{'sku1': 5, 'sku2': None}}, not {answers!r:.80}."
-            )
-        pairs = [] if answers is None else list(answers.items())
-        shown = self._indices([item for item, _ in pairs])
-        if len(np.unique(shown)) < len(shown):
-            raise InputError(
-                f"answers has the item {self.catalogue.ids[np.bincount(shown).argmax()]} twice. Keep one."
-            )
-        for item, rating in pairs:
-            if rating is not None:
-                check_number(f"The rating of {item!r}, unless None,", rating, self.scale.low, self.scale.high)
-        # By way of text, so that a 32-bit 0.8 is 0.8.
-        ratings = np.array([0.0 if rating is None else float(str(rating)) for _, rating in pairs])
-        return shown, self.scale.feedback(
-            ratings, np.array([rating is not None for _, rating in pairs], bool)
+    def _served(
+        self, answers: list[Any], k: int, exclude: Any, seed: int | None, among: Any
+    ) -> list[list[Recommendation]]:
+        check_integer("k", k)
+        people, rng = read_people(answers, self.catalogue, self.scale), np.random.default_rng(seed)
+        allowed = candidates(among, exclude, self.catalogue)
+        # An agent serves a batch in step, so those who have given and want equally many items go together.
+        groups, n_allowed = defaultdict(list), np.count_nonzero(allowed)
+        for at, person in enumerate(people):
+            groups[len(person.items), min(k, n_allowed - np.count_nonzero(allowed[person.items]))].append(at)
+        served: list[list[Recommendation]] = [[] for _ in people]
+        ids, titles, size = self.catalogue.ids, self.catalogue.titles, max(1, _MOST_CELLS // len(allowed))
+        for (_, n_wanted), group in groups.items():
+            for batch in (group[start : start + size] for start in range(0, len(group), size) if n_wanted):
+                shown, ratings = map(np.array, zip(*(people[at] for at in batch), strict=True))
+                mask = np.tile(allowed, (len(batch), 1))
+                np.put_along_axis(mask, shown, False, axis=1)
+                items, scores = _slates(self._told(shown, ratings, rng), mask, n_wanted)
+                for at, *own in zip(batch, items.tolist(), ids[items].tolist(), scores.tolist(), strict=True):
+                    served[at] = [
+                        Recommendation(name, titles[item], score)
+                        for item, name, score in zip(*own, strict=True)
+                    ]
+        return served
+
+    def _told(self, shown: np.ndarray, ratings: np.ndarray, rng: np.random.Generator) -> Agent:
+        """A copy of the agent that has had these answers, in the slates it was fitted for."""
+        agent, feedback = (
+            deepcopy(self.agent),
+            self.scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings)),
         )
+        agent.reset(len(shown), rng)
+        for start in range(0, shown.shape[1], agent.slate_size):
+            step = np.s_[:, start : start + agent.slate_size]
+            agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
+        return agent
 
-    def _indices(self, items: Any) -> np.ndarray:
-        items = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        found = positions(self.catalogue.index, items)
-        if (found < 0).any():
-            raise InputError(
-                f"Unknown item {as_label(items[int(found.argmin())])!r}. Use ids that were rated in "
-                f"{self.trained_on.data}, such as {listing(self.catalogue.ids, 3)}."
-            )
-        return found
 
-    def _slate(self, agent: Agent, allowed: np.ndarray, k: int) -> list[int]:
-        chosen: list[int] = []
-        n_planned = agent.horizon * agent.slate_size
-        while len(chosen) < k:  # an agent with a slate size of its own is asked until there are enough
-            agent.slate_size = k - len(chosen)
-            agent.horizon = max(1, n_planned // agent.slate_size)
-            slate = np.ravel(agent.act(allowed.copy()))[: k - len(chosen)]
-            for item in checked_actions(slate, (max(1, len(slate)),), allowed.size).tolist():
-                if not allowed[0, item]:
-                    raise InputError(
-                        f"{type(agent).__name__} chose an item that isn't allowed. Keep to the mask."
-                    )
-                allowed[0, item] = False
-                chosen.append(item)
-        return chosen
+def _slates(agent: Agent, allowed: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """People x k items, and their scores: NaN from an agent that has none."""
+    items, scores, rows = (
+        np.empty((len(allowed), k), np.intp),
+        np.full((len(allowed), k), np.nan),
+        np.arange(len(allowed)),
+    )
+    n_planned, n_chosen = agent.horizon * agent.slate_size, 0
+    keep_scores(agent)
+    while n_chosen < k:  # an agent with a slate size of its own is asked until there are enough
+        agent.slate_size = k - n_chosen
+        agent.horizon = max(1, n_planned // agent.slate_size)
+        slates = np.reshape(agent.act(allowed.copy()), (len(allowed), -1))[:, : k - n_chosen]
+        slates = checked_actions(slates, (len(allowed), max(1, slates.shape[1])), allowed.shape[1])
+        for column in slates.T:
+            if not allowed[rows, column].all():
+                raise InputError(
+                    f"{type(agent).__name__} chose an item that isn't allowed. Keep to the mask."
+                )
+            allowed[rows, column] = False
+        places = np.s_[:, n_chosen : n_chosen + slates.shape[1]]
+        items[places] = slates
+        if (behind := agent.scores_behind()) is not None:
+            scores[places] = np.broadcast_to(behind, allowed.shape)[rows[:, None], slates]
+        n_chosen += slates.shape[1]
+    return items, scores
 
 
 def fit(
@@ -165,7 +205,7 @@ def fit(
         slate_size: How many items those slates have. `recommend` takes any `k` regardless.
         hit_threshold: The lowest rating that counts as a like.
         seed: For whatever is random in fitting.
-        **reading: `columns`, `rating_scale` and `items`, for `load_ratings`.
+        **reading: For `load_ratings`.
     """
     check_seed("seed", seed)
     task = dataset
