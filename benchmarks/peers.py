@@ -94,10 +94,15 @@ def hand_loop_rate(wrapper: Any, n_users: int = 50) -> float:
     return len(rewards) / elapsed
 
 
+def textbook_inputs(task: icf_gym.Task) -> tuple[np.ndarray, np.ndarray]:
+    """Item factors of rank 10, and 200 users' signed ratings."""
+    signed = task.ratings.matrix(task.ratings.mapped(task.ratings.scale.signed))[:200].toarray()
+    return task.fit(PMF(rank=10)).factors.astype(np.float64), signed
+
+
 def main() -> None:
     task = gym.make(ID).unwrapped.task
-    signed = task.ratings.matrix(task.ratings.mapped(task.ratings.scale.signed))[:200].toarray()
-    rank_ten = task.fit(PMF(rank=10)).factors.astype(np.float64)
+    rank_ten, signed = textbook_inputs(task)
     agents = side_by_side(
         {
             "linucb": partial(compare_rate, "linucb"),

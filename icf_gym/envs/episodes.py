@@ -56,9 +56,9 @@ class Episodes:
     def unshown(self) -> np.ndarray:
         return self._unshown.reshape(-1, self.n_items)
 
-    def snapshot(self) -> tuple[np.ndarray, np.ndarray]:
+    def snapshot(self, copies_slots: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Fresh copies of all observations and int8 masks, end to end."""
-        return self.slots.copy(), self._unshown.copy().view(np.int8)
+        return self.slots.copy() if copies_slots else self.slots, self._unshown.copy().view(np.int8)
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
         """The present users' ratings and which are real, each environments x periods x items."""

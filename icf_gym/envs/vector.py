@@ -22,6 +22,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    copies_observations = True
+    """A caller that never reads them may turn this off. The next step then overwrites them."""
 
     def __init__(
         self,
@@ -119,7 +121,7 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         return infos.no_answers((self.num_envs, *self._slate_shape))
 
     def _snapshot(self, answers: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, Any]]:
-        observations, masks = self.episodes.snapshot()
+        observations, masks = self.episodes.snapshot(self.copies_observations)
         info = {"action_mask": masks.reshape(self.num_envs, -1), "user": self.present_users()}
         return observations.reshape(self.num_envs, -1), infos.marked(info | answers, self._everyone)
 

@@ -16,6 +16,7 @@ from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.base import checked_actions
 from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.vector import RecommendationVectorEnv
 from icf_gym.errors import InputError
 from icf_gym.identity import declared
 from icf_gym.results.records import Trace
@@ -72,6 +73,8 @@ class NativeEnvs(Batch):
         self._is_random = not maker.is_stock
         is_unread = maker.is_stock and (not needs.observations or needs.wrappers)
         self._env = maker.make_vec(n_users, **({"observation": "history"} if is_unread else {}))
+        if is_unread and isinstance(self._env, RecommendationVectorEnv):  # no wrapper reads them either
+            self._env.copies_observations = False
 
     @property
     def allowed(self) -> np.ndarray:
@@ -86,6 +89,9 @@ class NativeEnvs(Batch):
         items, rating, rated = (self._info[key].reshape(self._shape) for key in ("item", "rating", "rated"))
         if self._stepped is not None:
             items, rated = items.clip(0), rated & self._stepped[:, None]
+        if items.size == 1:  # numbers are several times faster than arrays of one
+            feedback = self._scale.feedback(rating.item(), rated.item())
+            return items, Feedback(*[np.array(part, ndmin=2) for part in feedback])
         return items, self._scale.feedback(rating, rated)
 
     def step(self, actions: Any) -> None:

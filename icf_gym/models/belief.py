@@ -147,10 +147,12 @@ class GaussianBelief(Belief):
         return self.scores(self.users.sample(rng))
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        for channel in self.channels:
-            reads, features, offsets, noise = channel.over(items.T)
-            for observation in zip(features, getattr(feedback, reads).T - offsets, noise, strict=True):
-                self._scorer.narrow(self.users.observe(*observation))
+        for reads, features, offsets, noise in self.channels:
+            values = getattr(feedback, reads)
+            for position in range(items.shape[1]):
+                shown = items[:, position]
+                value = values[:, position] - offsets[shown]
+                self._scorer.narrow(self.users.observe(features.take(shown, axis=0), value, noise[shown]))
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = copy(self)

@@ -1,9 +1,9 @@
 """Each user's highest upper bounds, found exactly while scoring few of the items.
 
-Three facts rule most items out. A mean is at most the item's offset plus the length of its features times that
-of the user's mean (Cauchy-Schwarz), and rarely rated items have short features. Likewise a mean rises by at most
-that length times the distance that the user's has moved. A deviation never grows, so the last one worked out
-bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
+Three facts rule most items out. A mean is at most the item's offset plus the length of its features times
+that of the user's mean (Cauchy-Schwarz), and rarely rated items have short features. Likewise a mean rises by
+at most that length times the distance that the user's has moved. A deviation never grows, so the last one
+worked out bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
 """
 
 from math import prod
@@ -45,7 +45,7 @@ class BoundSearch:
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
         self._deviations = _aligned(len(users.mean), *items.shape)
         self._deviations[:] = deviations.take(items)
-        # The places of the items that each user's search has found blocked, and since passes over.
+        # The items that each user's search has found blocked, and since passes over.
         self._blocked = np.empty((len(users.mean), items.size), np.uint32)
         self._n_blocked = np.zeros(len(users.mean), np.int64)
         # Each user's highest bound in each block, as of the last search, which had these means and width.
@@ -102,7 +102,6 @@ def _search(
     scores, bounds = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     bits, keys = bounds.view(np.int32), np.empty(_BLOCK, np.int32)
     projected, lengths = np.empty(rank, np.float32), np.zeros(len(means), np.float32)
-    item_at = items.reshape(-1)
     best = np.full(slates.shape, np.finfo(np.float32).min, np.float32)
     for user in range(len(means)):
         length, moved = np.float32(0), np.float32(0)
@@ -115,12 +114,14 @@ def _search(
             ceilings[user, block] += moved * tails[block, 0]
         any_is_back = False
         for at in range(n_blocked[user]):
-            any_is_back |= allowed[user, item_at[blocked[user, at]]]
+            any_is_back |= allowed[user, blocked[user, at]]
         if any_is_back:
-            for at in range(n_blocked[user]):
-                block, place = divmod(blocked[user, at], _BLOCK)
-                deviations[user, block, place], ceilings[user, block] = tails[block, 1], np.inf
             n_blocked[user] = 0
+            for block in range(len(blocks)):
+                ceilings[user, block], widest = np.inf, tails[block, 1]
+                for at in range(_BLOCK):
+                    known = deviations[user, block, at]
+                    deviations[user, block, at] = known if known < widest else widest
 
     for block in range(len(blocks)):  # outermost, so that a block stays in the cache for all users
         for user in range(len(means)):
@@ -148,8 +149,9 @@ def _search(
 
             # Integers that rise with the bound and end in its place, so that one vector maximum finds both.
             for at in range(_BLOCK):
-                key = np.int32((bits[at] ^ ((bits[at] >> 31) & ~_OUT)) & -_BLOCK | at)
-                keys[at] = key if bounds[at] > -np.inf else np.int32(_OUT)
+                rising = np.int32(bits[at] ^ np.int32((bits[at] >> 31) & ~_OUT))
+                key = np.int32(np.int32(rising & -_BLOCK) | np.int32(at))
+                keys[at] = key if bounds[at] > np.float32(-np.inf) else np.int32(_OUT)
             ceilings[user, block] = -np.inf
             while True:
                 top = np.int32(_OUT)
@@ -166,7 +168,7 @@ def _search(
                 keys[place] = _OUT
                 if not allowed[user, item]:
                     deviations[user, block, place] = np.nan  # which fails every comparison
-                    blocked[user, n_blocked[user]] = block * _BLOCK + place
+                    blocked[user, n_blocked[user]] = item
                     n_blocked[user] += 1
                     continue
                 if width:

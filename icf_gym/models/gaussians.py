@@ -19,10 +19,10 @@ class Gaussians:
     """Users x rank x rank; the covariance is `root @ root.T`."""
 
     def __post_init__(self) -> None:
-        self.mean, self.root = (np.require(part, np.float32, "CW") for part in (self.mean, self.root))
+        self.mean, self.root = (np.require(part, np.float32, ["C", "W"]) for part in (self.mean, self.root))
         if self.root.shape != (*self.mean.shape, self.mean.shape[-1]):
             raise InputError(
-                f"Means of shape {self.mean.shape} need a square root each, not an array of {self.root.shape}."
+                f"Means of shape {self.mean.shape} need a square root each, not shape {self.root.shape}."
             )
 
     @classmethod

@@ -9,6 +9,13 @@ from icf_gym.models.compiling import compiled, filled
 from icf_gym.packing import Storable
 
 _TILE = 1024
+_GRID = 32
+_MILLS = np.array(
+    [
+        math.erfc(x / 2**0.5) * math.exp(x * x / 2) * (math.pi / 2) ** 0.5
+        for x in (np.arange(30 * _GRID + 1) / _GRID).tolist()
+    ]
+)
 THRESHOLD_VARIANCE = 0.1
 """The prior variance of a user's own threshold about the population's."""
 _FAR = 1e4  # stands in for the outermost thresholds, since infinity times a zero density is NaN
@@ -51,7 +58,7 @@ class Levels(Storable):
         if variance.shape != mean.shape:
             variance = filled(mean.shape, variance)
         moments = (
-            np.require(part, np.float32, "CW").reshape(len(thresholds), -1) for part in (mean, variance)
+            np.require(part, np.float32, ["C", "W"]).reshape(len(thresholds), -1) for part in (mean, variance)
         )
         return _expected(*moments, thresholds, (self.rewards**power).astype(np.float32)).reshape(mean.shape)
 
@@ -120,24 +127,46 @@ def weigh_between(
     lowers: np.ndarray, uppers: np.ndarray, means: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
     """`Levels.weigh`, for scores that are known to lie between these bounds."""
-    weights = np.empty((4, len(means)))
-    for at in range(len(means)):
-        scale = 1 / math.sqrt(variances[at])
-        lower, upper = (lowers[at] - means[at]) * scale, (uppers[at] - means[at]) * scale
+
+    def mills(x: float) -> float:
+        """The normal tail beyond x >= 0 over the density at x, to 8 figures, and faster than erfc."""
+        if not x < 30:
+            return 1 / (x + 1 / (x + 2 / (x + 3 / x)))
+        node = int(x * _GRID + 0.5)
+        start, ratio = node / _GRID, _MILLS[node]
+        # Taylor's series from the nearest entry of the table, by M' = x M - 1.
+        step, first = x - start, start * ratio - 1
+        second = ratio + start * first
+        return ratio + step * (first + step * (second / 2 + step * (2 * first + start * second) * (1 / 6)))
+
+    # Short loops with no unpredictable branch, so that the processor works on many scores at once.
+    n = len(means)
+    weights, scales, lower, upper = np.empty((4, n)), np.empty(n), np.empty(n), np.empty(n)
+    near, far, at_near, at_far, mass = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for at in range(n):
+        scales[at] = 1 / math.sqrt(variances[at])
+    for at in range(n):
+        lower[at], upper[at] = (lowers[at] - means[at]) * scales[at], (uppers[at] - means[at]) * scales[at]
+    for at in range(n):
         # Mirrored into the right tail, where the mass stays exact for very surprising answers.
-        near, far = max(lower, -upper), max(upper, -lower)
-        if near < 30:
-            at_near, at_far, mass = math.exp(-near * near / 2), 0.0, math.erfc(near * 0.5**0.5)
-            if far < 38:
-                at_far, mass = math.exp(-far * far / 2), mass - math.erfc(far * 0.5**0.5)
-            mass *= (math.pi / 2) ** 0.5
-        else:  # densities would underflow, so all is relative to the nearer one, by Mills' ratio
-            at_near, at_far = 1.0, math.exp((near * near - far * far) / 2)
-            mass = 1 / (near + 1 / (near + 2 / near)) - at_far / (far + 1 / (far + 2 / far))
-        at_near, at_far = at_near / mass, at_far / mass
-        at_lower, at_upper = (at_near, at_far) if near == lower else (at_far, at_near)
+        near[at] = max(lower[at], -upper[at])
+        far[at] = min(max(upper[at], -lower[at]), abs(near[at]) + 10)  # further is as good as infinite
+    for at in range(n):
+        common = near[at] ** 2 if near[at] > 20 else 0.0  # a factor that cancels, and would underflow
+        at_near[at], at_far[at] = (
+            math.exp((common - near[at] ** 2) / 2),
+            math.exp((common - far[at] ** 2) / 2),
+        )
+    for at in range(n):
+        tail = math.copysign(at_near[at] * mills(abs(near[at])), near[at])
+        whole = (1 - math.copysign(1.0, near[at])) * (math.pi / 2) ** 0.5
+        mass[at] = whole + tail - at_far[at] * mills(abs(far[at]))
+    for at in range(n):
+        is_mirrored = near[at] != lower[at]
+        at_lower = (at_far[at] if is_mirrored else at_near[at]) / mass[at]
+        at_upper = (at_near[at] if is_mirrored else at_far[at]) / mass[at]
         slope = at_lower - at_upper
-        curvature = min(max(slope * slope + upper * at_upper - lower * at_lower, 0.0), 1.0)
-        weights[0, at], weights[1, at] = slope * scale, curvature * scale * scale
+        curvature = min(max(slope * slope + upper[at] * at_upper - lower[at] * at_lower, 0.0), 1.0)
+        weights[0, at], weights[1, at] = slope * scales[at], curvature * scales[at] ** 2
         weights[2, at], weights[3, at] = at_lower, at_upper
     return weights
