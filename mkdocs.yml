@@ -17,6 +17,7 @@ nav:
   - papers.md
   - study.md
   - performance.md
+  - glossary.md
   - formats.md
   - api.md
   - architecture.md

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from icf_gym.agent.belief import BeliefAgent as BeliefAgent
     from icf_gym.agent.file import load_agent as load_agent
     from icf_gym.agent.policy import Policy as Policy
+    from icf_gym.agent.recipe import Recipe as Recipe
     from icf_gym.agent.registry import make_agent as make_agent
     from icf_gym.data.load import load_ratings as load_ratings
     from icf_gym.data.ratings import Ratings as Ratings
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from icf_gym.evaluation.tuning import tune as tune
     from icf_gym.experiments import reproduce as reproduce
     from icf_gym.experiments.scorecards import scorecard as scorecard
+    from icf_gym.offline.collecting import collect as collect
     from icf_gym.results.results import Results as Results
     from icf_gym.serving.recommender import Recommender as Recommender
     from icf_gym.serving.recommender import fit as fit
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from icf_gym.wrappers.drift import TasteDrift as TasteDrift
     from icf_gym.wrappers.sb3 import SB3VecEnv as SB3VecEnv
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that importing the package costs little beyond Gymnasium.
 _HOMES = {
@@ -52,10 +54,12 @@ _HOMES = {
     "RecommendationEnv": "envs.single",
     "RecommendationVectorEnv": "envs.vector",
     "Recommender": "serving.recommender",
+    "Recipe": "agent.recipe",
     "Results": "results.results",
     "SB3VecEnv": "wrappers.sb3",
     "Task": "envs.task",
     "TasteDrift": "wrappers.drift",
+    "collect": "offline.collecting",
     "compare": "evaluation.comparison",
     "fit": "serving.recommender",
     "load_agent": "agent.file",
@@ -66,7 +70,7 @@ _HOMES = {
     "train": "evaluation.training",
     "tune": "evaluation.tuning",
 }
-__all__ = [name for name in _HOMES if name != "SB3VecEnv"]  # that one needs the rl extra
+__all__ = [name for name in _HOMES if name not in ("SB3VecEnv", "collect")]  # those need extras
 
 
 def __getattr__(name: str) -> Any:

@@ -25,6 +25,10 @@ class SettingsError(InputError):
         return f"{self.cause} These settings work: {', '.join(f'{k}={v}' for k, v in self.working.items())}"
 
 
+class KeywordError(InputError, TypeError):
+    """Libraries such as TorchRL try a keyword, and go on without it if they get Python's own error."""
+
+
 class MissingDataError(InputError, FileNotFoundError):
     """A file or data set isn't there."""
 
@@ -45,11 +49,19 @@ def listing(values: Iterable[Any], most: int = 20) -> str:
 
 def unknown(kind: str, name: Any, known: Iterable[Any]) -> InputError:
     """The error for a name that isn't among `known`, with the nearest one."""
+    return InputError(f"Unknown {kind} {name!r}.{_advice(name, known)}")
+
+
+def _advice(name: Any, known: Iterable[Any]) -> str:
     by_spelling = {str(choice).lower(): str(choice) for choice in known}
     nearest = difflib.get_close_matches(str(name).lower(), by_spelling, n=1)
     hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
-    choices = f"Choose from: {listing(by_spelling.values(), 24)}." if by_spelling else "There are none."
-    return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")
+    choices = f"Choose from: {listing(by_spelling.values(), 32)}." if by_spelling else "There are none."
+    return f"{hint} {choices}"
+
+
+def unexpected_keyword(name: str, known: Iterable[str]) -> KeywordError:
+    return KeywordError(f"The environment got an unexpected keyword argument {name!r}.{_advice(name, known)}")
 
 
 def check_choice(kind: str, name: Any, known: Collection[Any]) -> None:

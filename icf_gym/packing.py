@@ -5,9 +5,10 @@ An object is stored as its kind, its settings and its learned state, so a file o
 
 import inspect
 import sys
+from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import metadata
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ import numpy as np
 
 from icf_gym.errors import InputError, listing
 from icf_gym.identity import declared, is_ours
+from icf_gym.packing_torch import TorchParts
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
 
@@ -50,8 +52,9 @@ def registered_name(kind: type) -> str | None:
     return declared(kind, "stored_as")
 
 
-def pack(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
+def pack(root: Any, name: str | None = None) -> tuple[Any, dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
+    torch_parts = TorchParts()
 
     def members(values: Mapping[str, Any], where: str) -> dict[str, Any]:
         return {name: packed(value, f"{where}.{name}") for name, value in values.items()}
@@ -66,12 +69,21 @@ def pack(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
             return {"array": key}
         if type(value) in _COLLECTIONS.values():
             return {type(value).__name__: [packed(member, where) for member in value]}
+        if type(value) is OrderedDict:
+            return {"ordered": packed(dict(value), where)}
         if type(value) is dict:
             return {"dict": [[packed(part, where) for part in pair] for pair in value.items()]}
+        if isinstance(value, np.random.Generator):
+            return {"generator": packed(value.bit_generator.state, where)}
+        if not isinstance(value, Storable) and (
+            part := torch_parts.pack(value, partial(packed, where=where))
+        ):
+            return part
         if not isinstance(value, Storable) or "<" in type(value).__qualname__:
             raise InputError(
-                f"Can't save {where}, a {type(value).__name__}. After fit, keep only numbers, text, arrays, "
-                "lists, dicts and fitted models in attributes, and build anything else in reset."
+                f"Can't save {where}, a {type(value).__name__}. Keep only numbers, text, arrays, lists, "
+                "dicts, fitted models and networks of top-level classes in attributes. Put anything else in "
+                "a local variable, or build it in reset."
             )
         if kind := registered_name(type(value)):
             settings = value.settings()
@@ -85,15 +97,19 @@ def pack(root: Any) -> tuple[Any, dict[str, np.ndarray]]:
             "state": members(_attributes(value), where),
         }
 
-    return packed(root, type(root).__name__), arrays
+    return packed(root, name or type(root).__name__), arrays
 
 
-def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def unpack(tree: Any, arrays: Mapping[str, np.ndarray], torch_parts: TorchParts | None = None) -> Any:
     if not isinstance(tree, dict):
         return tree
+    torch_parts = torch_parts or TorchParts()
+    unpacked = partial(unpack, arrays=arrays, torch_parts=torch_parts)
+    if "torch" in tree:
+        return torch_parts.unpack(tree, unpacked, _find_class)
     if "state" in tree:
         settings, state = (
-            {name: unpack(part, arrays) for name, part in tree.get(group, {}).items()}
+            {name: unpacked(part) for name, part in tree.get(group, {}).items()}
             for group in ("settings", "state")
         )
         instance = _blank(tree, state) if "class" in tree else _constructed(_registered(tree), settings)
@@ -106,9 +122,18 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     ((kind, content),) = tree.items()
     if kind == "array":
         return arrays[content]
+    if kind == "generator":
+        state = unpacked(content)
+        bits = {some.__name__: some for some in np.random.BitGenerator.__subclasses__()}[
+            state["bit_generator"]
+        ]()
+        bits.state = state
+        return np.random.Generator(bits)
+    if kind == "ordered":
+        return OrderedDict(unpacked(content))
     if kind == "dict":
-        return {unpack(key, arrays): unpack(value, arrays) for key, value in content}
-    return _COLLECTIONS[kind](unpack(member, arrays) for member in content)
+        return {unpacked(key): unpacked(value) for key, value in content}
+    return _COLLECTIONS[kind](unpacked(member) for member in content)
 
 
 def _attributes(value: Storable) -> dict[str, Any]:
@@ -151,22 +176,26 @@ def _constructed(kind: Any, settings: dict[str, Any]) -> Any:
     return instance
 
 
-def _blank(tree: Mapping[str, Any], state: Collection[str]) -> Any:
-    """A user's class is found by name, wherever it has moved, and none of its code runs."""
-    name, module = tree["class"], tree["defined_in"]
+def _find_class(base: type, name: str, module: str) -> type:
+    """A user's class is found by name, wherever it has moved."""
     # A file may not choose what gets imported: a class must be loaded, or come from a package of agents.
     if module.partition(".")[0] in {
         target.split(":")[0].split(".")[0] for target in registered_agents().values()
     }:
         __import__(module)
-    named = {kind for kind in _subclasses(Storable) if kind.__qualname__ == name and _is_current(kind)}
+    named = {kind for kind in _subclasses(base) if kind.__qualname__ == name and _is_current(kind)}
     found = [kind for kind in named if kind.__module__ == module] or list(named)
     if len(found) != 1:
         cause = "is defined more than once" if found else "isn't defined"
         raise InputError(
             f"The file holds a {name}, which {cause} here. If you trust it, import {module} first."
         )
-    (kind,) = found
+    return found[0]
+
+
+def _blank(tree: Mapping[str, Any], state: Collection[str]) -> Any:
+    """An instance of a user's class, made without running any of its code."""
+    kind = _find_class(Storable, tree["class"], tree["defined_in"])
     _check_names(kind, tree.get("parameters", parameters_of(kind)), parameters_of(kind))
     if is_dataclass(kind):
         names = {field.name for field in fields(kind)}

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import gymnasium as gym
@@ -7,7 +8,10 @@ from hypothesis import settings
 
 import icf_gym
 from helpers import SMALL, skip_or_fail_in_ci
+from icf_gym.data.known import KNOWN_SETS
+from icf_gym.storage import cache_folder
 
+_USERS_DOWNLOADS = cache_folder() / "downloads"
 os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and would starve tests that run alongside
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,9 +19,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _sealed_off(tmp_path_factory):
-    """No test downloads anything, opens a window or touches the user's cache."""
+    """No test downloads anything, opens a window or writes to the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ICF_GYM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        cache = tmp_path_factory.mktemp("cache")
+        for path in _downloaded("ml-100k"):
+            (cache / "downloads").mkdir(exist_ok=True)
+            shutil.copy(path, cache / "downloads")
+        patch.setenv("ICF_GYM_CACHE", str(cache))
         patch.setenv("ICF_GYM_OFFLINE", "1")
         patch.setenv("MPLBACKEND", "Agg")
         if data := os.environ.get("ICF_GYM_DATA"):
@@ -25,8 +33,18 @@ def _sealed_off(tmp_path_factory):
         yield
 
 
+def _downloaded(name):
+    """What `icf-gym compare` has left in the user's cache."""
+    paths = (
+        _USERS_DOWNLOADS / source.filename for sources in KNOWN_SETS[name].downloads for source in sources
+    )
+    return [path for path in paths if path.exists()]
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("realdata"):
+        if not marker.args and _downloaded("ml-100k"):
+            continue
         for name in marker.args or ["ml-100k"]:
             if not Path(os.environ.get("ICF_GYM_DATA") or os.devnull, name).exists():
                 skip_or_fail_in_ci(f"{name} is not under ICF_GYM_DATA")

@@ -25,6 +25,7 @@ def examples(page, language="python"):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     shop = load_ratings("synthetic")
     for name, table in {
         "shop.csv": shop.to_frame(),

@@ -6,7 +6,7 @@ from helpers import RATINGS, SMALL, InOrder, mean_of, ratings_of
 from icf_agents.rl.learner import Learner
 from icf_gym import InputError, Results
 from icf_gym.experiments import EXPERIMENTS, all_agents, bench, rl
-from icf_gym.experiments.voi import diversity
+from icf_gym.experiments.voi import slate_diversity
 from icf_gym.packing import registered_agents
 
 TINY = SMALL | {"test_users": 6, "horizon": 8, "n_jobs": 1}
@@ -52,7 +52,7 @@ def test_diversity_by_hand():
     items = pd.DataFrame({"item": [1, 2, 3], "genres": ["A", "A|B", "C"]})
     ratings = ratings_of([(user, item, item) for user in (1, 2) for item in (1, 2, 3)], items=items)
     results = icf_gym.compare([InOrder], dataset=ratings, users=[1], slate_size=3, horizon=1)
-    assert diversity(results)["mean"][0] == pytest.approx((1 - 0.5**0.5 + 1 + 1) / 3)
+    assert slate_diversity(results)["mean"][0] == pytest.approx((1 - 0.5**0.5 + 1 + 1) / 3)
 
 
 @pytest.mark.realdata

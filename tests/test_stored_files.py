@@ -161,10 +161,10 @@ def test_descriptions_gain_the_settings_added_since(kind, added):
     assert upgraded_description(describe(kind())) == describe(kind())
 
 
-def test_study(tmp_path):
-    path = shutil.copy(STORED / "study-v1.db", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_study(version, tmp_path):
+    path = shutil.copy(STORED / f"study-v{version}.db", tmp_path)
     assert StudyReport.load(path).shares["answers"].sum() == 2
-    arms = {"pop": "pop", "linucb": "linucb:prior=zero"}
-    study = Study.open(path, arms, RATINGS, rounds=2, slate_size=2, consent="Agreed.")
+    study = Study.open(path, ["pop", "linucb"], RATINGS, rounds=2, slate_size=2, consent="Agreed.")
     with study.database:
         assert [row.round for row in study.offer(study.participant("token"))] == [2, 2]

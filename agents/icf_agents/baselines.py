@@ -3,19 +3,14 @@
 import numpy as np
 
 from icf_gym import Agent, Task
-from icf_gym.models.ranking import random_items
+from icf_gym.models.ranking import random_slates
 
 
 class Random(Agent):
     """Any item not shown yet."""
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        allowed = allowed.copy()
-        slate = []
-        for _ in range(self.slate_size):
-            slate.append(random_items(allowed, self.rng))
-            allowed[np.arange(len(allowed)), slate[-1]] = False
-        return np.stack(slate, axis=1)
+        return random_slates(allowed, self.slate_size, self.rng)
 
 
 class Pop(Agent):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym import BeliefAgent, Feedback, Task
+from icf_gym.agent.turn import Turn
 from icf_gym.envs.boredom import Genres, RecentGenres, genre_flags
 from icf_gym.errors import check_number
 from icf_gym.models import Empirical
@@ -40,8 +41,13 @@ class Diverse(BeliefAgent):
         self._users = np.arange(n_users)
         self._recent = RecentGenres(self.rule, Genres(self.genres), n_users) if self.rule else None
 
+    def on_start(self, turn: Turn) -> None:
+        super().on_start(turn)
+        if self._recent:  # revealed items weren't shown just now
+            self._recent.restart(self._users)
+
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        n_later = self.horizon * self.slate_size - self.n_answers - self.slate_size
+        n_later = self.horizon * self.slate_size - self.n_played - self.slate_size
         if self._recent is None or n_later == 0:  # leaving after the last step costs nothing
             return super().act(allowed)
         recent, allowed, slate = deepcopy(self._recent), allowed.copy(), []

@@ -76,6 +76,9 @@ class Retraining(Agent):
         self.agent.update(items, feedback)
         self._keep(items, feedback)
 
+    def on_start(self, turn: Turn) -> None:
+        self.agent.on_start(turn)
+
     def on_turn(self, turn: Turn) -> Any:
         return self.agent.on_turn(turn)
 

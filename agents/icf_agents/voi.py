@@ -50,9 +50,7 @@ class VOI(BeliefAgent):
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_allowed = int(np.count_nonzero(allowed, axis=1).min())
-        n_paid_later = self.horizon * self.slate_size - max(
-            self.n_answers + self.slate_size, self.n_questions
-        )
+        n_paid_later = self.horizon * self.slate_size - max(self.n_played + self.slate_size, self.n_questions)
         n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)

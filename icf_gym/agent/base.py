@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.models import Model
 from icf_gym.models.ranking import top_items
-from icf_gym.packing import Storable, constructor_of
+from icf_gym.packing import Storable, constructor_of, pack
 
 
 class Agent(Storable, ABC):
@@ -28,17 +29,28 @@ class Agent(Storable, ABC):
     learned: ClassVar[tuple[str, ...]] = ("horizon", "slate_size", "popularity")
 
     # In slots, which keeps them apart from the attributes that are the agent's own.
-    __slots__ = ("_given", "_kept_scores", "_provenance")
+    __slots__ = ("_checked", "_given", "_kept_scores", "_provenance")
     _given: tuple[tuple[Any, ...], dict[str, Any]]
     _provenance: Provenance
+    _checked: set[tuple[str, type]] | None
     _kept_scores: list[np.ndarray]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if (arguments or keywords) and cls.__init__ is object.__init__:
             raise TypeError(f"{cls.__name__}() takes no arguments")
         agent = super().__new__(cls)
+        agent._checked = None
         agent._given = arguments, keywords
         return agent
+
+    if not TYPE_CHECKING:  # or type checkers would allow any attribute
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            super().__setattr__(name, value)
+            checked = getattr(self, "_checked", None)
+            if checked is not None and name in vars(self) and (name, type(value)) not in checked:
+                checked.add((name, type(value)))
+                pack(value, f"{type(self).__name__}.{name}")
 
     def fit(self, task: Task) -> None:
         """Learn from the training users. This one sets `horizon`, `slate_size` and `popularity`."""
@@ -79,6 +91,11 @@ class Agent(Storable, ABC):
             items: Users x slate. They need not be the items that `act` chose.
             feedback: Their `rating`, `rated`, `hit` and `signed`, each users x slate.
         """
+
+    def on_start(self, turn: Turn) -> None:
+        """Called after `reset`. Under `warm_start`, this gives `update` the revealed ratings."""
+        if (revealed := turn.revealed()) is not None:
+            tell(self, *revealed)
 
     def on_turn(self, turn: Turn) -> Any:
         """`act`, with all that the run loop knows. Override it to read `turn.observations`."""
@@ -141,3 +158,21 @@ def set_provenance(agent: Agent, provenance: Provenance) -> None:
 def keep_scores(agent: Agent) -> None:
     """Make `best` keep a copy of what it ranks, for `scores_behind`."""
     agent._kept_scores = []
+
+
+def tell(agent: Agent, items: np.ndarray, feedback: Feedback) -> None:
+    """Give an agent any number of answers, in the slates that it was fitted for."""
+    for start in range(0, items.shape[1], agent.slate_size):
+        step = np.s_[:, start : start + agent.slate_size]
+        agent.update(items[step], Feedback(*(part[step] for part in feedback)))
+
+
+@contextmanager
+def kept_storable(agent: Agent) -> Iterator[None]:
+    """Refuse an attribute that can't be saved as soon as it is set, and not after hours of training."""
+    pack(agent)
+    agent._checked = set()
+    try:
+        yield
+    finally:
+        agent._checked = None

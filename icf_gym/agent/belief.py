@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym.agent.base import Agent
+from icf_gym.agent.turn import Turn
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import check_choice
@@ -46,7 +47,12 @@ class BeliefAgent(Agent):
     @property
     def is_asking(self) -> bool:
         """Whether this step is one of the task's questions, which pay nothing."""
-        return self.n_answers < self.n_questions
+        return self.n_played < self.n_questions
+
+    @property
+    def n_played(self) -> int:
+        """How many items the episode has shown: the answers, less those that `warm_start` revealed."""
+        return self.n_answers - self._n_revealed
 
     @property
     def n_steps(self) -> int:
@@ -61,8 +67,12 @@ class BeliefAgent(Agent):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self.belief = self.fitted.belief(n_users)
-        self.n_answers = 0
+        self.n_answers = self._n_revealed = 0
         self._step_size = self.slate_size  # `recommend` changes slate_size to its k
+
+    def on_start(self, turn: Turn) -> None:
+        super().on_start(turn)
+        self._n_revealed = getattr(self, "n_answers", 0)
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if declared(self, "ranks_by_bound"):

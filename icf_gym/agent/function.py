@@ -25,6 +25,12 @@ class FunctionAgent(Agent):
         if self.new_user is not None:
             self.new_user()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FunctionAgent":
+        return FunctionAgent(self.function, self.new_user, self.env_needs.wrappers)
+
+    def on_start(self, turn: Turn) -> None:
+        pass
+
     def on_turn(self, turn: Turn) -> Any:
         return (self.function(*turn.alone()),)
 

@@ -8,6 +8,7 @@ from typing import Any
 from icf_gym.agent.base import Agent
 from icf_gym.agent.registry import name_of
 from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import describe, version_of
@@ -35,6 +36,13 @@ class Player(ABC):
 
     def check(self, maker: EnvMaker) -> None:  # noqa: B027
         """Refuse, before any work is done, environments that this player may not be scored on."""
+
+    def provenances(self) -> list[Provenance]:
+        """All that is known or declared of the users it has learned from already."""
+        return []
+
+    def learned_from(self, task: Task) -> None:  # noqa: B027
+        """Take note that a recipe made it from this task."""
 
     def models(self) -> list[Model]:
         """The models that it will ask its task for."""

@@ -8,7 +8,7 @@ from icf_gym.agent.base import Agent, provenance_of
 from icf_gym.agent.function import FunctionAgent
 from icf_gym.agent.player import Player, describe_agent
 from icf_gym.envs.maker import EnvMaker, Wrappers, checked_wrappers
-from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import declared, describe
@@ -25,8 +25,9 @@ class Policy(Player):
 
     Args:
         policy: A function `(observation, info) -> action`, a Stable-Baselines3 model or a fitted `Agent`.
-        trained_on: The `Task` it learned from, or None if it learned nothing. Agents and models know this
-            themselves, and it can't overrule them. Otherwise, left out, it is the default cold-start split.
+        trained_on: The `Task` it learned from, a data set from `collect`, or None if it learned nothing.
+            Agents and models know this themselves, and it can't overrule them. Otherwise, left out, it is
+            the default cold-start split.
         wrappers: The observation wrappers that it was trained under, beyond those of the task.
         reset: Called with no arguments before each new user, for a function that keeps state.
         version: Lets `compare(out=...)` reuse its runs. Change it whenever the policy changes.
@@ -35,20 +36,14 @@ class Policy(Player):
     def __init__(
         self,
         policy: Any,
-        trained_on: Task | Provenance | None = _UNDECLARED,
+        trained_on: Any = _UNDECLARED,
         *,
         wrappers: Wrappers | None = None,
         reset: Callable[[], Any] | None = None,
         version: Any = None,
     ) -> None:
-        if isinstance(trained_on, Task):
-            trained_on = Provenance.of(trained_on.ratings)
-        elif not (trained_on is _UNDECLARED or trained_on is None or isinstance(trained_on, Provenance)):
-            raise InputError(
-                f"trained_on must be a task, as in env.unwrapped.task, or None; not {trained_on!r:.80}."
-            )
-        self.policy, self.trained_on = policy, trained_on
-        self._is_declared = trained_on is not _UNDECLARED
+        self.policy = policy
+        self._declared = None if trained_on is _UNDECLARED else _provenances_in(trained_on)
         self._wrappers = None if wrappers is None else checked_wrappers(wrappers)
         self._adapter = _adapter_for(policy, reset)
         self.name = self._adapter.name
@@ -60,15 +55,17 @@ class Policy(Player):
         return self._adapter.description() | wrappers | {"version": version}
 
     def provenances(self) -> list[Provenance]:
-        """All that is known or declared of the users it has learned from."""
-        return [*self._adapter.provenances(), *filter(None, [self._is_declared and self.trained_on])]  # type: ignore[list-item]
+        return [*self._adapter.provenances(), *(self._declared or ())]
+
+    def learned_from(self, task: Task) -> None:
+        self._declared = [*(self._declared or ()), Provenance.of(task.ratings)]
 
     def check(self, maker: EnvMaker) -> None:
         self._adapter.check(maker)
         known = self.provenances()
         for provenance in known:
             provenance.check(maker.scenario, "Train it on this split's training users.")
-        if not known and not self._is_declared:
+        if not known and self._declared is None:
             Provenance.assumed(maker.scenario).check(maker.scenario, _REMEDY)
         self._adapter.agent_for(maker, self._wrappers)
 
@@ -122,6 +119,19 @@ class _Function:
 
     def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
         return FunctionAgent(self._function, self._reset, wrappers or ())
+
+
+def _provenances_in(trained_on: Any) -> list[Provenance]:
+    if trained_on is None:
+        return []
+    if isinstance(trained_on, Task | Provenance):
+        return [Provenance.of(trained_on.ratings) if isinstance(trained_on, Task) else trained_on]
+    if logged := getattr(getattr(trained_on, "storage", None), "metadata", {}).get(METADATA_KEY):
+        return list(map(Provenance.from_json, logged))
+    raise InputError(
+        "trained_on must be a task, as in env.unwrapped.task, a data set from icf_gym.collect, or None; "
+        f"not {trained_on!r:.80}."
+    )
 
 
 def _adapter_for(policy: Any, reset: Callable[[], Any] | None) -> Any:

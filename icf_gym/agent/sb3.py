@@ -1,6 +1,6 @@
 """A trained Stable-Baselines3 model as an agent, with the masks applied for it."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
@@ -81,6 +81,12 @@ class SB3Agent(Agent):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         self._network.set_training_mode(False)
         self._memory: Any = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Agent":
+        return copy(self)  # playing never changes the network
+
+    def on_start(self, turn: Turn) -> None:
+        pass
 
     def on_turn(self, turn: Turn) -> np.ndarray:
         self._observations = turn.observations

@@ -53,10 +53,7 @@ class TrainingInputs:
         rules, n_items = maker.scenario.rules, maker.scenario.ratings.n_items
         kind = self.origin.get("observation")
         if kind is None:
-            shapes = {
-                (OBSERVATIONS[k](n_items, rules.n_shown).width,): k
-                for k in (*OBSERVATIONS, rules.observation)
-            }
+            shapes = {(rules.encoding(n_items, k).width,): k for k in (*OBSERVATIONS, rules.observation)}
             kind = shapes.get(self.shape)  # type: ignore[arg-type]
         return kind if kind in OBSERVATIONS and kind != rules.observation else None
 
@@ -109,7 +106,8 @@ class TrainingInputs:
             return True  # the check of the shapes will say more
         codes = encoding.codes(observations)
         are_codes = (codes == 0) | (codes == UNRATED) | ((codes > 0.199) & (codes < 1.001))
-        return bool(are_codes.all() and (codes.any(axis=1) == (done > 0)).all())
+        has_answers = (done > 0) | (maker.scenario.rules.warm_start > 0)
+        return bool(are_codes.all() and (codes.any(axis=1) == has_answers).all())
 
     def _width(self, maker: EnvMaker) -> int:
         return self.origin.get("width") or int(np.prod(self.shape or 1))

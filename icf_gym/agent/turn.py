@@ -29,6 +29,10 @@ class Turn(ABC):
     def answers(self) -> tuple[np.ndarray, Feedback]:
         """The last step's items and answers, users x slate. A user who had left has rated nothing."""
 
+    def revealed(self) -> tuple[np.ndarray, Feedback] | None:
+        """Under `warm_start`, the items and ratings known from the start, users x their number."""
+        return None
+
     def alone(self) -> tuple[Any, dict[str, Any]]:
         """The observation and `info` of a single environment, for an agent that plays `one_at_a_time`."""
         raise NotImplementedError

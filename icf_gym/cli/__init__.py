@@ -14,7 +14,14 @@ from icf_gym.errors import InputError, SettingsError
 from icf_gym.progress import announce
 
 app = new_app("Interactive recommendation: compare, tune and train agents on real ratings.")
-for command in (agents.compare, agents.scorecard, agents.reproduce, agents.tune, agents.train):
+for command in (
+    agents.compare,
+    agents.scorecard,
+    agents.reproduce,
+    agents.tune,
+    agents.train,
+    agents.collect,
+):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(study.app, name="study")

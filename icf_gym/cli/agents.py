@@ -1,5 +1,6 @@
 """The commands that run agents."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -128,12 +129,14 @@ def tune(
     search: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SETTING=A,B,..", help="Values to try; repeat it. By default, the agent's own grid."
+            metavar="SETTING=A,B,..",
+            help="Values to try, or LOW..HIGH[:log]; repeat it. By default, the agent's grid.",
         ),
     ] = None,
     env: Env = DEFAULT_ENV,
     metric: Metric = None,
     folds: Annotated[int, typer.Option(help="How many groups of training users are held out in turn.")] = 5,
+    trials: Annotated[int, typer.Option(help="How many candidates to try, where there are ranges.")] = 40,
     seed: Seed = 0,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
@@ -142,15 +145,17 @@ def tune(
     """Search an agent's settings on held-out training users."""
     from icf_gym.agent.registry import parse_settings, parse_value
 
-    space = {}
+    space: dict[str, Any] = {}
     for text in search or ():
         setting, _, values = text.partition("=")
         if not values:
             raise InputError(f"Can't read --search {text}. Write it as --search alpha=0.1,0.3,1.")
-        space[setting.strip()] = [parse_value(value) for value in values.split(",")]
+        is_range = ".." in values and "," not in values
+        parsed = map(parse_value, re.split(r"\.\.|:" if is_range else ",", values))
+        space[setting.strip()] = tuple(parsed) if is_range else list(parsed)
     with processes(n_jobs, scheduler) as n_jobs:
         tuning = icf_gym.tune(
-            agent, space, env, metric=metric, folds=folds, seed=seed, n_jobs=n_jobs, **keywords
+            agent, space, env, metric=metric, folds=folds, trials=trials, seed=seed, n_jobs=n_jobs, **keywords
         )
     name, _, given = agent.rpartition(":") if "=" in agent else (agent, "", "")
     settings = (parse_settings(given) if given else {}) | tuning.best_settings
@@ -179,6 +184,25 @@ def train(
         announce(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
         raise typer.Exit(130) from None
     print(f"Saved {out}")
+
+
+@with_options(DATA | SPLIT | EPISODE)
+def collect(
+    agent: AgentName,
+    env: Env = DEFAULT_ENV,
+    episodes: Annotated[int, typer.Option(help="How many to log.")] = 1000,
+    epsilon: Annotated[float, typer.Option(help="The chance of a random action.")] = 0.1,
+    dataset_id: Annotated[str | None, typer.Option(help="Minari's name for it, like icf/linucb-v0.")] = None,
+    seed: Seed = 0,
+    imports: Imports = None,
+    **keywords: Any,
+) -> None:
+    """Log an agent's episodes with training users, as a Minari data set."""
+    import_all(imports)
+    dataset = icf_gym.collect(
+        agent, env, episodes=episodes, epsilon=epsilon, dataset_id=dataset_id, seed=seed, **keywords
+    )
+    print(f"Wrote {dataset.id}, with {dataset.total_steps:,} steps, to {dataset.storage.data_path}")
 
 
 @contextmanager

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from icf_gym.envs.observations import OBSERVATIONS, answer_code
+from icf_gym.envs.observations import answer_code
 from icf_gym.envs.rules import discounted_gain, ndcg_weight
 from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.warm import WARM_KEYS, revealed_items
 
 
 class Shown(NamedTuple):
@@ -31,9 +32,16 @@ class Episodes:
         self.n_items = scenario.ratings.n_items
         self._ratings, self._rows = scenario.answering()
         self.periods = rules.truth.periods(self._ratings, rules.horizon)
-        self.encoding = OBSERVATIONS[rules.observation](self.n_items, rules.n_shown)
+        self.encoding = rules.encoding(self.n_items)
         self._n_periods = int(self.periods.max()) + 1
-        self._width = self.encoding.width
+        self._width, self._n_shown, self._seed = (
+            self.encoding.width,
+            rules.n_shown,
+            scenario.split_rule.split_seed,
+        )
+        blanks = zip(WARM_KEYS, (np.intp, float, bool), strict=True) if rules.warm_start else ()
+        self.revealed = {key: np.zeros((n_envs, rules.warm_start), kind) for key, kind in blanks}
+        """Under `warm_start`, the entries that `info` gains."""
 
         # Flat arrays, because one index is much faster than two.
         self._rating = np.zeros(n_envs * self._n_periods * self.n_items)
@@ -41,7 +49,7 @@ class Episodes:
         self._ndcg_weight = np.zeros(n_envs * self._n_periods)
         self._unshown = np.ones(n_envs * self.n_items, bool)
         self.slots = np.zeros(n_envs * self._width, np.float32)
-        self._history = np.zeros(n_envs * self.encoding.n_shown, np.int32)  # 2 * item, plus 1 if it counted
+        self._history = np.zeros(n_envs * rules.n_shown, np.int32)  # 2 * item, plus 1 if it counted
         self.steps = np.zeros(n_envs, np.intp)
         self._views: tuple[memoryview, ...] = ()
 
@@ -82,6 +90,10 @@ class Episodes:
         cells = (envs[answers.owner] * self._n_periods + answers.period) * self.n_items + answers.item
         self._rating[cells], self._rated[cells] = answers.rating, True
         self.unshown[envs], self.observations[envs], self.steps[envs] = True, 0, 0
+        if self.revealed:
+            self._reveal(
+                envs, revealed_items(self._ratings, self._rows[positions], self.rules.warm_start, self._seed)
+            )
         if self.rules.reward == "ndcg":
             signed = self.scale.feedback(rating[envs], rated[envs]).signed
             self._ndcg_weight.reshape(-1, self._n_periods)[envs] = ndcg_weight(signed, self.rules.slate_size)
@@ -104,8 +116,10 @@ class Episodes:
             fresh = unshown[place]
             unshown[place] = False
             rating, rated, hit, signed = self.scale.feedback(ratings[cell], are_rated[cell] & fresh)
-            history[env * self.encoding.n_shown + turn] = 2 * item + fresh
-            self.encoding.record(slots, slots_start, turn, item, fresh, answer_code(rated, signed))
+            history[env * self._n_shown + turn] = 2 * item + fresh
+            self.encoding.record(
+                slots, slots_start, rules.warm_start + turn, item, fresh, answer_code(rated, signed)
+            )
             if rules.reward == "ndcg":
                 reward = reward + discounted_gain(signed, position) * ndcg_weights[row]
             else:
@@ -119,6 +133,20 @@ class Episodes:
         steps[env] = step = step + 1
         slots[slots_start + self._width - 1] = step / rules.horizon
         return reward, step == rules.horizon, answers
+
+    def _reveal(self, envs: np.ndarray, items: np.ndarray) -> None:
+        """Show these items before the first step. Once out of the truth, they are out of every metric."""
+        ratings, are_rated = self.truth()
+        cells = envs[:, None], are_rated[envs[:, None], :, items].argmax(axis=2), items
+        rating, rated, _, signed = self.scale.feedback(ratings[cells], are_rated[cells])
+        for key, values in zip(WARM_KEYS, (items, rating, rated), strict=True):
+            self.revealed[key][envs] = values
+        turns = np.arange(items.shape[1])
+        self.encoding.record(
+            self.slots, envs[:, None] * self._width, turns, items, True, answer_code(rated, signed)
+        )
+        ratings[envs[:, None], :, items], are_rated[envs[:, None], :, items] = 0, False
+        self.unshown[envs[:, None], items] = False
 
     def _state(self) -> tuple[np.ndarray, ...]:
         return (

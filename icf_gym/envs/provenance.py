@@ -13,6 +13,8 @@ from icf_gym.data.splits import SplitRule
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError
 
+METADATA_KEY = "icf_gym_trained_on"  # in a Minari data set
+
 
 @dataclass(frozen=True, eq=False)
 class Provenance(Immutable):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from icf_gym.envs.observations import OBSERVATIONS
+from icf_gym.envs.observations import OBSERVATIONS, Encoding
 from icf_gym.envs.simulated import Simulated
 from icf_gym.envs.truth import GroundTruth, Replay
 from icf_gym.errors import SettingsError, check_choice, check_integer
@@ -26,6 +26,8 @@ class Rules:
     allow_repeats: bool
     users_at_once: int | None
     """The size of the waves in which `compare` brings users, if it matters."""
+    warm_start: int
+    """How many of a user's ratings are revealed at reset."""
 
     @classmethod
     def of(
@@ -38,6 +40,7 @@ class Rules:
         questions: int = 0,
         allow_repeats: bool = False,
         users_at_once: int | None = None,
+        warm_start: int = 0,
     ) -> "Rules":
         """Checked rules from an environment's keywords."""
         check_integer("slate_size", slate_size)
@@ -53,7 +56,8 @@ class Rules:
         check_choice("value of allow_repeats", allow_repeats, (True, False))
         if users_at_once is not None:
             check_integer("users_at_once", users_at_once)
-        further = int(questions), bool(allow_repeats), users_at_once
+        check_integer("warm_start", warm_start, 0)
+        further = int(questions), bool(allow_repeats), users_at_once, int(warm_start)
         return cls(int(horizon), int(slate_size), reward, observation, truth, *further)
 
     @property
@@ -61,7 +65,12 @@ class Rules:
         """How many items a whole episode shows."""
         return self.horizon * self.slate_size
 
+    def encoding(self, n_items: int, kind: str | None = None) -> Encoding:
+        return OBSERVATIONS[kind or self.observation](n_items, self.warm_start + self.n_shown)
+
     def check_catalogue(self, n_items: int) -> None:
+        check_integer("warm_start", self.warm_start, 0, n_items - 1)
+        n_items -= self.warm_start
         if (self.slate_size if self.allow_repeats else self.n_shown) > n_items:
             most = n_items // self.slate_size
             raise SettingsError(

@@ -13,7 +13,7 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
 from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.rules import Rules
-from icf_gym.errors import InputError, check_choice, check_number, listing
+from icf_gym.errors import InputError, check_choice, check_number, listing, unexpected_keyword
 
 USER_GROUPS = ("train", "train-eligible", "validation", "test")
 _SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
@@ -54,7 +54,8 @@ class Scenario(Immutable):
         **keywords: Any,
     ) -> "Scenario":
         for keyword in keywords:
-            check_choice("keyword", keyword, [*KEYWORDS, "render_mode"])
+            if keyword not in KEYWORDS:
+                raise unexpected_keyword(keyword, [*KEYWORDS, "render_mode"])
         rules = Rules.of(**{name: keywords[name] for name in _RULE_KEYWORDS if name in keywords})
         split_rule = SplitRule(**{name: keywords[name] for name in _SPLIT_KEYWORDS if name in keywords})
         ratings = load_ratings(dataset, **{name: keywords.get(name) for name in READING_KEYWORDS})
@@ -63,6 +64,7 @@ class Scenario(Immutable):
 
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
+            ratings.check_threshold()
             group, split = users, split_rule.apply(ratings, rules.slate_size)
             rows = _group_rows(group, split, _eligible(ratings, split_rule, is_new), split_rule)
         else:
@@ -72,6 +74,9 @@ class Scenario(Immutable):
             split = split_rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
         rules.check_catalogue(ratings.n_items)
+        if rules.warm_start and group.startswith("train"):  # one with nothing left to find can teach nothing
+            has_more = ratings.without_items(is_new).user_counts[rows] > rules.warm_start
+            rows = rows[has_more] if has_more.any() else rows
         return cls(ratings, split_rule, split, group, rows, rules, is_new)
 
     @property

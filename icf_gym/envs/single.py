@@ -36,7 +36,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     ## Arguments
     `dataset`, `users`, `test_users`, `validation_users`, `min_ratings`, `split`, `split_seed`, `horizon`,
     `slate_size`, `reward`, `hit_threshold`, `observation`, `truth`, `questions`, `new_items`,
-    `users_at_once`, `allow_repeats` and `render_mode`, as in
+    `users_at_once`, `allow_repeats`, `warm_start` and `render_mode`, as in
     docs/environments.md. `reset(options={"user": id})` starts with a chosen user.
     """
 
@@ -65,9 +65,15 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             chosen = np.array([self._next_position(0, self.np_random, seed is not None)])
         self._start(_THIS_ENV, chosen)
         self._user = self.user_ids.item(chosen[0])
+        self._revealed = {key: values[0].copy() for key, values in self.episodes.revealed.items()}
         self._playing = True
         observation, mask = self.episodes.snapshot()
-        return observation, {"action_mask": mask, "user": self._user, **no_answers(self._slate_shape)}
+        return observation, {
+            "action_mask": mask,
+            "user": self._user,
+            **no_answers(self._slate_shape),
+            **self._revealed,
+        }
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._playing:
@@ -92,6 +98,8 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             "rated": rated,
             "repeated": repeated,
         }
+        if self._revealed:
+            info |= {key: values.copy() for key, values in self._revealed.items()}
         return observation, float(reward), not self._playing, False, info
 
     def action_masks(self) -> np.ndarray:

@@ -123,6 +123,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     def _snapshot(self, answers: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, Any]]:
         observations, masks = self.episodes.snapshot(self.copies_observations)
         info = {"action_mask": masks.reshape(self.num_envs, -1), "user": self.present_users()}
+        for key, values in self.episodes.revealed.items():
+            info[key] = values.copy()
         return observations.reshape(self.num_envs, -1), infos.marked(info | answers, self._everyone)
 
     def _seeds(self, seed: Any) -> Sequence[int | None]:

@@ -17,6 +17,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.envs.base import checked_actions
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.vector import RecommendationVectorEnv
+from icf_gym.envs.warm import WARM_KEYS
 from icf_gym.errors import InputError
 from icf_gym.identity import declared
 from icf_gym.results.records import Trace
@@ -34,7 +35,21 @@ class Batch(Turn):
         """Begin an episode with each user. The seeds are for whatever is random in the wrappers."""
         self.playing, self.is_over = np.ones(self.n_users, bool), False
         self.trace = Trace.blank(self.n_users, self._rules.horizon, self._rules.slate_size)
+        self.truncated = np.zeros(self.n_users, bool)
         self._reset(users, seeds)
+
+    def revealed(self) -> tuple[np.ndarray, Feedback] | None:
+        if not self._rules.warm_start:
+            return None
+        items, rating, rated = map(self._from_info, WARM_KEYS)
+        return items, self._scale.feedback(rating, rated)
+
+    @abstractmethod
+    def rewards_of(self, user: int) -> np.ndarray:
+        """What each step of a finished episode paid."""
+
+    @abstractmethod
+    def _from_info(self, key: str) -> np.ndarray: ...
 
     @abstractmethod
     def step(self, actions: Any) -> None: ...
@@ -104,11 +119,18 @@ class NativeEnvs(Batch):
             users, n_steps = np.flatnonzero(ended), len(self._rewards)
             self.trace.reward[users, :n_steps] = np.array(self._rewards).T[users]
             self.trace.played[users, :n_steps] = 1
+            self.truncated[users] = ~terminated[users]
             self._finish(users, self._env.unwrapped, users)
             self._has_leavers = True
 
     def close(self) -> None:
         self._env.close()
+
+    def rewards_of(self, user: int) -> np.ndarray:
+        return self.trace.reward[user, self.trace.played[user] > 0]
+
+    def _from_info(self, key: str) -> np.ndarray:
+        return self._info[key]
 
     def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         self._observations, self._info = self._env.reset(
@@ -129,12 +151,12 @@ class SingleEnvs(Batch):
             _Paying(maker.make()) if needs.wrappers else maker.make() for _ in range(n_users)
         ]
         self._envs = [EnvMaker.wrapped(env, needs.wrappers) for env in self._tasks]
-        self._cores: list[Any] = [env.unwrapped for env in self._envs]
-        self._masks = np.ones((n_users, self._cores[0].episodes.n_items), np.int8)
+        self.cores: list[Any] = [env.unwrapped for env in self._envs]
+        self._masks = np.ones((n_users, self.cores[0].episodes.n_items), np.int8)
         self._has_own_wrappers = bool(needs.wrappers)
-        if self._cores[0].scenario.rules != self._rules:
+        if self.cores[0].scenario.rules != self._rules:
             raise _changes_the_task()
-        if not needs.observations and self._envs[0].action_space != self._cores[0].action_space:
+        if not needs.observations and self._envs[0].action_space != self.cores[0].action_space:
             raise InputError(
                 f"An Agent picks items, but a wrapper has made the actions {self._envs[0].action_space}. "
                 "To rule items out, change info['action_mask']."
@@ -169,7 +191,7 @@ class SingleEnvs(Batch):
     def step(self, actions: Any) -> None:
         if isinstance(actions, np.ndarray):
             shape = self._shape[: 1 + (self._rules.slate_size > 1)]
-            actions = checked_actions(self._as_actions(actions), shape, self._cores[0].episodes.n_items)
+            actions = checked_actions(self._as_actions(actions), shape, self.cores[0].episodes.n_items)
             actions = actions.tolist() if len(shape) == 1 else actions
         self._stepped, self._left = self._left, []
         for user in self._stepped:
@@ -179,9 +201,10 @@ class SingleEnvs(Batch):
             if self._has_own_wrappers:
                 reward = self._tasks[user].paid(terminated or truncated)
             steps, rewards = self._ledgers[user]
-            steps.append(self._cores[user].episodes.steps.item())
+            steps.append(self.cores[user].episodes.steps.item())
             rewards.append(reward)
             if terminated or truncated:
+                self.truncated[user] = not terminated
                 self._settle(user)
             elif len(steps) < _MOST_STEPS_EACH * self._rules.horizon:
                 self._left.append(user)
@@ -191,6 +214,12 @@ class SingleEnvs(Batch):
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+    def rewards_of(self, user: int) -> np.ndarray:
+        return np.array(self._ledgers[user][1], float)
+
+    def _from_info(self, key: str) -> np.ndarray:
+        return np.array([_entry(info, key) for info in self._infos])
 
     def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         starts = zip(self._envs, seeds, users.tolist(), strict=True)
@@ -202,7 +231,7 @@ class SingleEnvs(Batch):
         self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
 
     def _settle(self, user: int) -> None:
-        core, (steps, rewards) = self._cores[user], self._ledgers[user]
+        core, (steps, rewards) = self.cores[user], self._ledgers[user]
         if core.present_users()[0] != self._users[user] or steps != sorted(steps):
             raise InputError(
                 "A wrapper has changed the user. It must pass reset's options on, and not reset within step."

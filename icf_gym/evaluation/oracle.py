@@ -9,6 +9,7 @@ import xxhash
 from icf_gym.envs.episodes import Episodes
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import ndcg_weight
+from icf_gym.envs.scenario import Scenario
 from icf_gym.evaluation.runner import batches
 from icf_gym.results.records import EvaluatedUsers, Trace
 
@@ -16,7 +17,7 @@ from icf_gym.results.records import EvaluatedUsers, Trace
 def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
     scenario = maker.scenario
     rules, likes, weights, oracles = replace(scenario.rules, observation="history"), [], [], []
-    for places in batches(scenario):
+    for places in batches(scenario, len(scenario.users)):
         episodes = Episodes(replace(scenario, rules=rules), len(places))
         episodes.start(np.arange(len(places)), places)
         _, _, hit, signed = scenario.ratings.scale.feedback(*episodes.truth())
@@ -24,6 +25,7 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
         weights.append(ndcg_weight(signed, rules.slate_size))
         # Hits come first. An item that is a hit only in another period is best saved for then.
         worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True) * (not rules.allow_repeats))
+        worth += np.where(episodes.unshown, 0, -np.inf)[:, None]
         oracles.append(_played(episodes, _best_items(episodes, worth)))
     oracle = Trace.joined(oracles)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
@@ -35,10 +37,18 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
         episodes.periods,
         np.concatenate(likes),
         np.concatenate(weights),
+        _popularity(scenario),
         oracle,
         fingerprint,
         rules.questions,
     )
+
+
+def _popularity(scenario: Scenario) -> np.ndarray:
+    ratings, training = scenario.ratings, scenario.split.train
+    held_out = ratings.entries(np.setdiff1d(np.arange(ratings.n_users), training))[1]
+    counts = ratings.item_counts - np.bincount(ratings.item_indices[held_out], minlength=ratings.n_items)
+    return (counts * ~scenario.new_items + 1) / (len(training) + 1)
 
 
 def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:

@@ -15,22 +15,33 @@ _MOST_USERS = 256
 _MOST_CELLS = 1 << 23
 
 
-def play(agent: Agent, maker: EnvMaker, rng: np.random.Generator, env_seed: int = 0) -> Trace:
+def play(
+    agent: Agent,
+    maker: EnvMaker,
+    rng: np.random.Generator,
+    env_seed: int = 0,
+    places: np.ndarray | None = None,
+    most_users: int = _MOST_USERS,
+) -> Trace:
     """Play one episode with each of the environment's users, until each ends.
 
     Args:
         agent: A fitted agent.
         maker: The environment, with its wrappers.
         rng: For the agent.
-        env_seed: Each user's episode is reset with this plus their place in the list.
+        env_seed: Each episode is reset with this plus its number.
+        places: Which of the environment's users to play, in place of all in order.
+        most_users: In one batch, unless the task has waves.
     """
-    traces, needs = [], agent.env_needs
-    at_once = 1 if needs.one_at_a_time else maker.scenario.rules.users_at_once
-    for size, groups in groupby(batches(maker.scenario, at_once), len):
+    traces, needs, scenario = [], agent.env_needs, maker.scenario
+    users = scenario.user_ids if places is None else scenario.user_ids[places]
+    wave = 1 if needs.one_at_a_time else scenario.rules.users_at_once
+    for size, groups in groupby(batches(scenario, len(users), wave, most_users), len):
         with closing(batch_of(maker, needs, size)) as batch:
-            for places in groups:
-                batch.start(maker.example.unwrapped.user_ids[places], (env_seed + places).tolist())
+            for episodes in groups:
+                batch.start(users[episodes], (env_seed + episodes).tolist())
                 agent.reset(size, rng)
+                agent.on_start(batch)
                 while not batch.is_over:
                     batch.step(agent.on_turn(batch))
                     agent.on_answers(batch)
@@ -38,10 +49,11 @@ def play(agent: Agent, maker: EnvMaker, rng: np.random.Generator, env_seed: int 
     return Trace.joined(traces)
 
 
-def batches(scenario: Scenario, size: int | None = None) -> list[np.ndarray]:
-    """The places of the scenario's users in its list: in waves of `size`, or in batches of bounded memory."""
-    places = np.arange(len(scenario.users))
-    if size:
-        return np.split(places, range(size, len(places), size))
-    size = max(1, min(_MOST_USERS, _MOST_CELLS // scenario.ratings.n_items))
-    return np.array_split(places, -(-len(places) // size))
+def batches(
+    scenario: Scenario, n_episodes: int, wave: int | None = None, most_users: int = _MOST_USERS
+) -> list[np.ndarray]:
+    """The episodes' numbers: in waves of a given size, or in batches of bounded memory."""
+    if wave:
+        return np.split(np.arange(n_episodes), range(wave, n_episodes, wave))
+    size = max(1, min(most_users, _MOST_USERS, _MOST_CELLS // scenario.ratings.n_items))
+    return np.array_split(np.arange(n_episodes), -(-n_episodes // size))

@@ -1,14 +1,16 @@
 """`train`: fit an agent once, and keep it in a file."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import player_of
+from icf_gym.agent.base import Agent, kept_storable
 from icf_gym.agent.file import SavedAgent
 from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker, Wrappers
+from icf_gym.envs.task import Task
 from icf_gym.errors import check_seed, needs_extra
 from icf_gym.evaluation.specification import task_of
 from icf_gym.isolation import one_thread, seeded
@@ -47,7 +49,7 @@ def train(
         player, task = player_of(agent), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
         with one_thread(), seeded(seed):
             learner = SavedAgent(player.unfitted(task), task.ratings.catalogue, task.ratings.scale)
-            for point in learner.agent.fit_in_rounds(task):
+            for point in _rounds(learner.agent, task, is_saved=out is not None):
                 keep(learner)
                 scores = {name: value for name, value in point.items() if name != "steps"}
                 log(scores, point.get("steps", 0))
@@ -56,6 +58,11 @@ def train(
                     announce(f"{point['steps']:>9,} steps: {described} on held-out training users")
         keep(learner)
     return Policy(learner.agent, task)
+
+
+def _rounds(agent: Agent, task: Task, is_saved: bool) -> Iterator[dict[str, float]]:
+    with kept_storable(agent) if is_saved else nullcontext():
+        yield from agent.fit_in_rounds(task)
 
 
 @contextmanager

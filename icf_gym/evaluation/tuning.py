@@ -1,9 +1,9 @@
 """`tune`: search an agent's settings on held-out training users."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,30 +15,30 @@ from icf_gym.agent.player import Player, Untrained, describe_agent, fresh_for
 from icf_gym.agent.registry import construct, name_of
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_choice, check_integer, check_seed
+from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.oracle import evaluated_users
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
+from icf_gym.evaluation.search_space import MAX_CANDIDATES, Settings, explore, is_grid, space_of
 from icf_gym.evaluation.specification import headline, task_of
 from icf_gym.identity import describe, differences
 from icf_gym.isolation import seeded
 from icf_gym.models import Model
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
-from icf_gym.results import tables
-from icf_gym.results.metrics import METRICS, measure
+from icf_gym.results import metrics, tables
+from icf_gym.results.metrics import AnyMetric, measure, metric_of
 from icf_gym.results.statistics import estimate
-
-MAX_CANDIDATES = 100_000
 
 
 @dataclass(frozen=True)
 class Search:
-    """A grid of an agent's settings, and how to judge them."""
+    """The settings of an agent that may be tried, and how to judge them."""
 
     agent: Agent
-    space: Mapping[str, Sequence[Any]]
-    metric: str
+    space: Mapping[str, Any]
+    metric: AnyMetric
     folds: int
+    trials: int
     seed: int
 
     def candidate(self, settings: Mapping[str, Any]) -> Agent:
@@ -47,35 +47,43 @@ class Search:
 
     def run(self, task: Task, n_jobs: int | None, progress: bool) -> tuple[dict[str, Any], pd.DataFrame]:
         """The best settings, and every candidate's score at the horizon, best first."""
-        grid = [dict(zip(self.space, values, strict=True)) for values in product(*self.space.values())]
-        candidates = [Untrained(self.candidate(settings)) for settings in grid]
-        evaluated = []
+        folds = [
+            (fold, fold.validation)
+            for fold in replace(task, seed=self.seed).folds(self.folds)
+            if fold.validation
+        ]
+        evaluated = [evaluated_users(maker) for _, maker in folds]
+        sign, ratings = -1 if self.metric == "regret" else 1, task.ratings
+        tried: list[Settings] = []
+        scored: list[pd.DataFrame] = []
 
-        def jobs(fold: Task) -> list[Job]:
-            assert fold.validation is not None
-            evaluated.append(evaluated_users(fold.validation))
-            at = len(evaluated) - 1
-            return [
-                Job((n, at), agent, fold, fold.validation, (self.seed, at))
-                for n, agent in enumerate(candidates)
-            ]
-
-        scores = {}
-        with progress_bar(f"Tuning {name_of(type(self.agent))}", len(grid) * self.folds, progress) as update:
-            folds = replace(task, seed=self.seed).folds(self.folds)
-            for (number, at), outcome in run_jobs(map(jobs, folds), n_jobs):
+        def judge(batch: list[Settings]) -> np.ndarray:
+            players = [Untrained(self.candidate(settings)) for settings in batch]
+            jobs = (
+                [Job((n, at), player, *fold, (self.seed, at)) for n, player in enumerate(players)]
+                for at, fold in enumerate(folds)
+            )
+            scores = {}
+            for (n, at), outcome in run_jobs(jobs, n_jobs):
                 if isinstance(outcome, Failure):
                     raise outcome.error
-                scores[number, at] = measure(self.metric, outcome.trace, evaluated[at], task.ratings.scale)[
-                    :, -1
-                ]
+                curves = measure(self.metric, outcome.trace, evaluated[at], ratings.scale, ratings.catalogue)
+                scores[n, at] = curves[:, -1]
                 update(advance=1)
-        values = np.stack(
-            [np.concatenate([scores[n, at] for at in range(self.folds)]) for n in range(len(grid))]
-        )
-        table = pd.DataFrame(grid).assign(**estimate(values.T, np.arange(values.shape[1])).interval())
-        table = table.sort_values("mean", ascending=False, kind="stable")
-        return grid[table.index[0]], table.reset_index(drop=True)
+            values = np.column_stack(
+                [np.concatenate([scores[n, at] for at in range(self.folds)]) for n in range(len(batch))]
+            )
+            tried.extend(batch)
+            scored.append(pd.DataFrame(batch).assign(**estimate(values, np.arange(len(values))).interval()))
+            return sign * scored[-1]["mean"].to_numpy()
+
+        n_candidates = math.prod(map(len, self.space.values())) if is_grid(self.space) else self.trials
+        with progress_bar(
+            f"Tuning {name_of(type(self.agent))}", n_candidates * self.folds, progress
+        ) as update:
+            explore(self.space, self.trials, self.seed, judge)
+        table = pd.concat(scored, ignore_index=True).sort_values("mean", ascending=sign < 0, kind="stable")
+        return tried[table.index[0]], table.reset_index(drop=True)
 
 
 class Tuning(Player):
@@ -108,7 +116,7 @@ class Tuning(Player):
         return self.agent
 
     def __repr__(self) -> str:
-        best = f"Best {self.search.metric} on held-out training users: {self.best_settings}"
+        best = f"Best {metrics.name_of(self.search.metric)} on held-out training users: {self.best_settings}"
         return f"{best}\n\n{tables.numbers(self.table.head(10))}"
 
 
@@ -118,22 +126,25 @@ def tune(
     env: str = DEFAULT_ENV,
     *,
     wrappers: Wrappers | None = None,
-    metric: str | None = None,
+    metric: AnyMetric | None = None,
     folds: int = 5,
+    trials: int = 40,
     seed: int = 0,
     n_jobs: int | None = -1,
     progress: bool = True,
     **keywords: Any,
 ) -> Tuning:
-    """Try every combination of settings on eligible training users, held out in turn.
+    """Try settings on eligible training users, held out in turn.
 
     Args:
         agent: A name, an `Agent` or its class. Settings that aren't searched stay as they are.
-        search: Each setting with the values to try. Left out, it is the agent's `search_space`.
+        search: Each setting with a list of values, a range `(low, high)` or `(low, high, "log")`, or a
+            distribution from Optuna or SciPy. Left out, it is the agent's `search_space`.
         env: An environment's id. Its test users play no part.
         wrappers: As for `compare`.
         metric: What to maximise at the last step; by default the environment's headline metric.
         folds: How many groups the held-out users form. Each distinct model is fitted once per group.
+        trials: How many candidates Optuna proposes. Where there are only lists, every combination is tried.
         seed: For fitting and playing.
         n_jobs: Processes to use; every core by default.
         progress: Whether to show a bar in a terminal or notebook.
@@ -142,25 +153,14 @@ def tune(
     check_seed("seed", seed)
     check_integer("folds", folds, 2)
     template = player_of(agent).template()
-    space = {name: _values(values) for name, values in (search or template.search_space).items()}
-    if not space or not all(space.values()):
-        raise InputError("Say which settings to try, such as search={'alpha': [0.1, 0.3, 1.0]}.")
-    if np.prod([len(values) for values in space.values()], dtype=float) > MAX_CANDIDATES:
-        raise InputError(
-            f"The search is past the limit of {MAX_CANDIDATES:,} combinations. Try fewer values."
-        )
+    check_integer("trials", trials, 1, MAX_CANDIDATES)
+    space = space_of(search or template.search_space)
     maker = EnvMaker.of(env, wrappers, **keywords)
-    planned = Search(template, space, metric or headline(maker), folds, seed)
-    check_choice("metric", planned.metric, METRICS)
+    planned = Search(template, space, metric or headline(maker), folds, trials, seed)
+    metric_of(planned.metric)
     if changed := differences(*map(describe, (template.settings(), planned.candidate({}).settings()))):
         raise InputError(
             f"{name_of(type(template))} changes its argument {changed[0]}, and keeps it under the same name, "
             "so it can't be made again with other settings. Keep the changed value under another name."
         )
     return Tuning(planned, task_of(maker), n_jobs, progress)
-
-
-def _values(values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray):
-        return values.tolist()
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

@@ -84,7 +84,7 @@ def curves(results: Results, metric: str, baseline: str | None = None, hidden: S
 
 
 def _cell(row: "pd.Series") -> str:
-    ours = tables.with_interval(row.mean, row.ci_high, tables.DECIMALS[row.metric]) + _mark(row)
+    ours = tables.with_interval(row.mean, row.ci_high, tables.DECIMALS.get(row.metric, 3)) + _mark(row)
     return ours if np.isnan(getattr(row, "paper", np.nan)) else f"{ours} ({row.paper:g})"
 
 

@@ -10,6 +10,7 @@ from icf_gym.agent.registry import make_agent
 from icf_gym.experiments.bench import SIMULATED, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores, tests_layout
+from icf_gym.results.metrics import genre_directions
 from icf_gym.results.plots import draw_intervals, finish, new_figure
 from icf_gym.results.results import Results
 from icf_gym.results.statistics import estimate
@@ -38,7 +39,7 @@ def run(bench: Bench) -> Report:
     rating, with_repeats = (
         scores(found, ["rating"], [], published("voi", bench.papers_data)) for found in (results, repeating)
     )
-    by_label = pd.concat([rating, diversity(results)], ignore_index=True)
+    by_label = pd.concat([rating, slate_diversity(results)], ignore_index=True)
     settings = pd.DataFrame(
         [{"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]]
     )
@@ -58,25 +59,26 @@ def run(bench: Bench) -> Report:
     return Report(table, layouts, figures, _NOTE, {"repeats-allowed": with_repeats})
 
 
-def diversity(results: Results) -> pd.DataFrame:
+def slate_diversity(results: Results) -> pd.DataFrame:
     """One less the mean cosine between the genre flags of two items in a slate; NaN without genres."""
-    flags = results.catalogue.genre_flags()
-    directions = flags / np.sqrt(flags.sum(axis=1, keepdims=True).clip(1))
+    directions = genre_directions(results.catalogue)
     rows = []
     for run in results.runs:
         slates, size = directions[run.trace.items], run.trace.items.shape[2]
         cosines = np.square(slates.sum(axis=2)).sum(axis=2) - np.square(slates).sum(axis=(2, 3))
         by_user = (
-            1 - cosines.mean(axis=1) / (size * (size - 1)) if flags.size else np.full(len(slates), np.nan)
+            1 - cosines.mean(axis=1) / (size * (size - 1))
+            if directions.size
+            else np.full(len(slates), np.nan)
         )
         interval = estimate(by_user, np.arange(len(by_user))).interval()
-        rows.append({"agent": run.agent, "metric": "diversity", "step": results.horizon, **interval})
+        rows.append({"agent": run.agent, "metric": "slate diversity", "step": results.horizon, **interval})
     return pd.DataFrame(rows)
 
 
 def _figure(table: pd.DataFrame) -> Figure:
     figure = new_figure(8, 4.6)
-    labels = {"rating": "Mean rating", "diversity": "Genre diversity within slates"}
+    labels = {"rating": "Mean rating", "slate diversity": "Genre diversity within slates"}
     for ax, (metric, label) in zip(figure.subplots(1, 2, sharey=True), labels.items(), strict=True):
         rows = table[table["metric"] == metric]
         draw_intervals(

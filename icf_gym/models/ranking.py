@@ -44,3 +44,12 @@ def random_items(allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             break
     items[redraw] = (rng.random((len(redraw), allowed.shape[1]), np.float32) + allowed[redraw]).argmax(axis=1)
     return items
+
+
+def random_slates(allowed: np.ndarray, slate_size: int, rng: np.random.Generator) -> np.ndarray:
+    """Users x slate distinct allowed items, uniformly."""
+    allowed, slate = allowed.copy(), []
+    for _ in range(slate_size):
+        slate.append(random_items(allowed, rng))
+        allowed[np.arange(len(allowed)), slate[-1]] = False
+    return np.stack(slate, axis=1)

@@ -15,7 +15,7 @@ from icf_gym.storage import StrPath, save_file
 from icf_gym.version1 import upgraded_description
 
 VERSION = 2
-_SPLIT_ARRAYS = ("periods", "likes", "ndcg_weight")
+_SPLIT_ARRAYS = ("periods", "likes", "ndcg_weight", "popularity")
 
 
 def write(
@@ -75,10 +75,18 @@ def parts_of(
 
 
 def _upgrade(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """From version 1, which recorded neither the reward nor the kind of observation."""
+    """From version 1, which recorded no rewards, popularity or kind of observation."""
     setup = manifest["setup"]
     setup |= {"truth": _upgraded_truth(setup["truth"]), "variant": {}}
-    setup |= {"questions": 0, "allow_repeats": False, "users_at_once": None, "new_items": None}
+    setup |= {
+        "questions": 0,
+        "allow_repeats": False,
+        "users_at_once": None,
+        "new_items": None,
+        "warm_start": 0,
+    }
+    for split in manifest["splits"]:
+        arrays[f"splits/{split}/popularity"] = np.full(len(manifest["catalogue"]["ids"]), np.nan)
     for run in manifest["runs"]:
         run["description"] = upgraded_description(run["description"]) | {"version": None}
     for folder in [name.removesuffix("/items") for name in arrays if name.endswith("/items")]:

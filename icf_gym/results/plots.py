@@ -9,16 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from icf_gym.results.metrics import METRICS
-
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 
 
-def new_axes() -> Axes:
+def new_axes(n_panels: int) -> list[Axes]:
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(7.5, 4.2), layout="constrained")[1]
+    size = 7.5, 1.6 + 2.6 * n_panels
+    return list(pyplot.subplots(n_panels, figsize=size, layout="constrained", squeeze=False)[1][:, 0])
 
 
 def new_figure(width: float = 7.5, height: float = 4.2) -> Figure:
@@ -66,22 +65,20 @@ def finish(ax: Axes, x_label: str, y_label: str) -> None:
 
 def plot_curves(
     curves: Mapping[str, pd.DataFrame],
-    metric: str,
+    label: str,
     agents: Sequence[str],
     switches: Sequence[int],
     baseline: str | None,
-    ax: Axes | None,
-) -> Axes:
-    ax = ax or new_axes()
+    ax: Axes,
+) -> None:
     lines = [draw_band(ax, rows["step"], rows, agents.index(agent), agent) for agent, rows in curves.items()]
     for step in switches:
         ax.axvline(step, color="grey", linewidth=1, linestyle="--")
         ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())
     if baseline is not None:
         ax.axhline(0, color="grey", linewidth=1)
-    finish(ax, "Step", METRICS[metric].axis_label + (f", less {baseline}'s" if baseline else ""))
+    finish(ax, "Step", label + (f",\nless {baseline}'s" if baseline else ""))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.margins(x=0)
     lines.sort(key=lambda line: -line.get_ydata()[-1])
     ax.legend(handles=lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return ax

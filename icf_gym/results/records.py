@@ -42,6 +42,8 @@ class EvaluatedUsers:
     """Users x periods."""
     ndcg_weight: np.ndarray
     """Users x periods."""
+    popularity: np.ndarray
+    """The share of the training users who rated each item, with one added to both counts."""
     oracle: Trace
     fingerprint: str
     """A hash of who was evaluated and who was trained on."""

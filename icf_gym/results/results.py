@@ -1,6 +1,8 @@
 """`Results`: what a comparison found."""
 
-from collections.abc import Iterable, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +14,11 @@ from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, check_choice, check_integer
 from icf_gym.identity import check_same
 from icf_gym.results import file, tables
-from icf_gym.results.metrics import METRICS, measure
+from icf_gym.results.episodes import by_group, estimated, paired, signed_rank_ps
+from icf_gym.results.joining import renumbered, united
+from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
-from icf_gym.results.statistics import Estimate, estimate, holm, signed_rank_p
+from icf_gym.results.statistics import holm
 from icf_gym.storage import StrPath, opened
 
 if TYPE_CHECKING:
@@ -22,7 +26,7 @@ if TYPE_CHECKING:
 
 ORACLE = "oracle"
 Steps = int | Iterable[int] | None
-Metrics = str | Iterable[str] | None
+Metrics = AnyMetric | Iterable[AnyMetric] | None
 # The rest of a setup is rules. These only say how the data and the splits came about.
 _ONLY_FOR_READING = (
     *("env", "data", "data_hash", "n_users", "eligible_users", "scale", "users", "simulated", "headline"),
@@ -51,17 +55,19 @@ class Results:
         self.scale = Scale(**setup["scale"])
         self.horizon: int = setup["horizon"]
 
-    def summary(self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False) -> pd.DataFrame:
-        """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is their means' spread."""
+    def summary(
+        self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False, by: Any = None
+    ) -> pd.DataFrame:
+        """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is their means' spread.
+
+        A metric may be your own function of a `Played`. `by` maps user ids to groups, as a dict, a Series
+        or a function, and adds the column `group`.
+        """
         at, frames = self.chosen_steps(steps), []
-        for agent in self.agents + [ORACLE] * oracle:
-            for metric in _chosen_metrics(metrics):
-                episodes = self._episodes(agent, metric, at)
-                frames.append(
-                    pd.DataFrame(
-                        {"agent": agent, "metric": metric, "step": at, **_estimate(episodes).interval()}
-                    )
-                )
+        for agent, metric in product(self.agents + [ORACLE] * oracle, _chosen_metrics(metrics)):
+            for group, episodes in by_group(self._episodes(agent, metric, at), by):
+                names = {"agent": agent, **group, "metric": name_of(metric), "step": at}
+                frames.append(pd.DataFrame(names | estimated(episodes).interval()))
                 if any(run.repeat for run in self.runs):
                     frames[-1]["repeat_sd"] = episodes.groupby("repeat").mean().std().to_numpy()
         return pd.concat(frames, ignore_index=True)
@@ -74,18 +80,20 @@ class Results:
         The test is Wilcoxon's after one fit, and after several a t-test that counts the fits' luck too.
         `p_holm` corrects across agents within a metric and step; `significant` is `p_holm < 0.05`.
         """
-        check_choice("baseline", baseline, self.agents)
-        if len(self.agents) < 2:
+        check_choice("baseline", baseline, [*self.agents, ORACLE])
+        if self.agents == [baseline]:
             raise InputError(f"There is no other agent to test against {baseline}. Compare two or more.")
         at, frames = self.chosen_steps(steps), []
         for agent in (agent for agent in self.agents if agent != baseline):
             for metric in _chosen_metrics(metrics):
-                pairs = self._pairs(agent, baseline, metric, at)
-                difference = _estimate(pairs)
+                pairs = paired(self._episodes(agent, metric, at), self._episodes(baseline, metric, at))
+                difference = estimated(pairs)
                 mean, low, high = difference.interval().values()
-                p_values = _signed_rank_ps(pairs) if self._fitted_once() else difference.p_value()
+                p_values = signed_rank_ps(pairs) if self._fitted_once() else difference.p_value()
                 columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
-                frames.append(pd.DataFrame({"agent": agent, "metric": metric, "step": at, **columns}))
+                frames.append(
+                    pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns})
+                )
         table = pd.concat(frames, ignore_index=True)
         table["p_holm"] = table.groupby(["metric", "step"])["p_value"].transform(holm)
         return table.assign(significant=table["p_holm"] < 0.05)
@@ -123,75 +131,93 @@ class Results:
         )
 
     def diagnostics(self, step: int | None = None) -> pd.DataFrame:
-        """For each agent and the oracle, up to `step`: hits, and three shares.
+        """For each agent and the oracle, up to `step`: hits, and what the recommendations were like.
 
         `unrated` and `repeated` are shares of the recommendations. `coverage` is the share of the catalogue
-        that one run recommends to anyone.
+        that one run recommends to anyone, and `gini` how unequally: 0 if all items are shown equally often.
+        `novelty` and `diversity` are the metrics of those names.
         """
         (step,) = self.chosen_steps(self.horizon if step is None else step)
-        table = self.summary(step, "hits", oracle=True)[["agent", "mean"]].rename(columns={"mean": "hits"})
+        means = self.summary(step, ["hits", "novelty", "diversity"], oracle=True)
+        means = means.set_index(["metric", "agent"])["mean"]
 
-        def shares(trace: Trace) -> list[float]:
-            items, rated, repeated = trace.items[:, :step], trace.rated[:, :step], trace.repeated[:, :step]
-            return [
-                np.mean((~rated & ~repeated)[items >= 0]),
-                repeated[items >= 0].mean(),
-                len(np.unique(items[items >= 0])) / len(self.catalogue),
-            ]
+        def shares(trace: Trace) -> list[Any]:
+            is_shown = trace.items[:, :step] >= 0
+            items, rated, repeated = (
+                part[:, :step][is_shown] for part in (trace.items, trace.rated, trace.repeated)
+            )
+            counts = np.bincount(items, minlength=len(self.catalogue))
+            return [np.mean(~rated & ~repeated), repeated.mean(), np.mean(counts > 0), gini(counts)]
 
-        table[["unrated", "repeated", "coverage"]] = [
-            np.mean([shares(trace) for trace in self.traces(agent).values()], axis=0)
-            for agent in table["agent"]
+        table = means["hits"].to_frame("hits")
+        table[["unrated", "repeated", "coverage", "gini"]] = [
+            np.mean([shares(trace) for trace in self.traces(agent).values()], axis=0) for agent in table.index
         ]
-        return table
+        return table.assign(novelty=means["novelty"], diversity=means["diversity"]).reset_index()
 
-    def table(self, metric: str | None = None, steps: Steps = None) -> pd.DataFrame:
+    def table(self, metric: AnyMetric | None = None, steps: Steps = None) -> pd.DataFrame:
         """Agents x steps as "mean ± half the interval", with the oracle last. This is what `print` shows."""
         return tables.wide(self.summary(steps, metric or self.setup["headline"], oracle=True))
 
-    def to_latex(self, metric: str | None = None, steps: Steps = None) -> str:
+    def to_latex(self, metric: AnyMetric | None = None, steps: Steps = None) -> str:
         """`table` as a booktabs tabular."""
         return tables.latex(self.table(metric, steps))
 
     def plot(
         self,
-        metric: str | None = None,
+        metric: AnyMetric | None = None,
         ax: "Axes | None" = None,
         baseline: str | None = None,
         agents: Sequence[str] | None = None,
     ) -> "Axes":
-        """The curves of all or some `agents`, with 95% bands; with `baseline`, their paired lead over it."""
-        from icf_gym.results.plots import plot_curves
+        """The curves of all or some `agents`, with 95% bands; with `baseline`, their paired lead over it.
 
-        metric = metric or self.setup["headline"]
-        every_step, agents = list(range(1, self.horizon + 1)), agents or self.agents
+        Overlapping bands can hide a real gap. So in a figure of its own, a second panel has the paired
+        differences from the best agent, for those whose bands overlap with its.
+        """
+        from icf_gym.results.plots import new_axes, plot_curves
+
+        metric, agents = metric or self.setup["headline"], agents or self.agents
         for agent in [*agents, *filter(None, [baseline])]:
-            check_choice("agent", agent, self.agents)
-        curves = {}
-        for agent in (agent for agent in agents if agent != baseline):
-            values = (
-                self._pairs(agent, baseline, metric, every_step)
-                if baseline
-                else self._episodes(agent, metric, every_step)
-            )
-            curves[agent] = pd.DataFrame({"step": every_step, **_estimate(values).interval()})
+            check_choice("agent", agent, [*self.agents, ORACLE])
         switches = np.flatnonzero(np.diff(next(iter(self.evaluated.values())).periods)) + 1
-        return plot_curves(curves, metric, agents, switches.tolist(), baseline, ax)
+        panels = [(baseline, self._curves(metric, agents, baseline))]
+        if ax is None and baseline is None:
+            best, *close = _level_with_the_best(panels[0][1], lowest=metric == "regret")
+            panels += [(best, self._curves(metric, close, best))] if close else []
+        axes = [ax] if ax else new_axes(len(panels))
+        for panel, (less, curves) in zip(axes, panels, strict=True):
+            plot_curves(curves, metric_of(metric).axis_label, agents, switches.tolist(), less, panel)
+        return axes[0]
 
     def merge(self, other: "Results") -> "Results":
         """New results with the agents of both. The data, rules and splits must be the same."""
         check_same(self.specification(), other.specification(), "These results come from", "Keep them apart.")
-        mine, described = {run.key: run for run in self.runs}, {r.agent: r.description for r in self.runs}
-        for run in other.runs:
-            twin = mine.get(run.key, run)
-            same = {"picks": np.array_equal(twin.trace.items, run.trace.items)}
-            check_same(
-                described.get(run.agent, {}) | same,
-                run.description | {"picks": True},
-                f"Both results have an agent called {run.agent!r}, but with",
-                "Give one another label, by passing compare a dict.",
-            )
-        return self.with_runs([*self.runs, *(run for run in other.runs if run.key not in mine)])
+        return self.with_runs(united([*self.runs, *other.runs]))
+
+    @classmethod
+    def concat(cls, parts: Iterable["Results"]) -> "Results":
+        """Join the same agents' runs on other splits, or with other seeds, which become repeats."""
+        if not (parts := list(parts)):
+            raise InputError("There are no results to join.")
+        evaluated = dict(sorted(ChainMap(*(part.evaluated for part in parts)).items()))
+        first = parts[0]
+        for part in parts:
+            own_splits = {split: evaluated[split] for split in part.evaluated}
+            expected = cls(first.setup, first.versions, first.catalogue, own_splits, []).specification()
+            check_same(expected, part.specification(), "These results come from", "Keep them apart.")
+        runs = united(renumbered([run for part in parts for run in part.runs], evaluated))
+        return cls(first.setup, first.versions, first.catalogue, evaluated, runs)
+
+    @staticmethod
+    def side_by_side(
+        parts: Mapping[str, "Results"], metric: AnyMetric | None = None, latex: bool = False
+    ) -> Any:
+        """One table, as a DataFrame or in LaTeX, with a column for each data set's or task's last step."""
+        columns = [part.table(metric, part.horizon).add_prefix(f"{name}: ") for name, part in parts.items()]
+        table = pd.concat(columns, axis=1).fillna("")
+        table = table.loc[[*table.index.drop(ORACLE), ORACLE]]
+        return tables.latex(table) if latex else table
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file. It replaces another only if that holds nothing more, or with `overwrite`."""
@@ -222,9 +248,8 @@ class Results:
 
     def chosen_steps(self, steps: Steps) -> list[int]:
         if steps is None:
-            return [step for step in (10, 20, 40, 120) if self.setup["questions"] < step < self.horizon] + [
-                self.horizon
-            ]
+            usual = [step for step in (10, 20, 40, 120) if self.setup["questions"] < step < self.horizon]
+            return [*usual, self.horizon]
         chosen = list(steps) if isinstance(steps, Iterable) else [steps]
         for step in chosen or [None]:  # type: ignore[list-item]
             check_integer("A step", step, 1, self.horizon)
@@ -233,10 +258,10 @@ class Results:
     def traces(self, agent: str) -> dict[tuple[int, int], Trace]:
         """An agent's episodes, by split and repeat."""
         if agent == ORACLE:
-            return {(split, 0): cohort.oracle for split, cohort in self.evaluated.items()}
+            return {(split, 0): users.oracle for split, users in self.evaluated.items()}
         return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
 
-    def report(self, metric: str | None = None) -> str:
+    def report(self, metric: AnyMetric | None = None) -> str:
         """`table` as text, with what was run above it and how it was scored below."""
         parts = (
             tables.title(self.setup, self.evaluated),
@@ -257,18 +282,23 @@ class Results:
     def _notes(self) -> str:
         return tables.notes(self.setup, self._fitted_once())
 
-    def _pairs(self, agent: str, baseline: str, metric: str, steps: list[int]) -> pd.DataFrame:
-        """Both agents' episodes, with values only for the users of a split for whom both have one."""
-        sides = [self._episodes(name, metric, steps) for name in (agent, baseline)]
-        ours, theirs = (side.groupby(["split", "user"]).count() > 0 for side in sides)
-        kept = [side.where((ours & theirs).loc[side.index.droplevel("repeat")].to_numpy()) for side in sides]
-        return pd.concat(kept, keys=[False, True], names=["baseline"])
+    def _curves(
+        self, metric: AnyMetric, agents: Sequence[str], baseline: str | None
+    ) -> dict[str, pd.DataFrame]:
+        steps, curves = list(range(1, self.horizon + 1)), {}
+        for agent in (agent for agent in agents if agent != baseline):
+            values = self._episodes(agent, metric, steps)
+            values = paired(values, self._episodes(baseline, metric, steps)) if baseline else values
+            curves[agent] = pd.DataFrame({"step": steps, **estimated(values).interval()})
+        return curves
 
-    def _episodes(self, agent: str, metric: str, steps: list[int]) -> pd.DataFrame:
+    def _episodes(self, agent: str, metric: AnyMetric, steps: list[int]) -> pd.DataFrame:
         """A metric's values, by split, repeat and user, with a column per step."""
         frames = {
             (split, repeat): pd.DataFrame(
-                measure(metric, trace, self.evaluated[split], self.scale)[:, np.subtract(steps, 1)],
+                measure(metric, trace, self.evaluated[split], self.scale, self.catalogue)[
+                    :, np.subtract(steps, 1)
+                ],
                 self.evaluated[split].users,
                 steps,
             )
@@ -277,18 +307,13 @@ class Results:
         return pd.concat(frames, names=["split", "repeat", "user"])
 
 
-def _chosen_metrics(metrics: Metrics) -> list[str]:
-    return [metrics] if isinstance(metrics, str) else list(metrics or METRICS)
+def _chosen_metrics(metrics: Metrics) -> list[AnyMetric]:
+    return [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics or USUAL_METRICS)
 
 
-def _estimate(episodes: pd.DataFrame) -> Estimate:
-    index = episodes.index.to_frame(index=False)
-    users, splits, repeats = (pd.factorize(index[level])[0] for level in ("user", "split", "repeat"))
-    less = index["baseline"].to_numpy() if "baseline" in index else None
-    # The repeats of a split share its training users, so the split may be the larger source of luck.
-    return estimate(episodes.to_numpy(), users, [splits * (repeats.max() + 1) + repeats, splits], less)
-
-
-def _signed_rank_ps(pairs: pd.DataFrame) -> list[float]:
-    gaps = pairs.xs(False) - pairs.xs(True)
-    return [signed_rank_p(gaps[step].to_numpy(), np.arange(len(gaps))) for step in gaps]
+def _level_with_the_best(curves: Mapping[str, pd.DataFrame], lowest: bool) -> list[str]:
+    """The best agent at the last step, then those whose intervals overlap with its."""
+    last = pd.DataFrame({agent: rows.iloc[-1] for agent, rows in curves.items()}).T
+    last = last.sort_values("mean", ascending=lowest)
+    best = last.iloc[0]
+    return [best.name, *last[1:].query("ci_high >= @best.ci_low and ci_low <= @best.ci_high").index]

@@ -11,13 +11,13 @@ import gymnasium as gym
 import numpy as np
 
 from icf_gym.agent.adapting import player_of
-from icf_gym.agent.base import Agent, keep_scores, provenance_of
+from icf_gym.agent.base import Agent, keep_scores, provenance_of, set_provenance, tell
 from icf_gym.agent.file import SavedAgent
-from icf_gym.agent.player import Untrained
+from icf_gym.agent.player import Untrained, fresh_for
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
-from icf_gym.data.scale import Feedback, Scale
+from icf_gym.data.scale import Scale
 from icf_gym.data.splits import fitting_settings
 from icf_gym.envs.base import checked_actions
 from icf_gym.envs.maker import EnvMaker
@@ -28,6 +28,7 @@ from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.tuning import Tuning
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.registration import DEFAULT_ENV
+from icf_gym.serving.replaying import Replaying
 from icf_gym.serving.requests import candidates, read_people
 from icf_gym.storage import StrPath, refuse_to_replace
 
@@ -127,11 +128,12 @@ class Recommender:
         people, rng = read_people(answers, self.catalogue, self.scale), np.random.default_rng(seed)
         allowed = candidates(among, exclude, self.catalogue)
         # An agent serves a batch in step, so those who have given and want equally many items go together.
-        groups, n_allowed = defaultdict(list), np.count_nonzero(allowed)
+        groups, n_allowed = defaultdict(list), int(np.count_nonzero(allowed))
         for at, person in enumerate(people):
-            groups[len(person.items), min(k, n_allowed - np.count_nonzero(allowed[person.items]))].append(at)
+            groups[len(person.items), min(k, n_allowed - int(allowed[person.items].sum()))].append(at)
         served: list[list[Recommendation]] = [[] for _ in people]
-        ids, titles, size = self.catalogue.ids, self.catalogue.titles, max(1, _MOST_CELLS // len(allowed))
+        ids, titles = self.catalogue.ids, self.catalogue.titles
+        size = 1 if self.agent.env_needs.one_at_a_time else max(1, _MOST_CELLS // len(allowed))
         for (_, n_wanted), group in groups.items():
             for batch in (group[start : start + size] for start in range(0, len(group), size) if n_wanted):
                 shown, ratings = map(np.array, zip(*(people[at] for at in batch), strict=True))
@@ -152,9 +154,7 @@ class Recommender:
             self.scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings)),
         )
         agent.reset(len(shown), rng)
-        for start in range(0, shown.shape[1], agent.slate_size):
-            step = np.s_[:, start : start + agent.slate_size]
-            agent.update(shown[step], Feedback(*(part[step] for part in feedback)))
+        tell(agent, shown, feedback)
         return agent
 
 
@@ -199,7 +199,7 @@ def fit(
     """Fit an agent on all users, to recommend to new ones.
 
     Args:
-        agent: A name, an `Agent`, its class or a `Tuning`.
+        agent: Whatever `compare` takes. One that is trained already is served as it is; give it its own task.
         dataset: Whatever `load_ratings` takes, or a `Task`, which brings its own settings.
         horizon: How many slates a user is expected to see, for agents that plan ahead.
         slate_size: How many items those slates have. `recommend` takes any `k` regardless.
@@ -213,9 +213,19 @@ def fit(
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
         task = whole_task(ratings, horizon, slate_size, seed)
     player = Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent)  # no user is held out
+    for provenance in player.provenances():
+        provenance.check_items(task.ratings)
+    # Only a policy that reads observations ever makes this environment.
+    maker = task.maker_for("train").with_keywords(truth="replay", warm_start=0)
     with one_thread(), seeded(seed):
-        fitted = player.unfitted(task)
-        fitted.fit(task)
+        fitted = player.ready(task, maker)
+    if (needs := fitted.env_needs).observations:
+        fitted = fresh_for(
+            Replaying(fitted, maker.with_keywords(observation=needs.observation or task.rules.observation)),
+            task,
+        )
+    elif provenance_of(fitted) is None:
+        set_provenance(fitted, Provenance.of(task.ratings))
     return Recommender.of(fitted, task)
 
 

@@ -40,8 +40,8 @@ class PerUserWrapper(MaskedVectorWrapper):
     """A vector wrapper that keeps something about each user, in each of the three autoreset modes."""
 
     @abstractmethod
-    def restart(self, envs: np.ndarray) -> None:
-        """Forget the users of the environments in this mask."""
+    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
+        """Meet the new users of the environments in this mask."""
 
     @abstractmethod
     def take(self, info: dict[str, Any]) -> np.ndarray | None:
@@ -57,7 +57,7 @@ class PerUserWrapper(MaskedVectorWrapper):
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         resetting = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
         observations, info = self.env.reset(seed=seed, options=options)
-        self.restart(resetting)
+        self.restart(resetting, info)
         self.on_reset(info)
         return self.observe(observations), info
 
@@ -67,7 +67,7 @@ class PerUserWrapper(MaskedVectorWrapper):
             return self._step_and_reset(observations, rewards, terminated, truncated, info)
         ending = self.take(info)
         if np.count_nonzero(were_reset := info["item"].reshape(self.num_envs, -1)[:, 0] < 0):
-            self.restart(were_reset)
+            self.restart(were_reset, info)
         if ending is not None:
             self.unwrapped.end_episodes(ending)  # type: ignore[attr-defined]
             terminated = terminated | ending
@@ -91,7 +91,7 @@ class PerUserWrapper(MaskedVectorWrapper):
         if (waiting := ended & ~were_reset).any():
             observations, fresh = self.env.reset(options={"reset_mask": waiting})
             info = infos.overlaid(info, fresh, waiting)
-        self.restart(ended)
+        self.restart(ended, info)
         self.on_reset(info := dict(info))
         info = infos.overlaid(last_info, info, ended) | final
         return self.observe(observations), rewards, terminated, truncated, info

@@ -12,6 +12,7 @@ from icf_gym.data.scale import Feedback, Scale
 from icf_gym.envs import origin
 from icf_gym.envs.base import cores_of
 from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.warm import WARM_KEYS
 from icf_gym.errors import InputError
 from icf_gym.models import FittedModel, GaussianBelief, Model, make_model
 from icf_gym.packing import pack
@@ -38,7 +39,11 @@ class UserFeatures:
         return Box(-_BOUND, _BOUND, (2 * len(self.unit) + 1,), np.float32)
 
     def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
-        """Take in users x slate answers. Those that aren't `fresh` reveal nothing."""
+        """Take in a step's users x slate answers. Those that aren't `fresh` reveal nothing."""
+        self.learn(items, feedback, fresh)
+        self._steps += 1
+
+    def learn(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
         users = self.belief.users
         for position in range(items.shape[1]):
             stale = np.flatnonzero(~fresh[:, position])
@@ -46,7 +51,6 @@ class UserFeatures:
             column = slice(position, position + 1)
             self.belief.update(items[:, column], Feedback(*(part[:, column] for part in feedback)))
             users.mean[stale], users.root[stale] = kept
-        self._steps += 1
 
     def restart(self, users: np.ndarray) -> None:
         self.belief.users.mean[users], self.belief.users.root[users] = self._prior.mean, self._prior.root
@@ -79,7 +83,7 @@ class BeliefFeatures(MaskedWrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._observer.features.restart(np.array([0]))
+        self._observer.restart(np.ones(1, bool), info)
         return self._observer.observe(observation[None])[0], info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -98,8 +102,8 @@ class VectorBeliefFeatures(PerUserWrapper):
         self.single_observation_space = self._observer.space
         self.observation_space = batch_space(self._observer.space, env.num_envs)
 
-    def restart(self, envs: np.ndarray) -> None:
-        self._observer.features.restart(envs)
+    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
+        self._observer.restart(envs, info)
 
     def take(self, info: dict[str, Any]) -> None:
         self._observer.take(info)
@@ -152,6 +156,14 @@ class _Observer:
             made = np.concatenate([core.episodes.observations for core in self._cores])
             if not np.array_equal(observations[:, : self._width], made):
                 raise _altered()
+
+    def restart(self, users: np.ndarray, info: dict[str, Any]) -> None:
+        self.features.restart(users)
+        if WARM_KEYS[0] in info:
+            items, rating, rated = (np.reshape(info[key], (self._n_users, -1)) for key in WARM_KEYS)
+            self.features.learn(
+                items, self._scale.feedback(rating, rated), np.broadcast_to(users[:, None], items.shape)
+            )
 
     def take(self, info: dict[str, Any]) -> None:
         self.features.update(*answers_in(info, self._scale, self._n_users))

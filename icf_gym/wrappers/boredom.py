@@ -70,14 +70,14 @@ class VectorBoredom(PerUserWrapper):
         self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
         self._users = np.arange(env.num_envs)
 
-    def restart(self, envs: np.ndarray) -> None:
+    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
         self._recent.restart(envs)
 
     def take(self, info: dict[str, Any]) -> np.ndarray:
         slates = info["item"].reshape(self.num_envs, -1).T
-        info["left"] = left = np.logical_or.reduce(
-            [self._recent.show(self._users, items) for items in slates]
-        )
+        info["left"] = left = np.zeros(self.num_envs, bool)
+        for items in slates:
+            left |= self._recent.show(self._users, items)
         info["_left"] = info["_item"].copy()
         return left
 

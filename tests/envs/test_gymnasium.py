@@ -30,6 +30,7 @@ VARIANTS = [
     ("ICF-MovieLens-Simulated-v0", {"reward": "rating", "allow_repeats": True}),
     ("ICF-MovieLens-Onboarding-v0", {"questions": 2, "slate_size": 2}),
     ("ICF-MovieLens-NewItems-v0", {}),
+    ("ICF-MovieLens-Drift-v0", {"warm_start": 3, "observation": "history"}),
     ("ICF-MovieLens-Boredom-v0", {}),
     ("ICF-MovieLens-Boredom-v0", {"slate_size": 2, "window": 3, "tolerance": 1, "allow_repeats": True}),
 ]
@@ -42,7 +43,7 @@ def test_check_env(name, keywords):
     check_env(gym.make(name, **SHORT, **keywords, questions=2))
 
 
-@pytest.mark.realdata
+@pytest.mark.realdata("ml-100k", "jester")
 @pytest.mark.parametrize(
     "name", [name for name in ENVIRONMENTS if not any(own in name for own in ("Each", "Netflix", "Kuai"))]
 )
@@ -85,7 +86,7 @@ def test_native_vector_equals_sync(name, keywords, mode):
 )
 @pytest.mark.parametrize("slate_size", [1, 2])
 def test_vector_wrappers_equal_single_ones(wrapper, mode, slate_size):
-    keywords = SHORT | {"slate_size": slate_size}
+    keywords = SHORT | {"slate_size": slate_size, "warm_start": 2 * (slate_size - 1)}
     native = wrapper(gym.make_vec("ICF-Synthetic-v0", 3, autoreset_mode=mode, **keywords))
     sync = gym.make_vec("ICF-Synthetic-v0", 3, "sync", {"autoreset_mode": mode}, [wrapper], **keywords)
     assert_same_steps(native, sync, mode)

@@ -137,3 +137,41 @@ def test_the_variants_go_together():
     assert mean_of(results, "diverse", "length") == 12 > mean_of(results, "greedy", "length")
     assert mean_of(results, "diverse", step=2) == 0 < mean_of(results, "diverse") < mean_of(results, "oracle")
     assert items_of(results, "diverse").min() >= 0
+
+
+TIMED = [(1, 0, 5, 30), (1, 1, 1, 20), (1, 2, 4, 10), (1, 3, 5, 40), (2, 4, 3, 0)]
+
+
+def test_a_warm_users_earliest_ratings_are_revealed_and_count_nowhere():
+    keywords = {"dataset": ratings_of(TIMED), "users": [1], "horizon": 3, "warm_start": 2}
+    env = gym.make("ICF-Synthetic-v0", **keywords)
+    observation, info = env.reset()
+    assert (info["warm_item"].tolist(), info["warm_rating"].tolist()) == ([2, 1], [4, 1])
+    assert info["action_mask"].tolist() == [1, 0, 0, 1, 1]
+    assert observation.tolist() == pytest.approx([0, 0.2, 0.8, 0, 0, 0])
+    assert env.step(2)[1] == 0
+    results = icf_gym.compare([InOrder], **keywords)
+    assert mean_of(results, "InOrder", "recall") == 1 and mean_of(results, "oracle") == 2
+    with pytest.raises(InputError, match="more than the 1 ratings of user 2"):
+        icf_gym.compare([InOrder], **keywords | {"users": [2]})
+
+
+def test_without_times_the_seed_picks_what_is_revealed():
+    keywords = {"dataset": RATINGS.to_frame().iloc[:, :3], "users": [1, 2], "warm_start": 5, "horizon": 2}
+
+    def revealed(**changes):
+        env = gym.make("ICF-Synthetic-v0", **keywords | changes)
+        return env.reset(options={"user": 2})[1]["warm_item"].tolist()
+
+    assert revealed() == revealed(users=[2]) != revealed(split_seed=1)
+
+
+@pytest.mark.parametrize("wrappers", [[], [gym.Wrapper]])
+def test_agents_learn_from_what_is_revealed(wrappers):
+    results = icf_gym.compare(["empirical-bayes"], warm_start=7, slate_size=2, wrappers=wrappers, **SMALL)
+    env = gym.make("ICF-Synthetic-v0", users="test", **SMALL).unwrapped
+    recommender = icf_gym.fit("empirical-bayes", env.task)
+    earliest = RATINGS.to_frame().sort_values("timestamp", kind="stable").groupby("user").head(7)
+    for user, first in zip(env.user_ids, items_of(results)[:, 0, 0], strict=True):
+        answers = earliest[earliest["user"] == user].set_index("item")["rating"]
+        assert recommender.recommend(answers, k=1)[0].item == env.item_ids[first]

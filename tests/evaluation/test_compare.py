@@ -18,10 +18,10 @@ def test_metrics_on_one_user_by_hand():
     second = 1 / np.log2(3)
     ndcg = (1 - 0.5 * second + (2**0.5 - 1) * second) / (1 + second)
     assert results.summary(2)["mean"].tolist() == pytest.approx([2, 2 / 3, ndcg, 10 / 3, 2, 2])
-    assert results.diagnostics().round(6).to_numpy().tolist() == [
-        ["InOrder", 2, 0.25, 0, 0.666667],
-        ["oracle", 3, 0.25, 0, 0.666667],
-    ]
+    # Four of six items are shown once each. One has a novelty of 0 bits, and the others of 1.
+    table = results.diagnostics().iloc[:, :-1].round(6).to_numpy().tolist()
+    assert table[0] == ["InOrder", 2, 0.25, 0, 0.666667, 0.333333, 0.75]
+    assert table[1][:5] == ["oracle", 3, 0.25, 0, 0.666667]
     steps = results.steps()[["user", "step", "position", "item", "rating", "hit"]].fillna(0)
     assert steps.to_numpy().tolist() == [
         [1, 1, 1, 1, 5, 1],

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import icf_gym
-from helpers import SMALL, mean_of
+from helpers import SMALL, InOrder, mean_of, ratings_of
 from icf_gym import InputError, Results
 from icf_gym.results import tables
 from icf_gym.results.plots import new_figure
@@ -86,3 +86,81 @@ def test_printing_says_how_it_was_scored(results):
         "unrated item as a miss",
     ):
         assert fact in str(results)
+
+
+def test_regret_is_the_oracles_lead(results):
+    lead = mean_of(results, "oracle") - mean_of(results, "pop")
+    assert mean_of(results, "pop", "regret") == pytest.approx(lead)
+    assert results.significance("oracle", 12, "hits").set_index("agent").loc[
+        "pop", "difference"
+    ] == pytest.approx(-lead)
+    ax = results.plot(baseline="oracle", ax=new_figure().subplots())
+    assert ax.lines[1].get_ydata()[-1] == pytest.approx(-lead)
+
+
+def test_diversity_and_gini_by_hand():
+    items = pd.DataFrame({"item": [1, 2, 3], "genres": ["A", "A|B", "C"]})
+    ratings = ratings_of([(user, item, item) for user in (1, 2) for item in (1, 2, 3)], items=items)
+    results = icf_gym.compare([InOrder], dataset=ratings, users=[1], horizon=3)
+    assert results.summary([2, 3], "diversity")["mean"].tolist() == pytest.approx(
+        [1 - 0.5**0.5, 1 - 0.5**0.5 / 3]
+    )
+    assert results.diagnostics(1)["gini"][0] == pytest.approx(2 / 3) and results.diagnostics()["gini"][0] == 0
+
+
+def test_a_users_own_metric_and_groups(results):
+    def five_stars(played):
+        return played.rating == 5
+
+    steps = results.steps().query("agent == 'pop'")
+    counts = (steps["rating"] == 5).groupby([steps["user"], steps["split"], steps["repeat"]]).sum()
+    expected = counts.groupby(counts.index.get_level_values("user") % 2).mean().tolist()
+    for by in (lambda user: user % 2, {str(user): user % 2 for user in range(200)}):
+        table = results.summary(12, five_stars, by=by).query("agent == 'pop'")
+        assert table[["group", "metric"]].to_numpy().tolist() == [[0, "five_stars"], [1, "five_stars"]]
+        assert table["mean"].tolist() == pytest.approx(expected)
+    assert "five\\_stars@12" in results.to_latex(five_stars)
+    with pytest.raises(InputError, match="users x steps"):
+        results.summary(12, lambda played: 1)
+    with pytest.raises(InputError, match="none of the evaluated users"):
+        results.summary(by={"nobody": 1})
+
+
+def test_joining_splits_equals_running_them_together(results):
+    parts = [icf_gym.compare(results.agents, split_seed=seed, repeats=2, **SMALL) for seed in (1, 0, 1)]
+    pd.testing.assert_frame_equal(Results.concat(parts).summary(), results.summary())
+
+
+def test_other_seeds_become_repeats(tmp_path):
+    parts = [icf_gym.compare(["random"], seed=seed, **SMALL) for seed in (5, 6, 7)]
+    joined = Results.concat([Results.concat(parts[1:]), *parts[:2]])
+    assert [mean_of(joined.with_runs([run]), "random") for run in joined.runs] == [
+        mean_of(p, "random") for p in parts
+    ]
+    for _ in range(2):
+        joined.save(tmp_path / "joined")
+    for change, cause in {
+        "horizon": "horizon",
+        "test_users": "splits of the users",
+        "split_seed": "no run on",
+    }.items():
+        with pytest.raises(InputError, match=cause):
+            Results.concat([joined, icf_gym.compare(["pop"], **SMALL | {change: 5})])
+
+
+def test_one_table_across_tasks(results):
+    parts = {"plain": results, "ranked": icf_gym.compare(["linucb", "pop"], reward="ndcg", **SMALL)}
+    table = Results.side_by_side(parts)
+    assert list(table) == ["plain: hits@12", "ranked: ndcg@12"] and table.index[-1] == "oracle"
+    assert table.loc["pop", "plain: hits@12"] == results.table().loc["pop", "hits@12"]
+    assert table.loc["linucb", "plain: hits@12"] == "" and "toprule" in Results.side_by_side(
+        parts, latex=True
+    )
+
+
+def test_close_agents_get_a_panel_of_paired_differences():
+    results = icf_gym.compare(["random", "greedy", "linucb"], **SMALL)
+    _, lower = results.plot().figure.axes
+    gap = abs(mean_of(results, "greedy") - mean_of(results, "linucb"))
+    assert len(lower.collections) == 1 and lower.lines[0].get_ydata()[-1] == pytest.approx(-gap)
+    assert len(results.plot(agents=["random", "greedy"]).figure.axes) == 1

@@ -1,9 +1,12 @@
 import gymnasium as gym
+import numpy as np
 import pandas as pd
 import pytest
+from optuna.distributions import FloatDistribution
+from scipy import stats
 
 import icf_gym
-from helpers import RATINGS, SMALL, items_of
+from helpers import RATINGS, SMALL, items_of, run_command
 from icf_gym import Agent, InputError
 from icf_gym.models import PMF
 
@@ -79,3 +82,50 @@ def test_an_argument_kept_under_another_name_survives():
     assert (items_of(icf_gym.compare([tuning], **SMALL)) == items_of(icf_gym.compare(["pop"], **SMALL))).all()
     with pytest.raises(InputError, match="changes its argument sign"):
         icf_gym.tune(Doubling(), {"unused": [0, 1]}, n_jobs=1, **SMALL)
+
+
+class Peaked(Agent):
+    """The further `x` is from 3, the more of its picks are the least popular."""
+
+    def __init__(self, x=0.0, n=1, word="a"):
+        self.x, self.n, self.word = x, n, word
+
+    def act(self, allowed):
+        worst = self.rng.random(len(allowed)) < abs(self.x - 3) / 7
+        return self.best(np.where(worst, -1, 1)[:, None] * self.popularity, allowed)
+
+
+@pytest.mark.parametrize("x", [(0.0, 10.0), (0.1, 10, "log"), stats.uniform(0, 10), FloatDistribution(0, 10)])
+def test_ranges_and_distributions(x):
+    search = {"x": x, "n": (1, 4), "word": ["a", None]}
+    tuning = icf_gym.tune(Peaked, search, trials=22, folds=2, n_jobs=1, **SMALL)
+    assert tuning.table["x"].nunique() == 22 and abs(tuning.best_settings["x"] - 3) < 1
+    assert set(tuning.table["n"]) <= {1, 2, 3, 4} and type(tuning.best_settings["n"]) is int
+
+
+def test_the_command_takes_ranges_and_a_falling_one_is_refused():
+    done = run_command(
+        *[
+            "tune",
+            "linucb",
+            "--dataset",
+            "synthetic",
+            "--horizon",
+            "3",
+            "--trials",
+            "3",
+            "-j",
+            "1",
+            "--search",
+            "alpha=0.01..2:log",
+        ]
+    )
+    assert done.returncode == 0 and "linucb:alpha=" in done.stdout and "alpha=0.01" not in done.stdout
+    with pytest.raises(InputError, match="no range"):
+        icf_gym.tune(Peaked, {"x": (2, 1)}, **SMALL)
+
+
+def test_regret_is_minimised():
+    assert icf_gym.tune(Signed, {"sign": [-1, 1]}, metric="regret", n_jobs=1, **SMALL).best_settings == {
+        "sign": 1
+    }

@@ -62,6 +62,7 @@ class BeliefLearner(Learner):
     score_scale = 1.0
     learned = ("fitted", "genres", "effects")
     _slots: np.ndarray | None = None
+    _n_revealed = 0
 
     def __init__(
         self,
@@ -118,10 +119,14 @@ class BeliefLearner(Learner):
         self._features = UserFeatures(self.fitted, n_users, self.horizon)
         self._slots = None
 
+    def on_start(self, turn: Turn) -> None:
+        super().on_start(turn)
+        self._n_revealed = revealed[0].shape[1] if (revealed := turn.revealed()) else 0
+
     def on_turn(self, turn: Turn) -> Any:
         if self.n_slots:
             observations = turn.observations
-            width = PerStep(len(self.popularity), self.horizon * self.slate_size).width
+            width = PerStep(len(self.popularity), self._n_revealed + self.horizon * self.slate_size).width
             if np.shape(observations)[1:] != (width + self.n_slots,):
                 raise self._lacks_slots("this task's observations are of another shape")
             self._slots = observations[:, width:]

@@ -51,7 +51,7 @@ class Remembering(PerUserWrapper):
         self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
-    def restart(self, envs: np.ndarray) -> None:
+    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
         for memory in self._memories:
             memory.restart(envs)
 

@@ -80,7 +80,11 @@ class Learner(Agent):
                 trial = copy(self)
                 trial.weights = {name: value.numpy().copy() for name, value in network.state_dict().items()}
                 trace = play(trial, inner.validation, np.random.default_rng(0))
-                score = float(np.nanmean(measure(metric, trace, held_out, task.ratings.scale)[:, -1]))
+                score = float(
+                    np.nanmean(
+                        measure(metric, trace, held_out, task.ratings.scale, task.ratings.catalogue)[:, -1]
+                    )
+                )
                 self.curve.append({"steps": algorithm.num_timesteps, metric: score})
                 best = int(np.argmax([point[metric] for point in self.curve]))
                 if best == finished:
@@ -126,6 +130,7 @@ def _single_item_env(task: Task) -> VectorEnv:
         "horizon": task.horizon * task.slate_size,
         "questions": task.questions * task.slate_size,
         "truth": truth,
+        "warm_start": 0,  # when it plays, revealed ratings count as its first answers
         "observation": "history",
     }
     return task.make_vec(N_ENVS, "train-eligible", min_ratings=lightest, **rules)

@@ -1,0 +1,1 @@
+"""Logged episodes for offline RL, as Minari data sets."""

@@ -1,0 +1,53 @@
+"""A metric's value in each episode, as a frame by split, repeat and user; and estimates from such frames."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from icf_gym.data.ids import as_label
+from icf_gym.errors import InputError
+from icf_gym.results.statistics import Estimate, estimate, signed_rank_p
+
+
+def paired(ours: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
+    """Both agents' episodes, with values only for the users of a split for whom both have one."""
+    sides = ours, baseline
+    has_both = np.logical_and(*(side.groupby(["split", "user"]).count() > 0 for side in sides))
+    kept = [side.where(has_both.loc[side.index.droplevel("repeat")].to_numpy()) for side in sides]
+    return pd.concat(kept, keys=[False, True], names=["baseline"])
+
+
+def estimated(episodes: pd.DataFrame) -> Estimate:
+    """The mean of each column; or of `paired` episodes, the difference."""
+    index = episodes.index.to_frame(index=False)
+    users, splits, repeats = (pd.factorize(index[level])[0] for level in ("user", "split", "repeat"))
+    less = index["baseline"].to_numpy() if "baseline" in index else None
+    # The repeats of a split share its training users, so the split may be the larger source of luck.
+    return estimate(episodes.to_numpy(), users, [splits * (repeats.max() + 1) + repeats, splits], less)
+
+
+def signed_rank_ps(pairs: pd.DataFrame) -> list[float]:
+    gaps = pairs.xs(False).droplevel("repeat") - pairs.xs(True).droplevel("repeat")
+    return [signed_rank_p(gaps[step].to_numpy(), np.arange(len(gaps))) for step in gaps]
+
+
+def by_group(episodes: pd.DataFrame, groups: Any) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """The episodes of each group of users, with its column for a table. Users in none are left out."""
+    if groups is None:
+        return [({}, episodes)]
+    users = episodes.index.get_level_values("user").tolist()
+    if isinstance(groups, Mapping | pd.Series):
+        known = {as_label(user): group for user, group in groups.items()}
+        labels = [known.get(str(user)) for user in users]
+    elif callable(groups):
+        labels = list(map(groups, users))
+    else:
+        raise InputError(
+            f"by must be a dict, a Series or a function from user ids to groups, not {groups!r:.80}."
+        )
+    found = [({"group": group}, rows) for group, rows in episodes.groupby(pd.Series(labels, episodes.index))]
+    if not found:
+        raise InputError(f"by gives none of the evaluated users a group. They have ids such as {users[0]!r}.")
+    return found
