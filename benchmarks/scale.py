@@ -10,7 +10,7 @@ from benchmarks import generated
 from benchmarks.measuring import in_fresh_process, seconds, show
 
 NETFLIX_USERS, NETFLIX_ITEMS = 480_189, 17_770
-AGENTS = ("linucb", "empirical-bayes")
+AGENTS = ("linucb", "empirical-bayes", "exposure")
 
 
 def load(path: Path) -> float:

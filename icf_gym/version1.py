@@ -42,7 +42,7 @@ _AGENT_STATE = (
     "tree",
     "curve",
     "weights",
-    "n_questions",
+    "n_unpaid_items",
     "repeats_pay",
 )
 # Fields added since, with the values that behave as version 1 did. A class is known by the fields it had
@@ -89,7 +89,7 @@ def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def _later_state(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """What agents now learn of tasks that version 1 didn't have."""
     is_belief_agent = "fitted" in attributes and "weights" not in attributes
-    return ({"n_questions": 0} if is_belief_agent else {}) | (
+    return ({"n_unpaid_items": 0} if is_belief_agent else {}) | (
         {"repeats_pay": False} if "n_best" in attributes else {}
     )
 

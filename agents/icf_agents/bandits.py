@@ -99,4 +99,4 @@ class ActiveLearning(BeliefAgent):
     search_space: ClassVar = PMF_SEARCH
 
     def scores(self) -> np.ndarray:
-        return self.belief.mean() if self.n_questions and not self.is_asking else self.belief.variance()
+        return self.belief.mean() if self.n_unpaid_items and not self.is_asking() else self.belief.variance()

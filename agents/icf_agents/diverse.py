@@ -47,7 +47,7 @@ class Diverse(BeliefAgent):
             self._recent.restart(self._users)
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        n_later = self.horizon * self.slate_size - self.n_played - self.slate_size
+        n_later = self.horizon * self.slate_size - self.items_played() - self.slate_size
         if self._recent is None or n_later == 0:  # leaving after the last step costs nothing
             return super().act(allowed)
         recent, allowed, slate = deepcopy(self._recent), allowed.copy(), []

@@ -34,7 +34,7 @@ class GLMLinear(BeliefAgent):
 
     def optimism(self) -> float:
         """Eq. 32."""
-        return self.c * math.sqrt(math.log(1 + self.n_steps))
+        return self.c * math.sqrt(math.log(1 + self.steps_answered()))
 
 
 class GLMSigmoid(GLMLinear):

@@ -46,7 +46,7 @@ class Interview(BeliefAgent):
 
     def scores(self) -> np.ndarray:
         # Free places that the tree has no question for go to the most uncertain items.
-        scores = self.belief.variance() if self.is_asking else self.belief.mean()
+        scores = self.belief.variance() if self.is_asking() else self.belief.mean()
         questions = self.tree[self._nodes]
         asked = np.flatnonzero(questions != NO_QUESTION)
         scores[asked, questions[asked]] = np.inf

@@ -50,14 +50,16 @@ class VOI(BeliefAgent):
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_allowed = int(np.count_nonzero(allowed, axis=1).min())
-        n_paid_later = self.horizon * self.slate_size - max(self.n_played + self.slate_size, self.n_questions)
+        n_paid_later = self.horizon * self.slate_size - max(
+            self.items_played() + self.slate_size, self.n_unpaid_items
+        )
         n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)
-        n_candidates = min(max(self.n_best + self.reserve * self.is_asking, self.slate_size), n_allowed)
+        n_candidates = min(max(self.n_best + self.reserve * self.is_asking(), self.slate_size), n_allowed)
         means = self.belief.mean()
         pools = self._pools(means, allowed, min(n_candidates + n_future + self.reserve, n_allowed))
-        rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1) * (not self.is_asking)
+        rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1) * (not self.is_asking())
         if self.slate_size == 1 and declared(self.belief, "previews_pools"):
             futures = [
                 best_future(*preview, [], np.arange(n_candidates), n_future, self.repeats_pay)
@@ -93,7 +95,7 @@ class VOI(BeliefAgent):
             # Places still to fill count as future. Otherwise taking a good item now would be charged for
             # leaving the future, though the rest of the slate will take it out anyway.
             n_ahead = n_future + (self.slate_size - len(slate) - 1) * (
-                not (self.is_asking or self.repeats_pay)
+                not (self.is_asking() or self.repeats_pay)
             )
             value = reward[candidates] + self.alpha * future_reward(
                 ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay

@@ -29,25 +29,25 @@ class Agent(Storable, ABC):
     learned: ClassVar[tuple[str, ...]] = ("horizon", "slate_size", "popularity")
 
     # In slots, which keeps them apart from the attributes that are the agent's own.
-    __slots__ = ("_checked", "_given", "_kept_scores", "_provenance")
-    _given: tuple[tuple[Any, ...], dict[str, Any]]
+    __slots__ = ("_checked_attributes", "_constructor_arguments", "_kept_scores", "_provenance")
+    _constructor_arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _provenance: Provenance
-    _checked: set[tuple[str, type]] | None
+    _checked_attributes: set[tuple[str, type]] | None
     _kept_scores: list[np.ndarray]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if (arguments or keywords) and cls.__init__ is object.__init__:
             raise TypeError(f"{cls.__name__}() takes no arguments")
         agent = super().__new__(cls)
-        agent._checked = None
-        agent._given = arguments, keywords
+        agent._checked_attributes = None
+        agent._constructor_arguments = arguments, keywords
         return agent
 
     if not TYPE_CHECKING:  # or type checkers would allow any attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
             super().__setattr__(name, value)
-            checked = getattr(self, "_checked", None)
+            checked = getattr(self, "_checked_attributes", None)
             if checked is not None and name in vars(self) and (name, type(value)) not in checked:
                 checked.add((name, type(value)))
                 pack(value, f"{type(self).__name__}.{name}")
@@ -122,7 +122,7 @@ class Agent(Storable, ABC):
     def settings(self) -> dict[str, Any]:
         """Keywords that would construct this agent again: attributes of those names, or what was given."""
         signature = constructor_of(type(self))
-        arguments, keywords = getattr(self, "_given", ((), {}))
+        arguments, keywords = getattr(self, "_constructor_arguments", ((), {}))
         bound = signature.bind_partial(*arguments, **keywords)
         bound.apply_defaults()
         given: dict[str, Any] = {}
@@ -171,8 +171,8 @@ def tell(agent: Agent, items: np.ndarray, feedback: Feedback) -> None:
 def kept_storable(agent: Agent) -> Iterator[None]:
     """Refuse an attribute that can't be saved as soon as it is set, and not after hours of training."""
     pack(agent)
-    agent._checked = set()
+    agent._checked_attributes = set()
     try:
         yield
     finally:
-        agent._checked = None
+        agent._checked_attributes = None

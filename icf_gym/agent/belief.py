@@ -26,7 +26,7 @@ class BeliefAgent(Agent):
     default_model: ClassVar[Model] = PMF()
     ranks_by_bound: ClassVar[bool] = False
     """Set it on a class that keeps the default `scores`. The belief can then skip most items."""
-    learned: ClassVar[tuple[str, ...]] = ("fitted", "n_questions")
+    learned: ClassVar[tuple[str, ...]] = ("fitted", "n_unpaid_items")
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
         self.model = make_model(self.default_model if model is None else model)
@@ -44,31 +44,28 @@ class BeliefAgent(Agent):
         """Say how many standard deviations the default `scores` adds to the mean."""
         return 0.0
 
-    @property
     def is_asking(self) -> bool:
         """Whether this step is one of the task's questions, which pay nothing."""
-        return self.n_played < self.n_questions
+        return self.items_played() < self.n_unpaid_items
 
-    @property
-    def n_played(self) -> int:
+    def items_played(self) -> int:
         """How many items the episode has shown: the answers, less those that `warm_start` revealed."""
         return self.n_answers - self._n_revealed
 
-    @property
-    def n_steps(self) -> int:
+    def steps_answered(self) -> int:
         """How many whole slates have been answered."""
-        return self.n_answers // self._step_size
+        return self.n_answers // self._fitted_slate_size
 
     def fit(self, task: Task) -> None:
         super().fit(task)
         self.fitted = task.fit(self.model)
-        self.n_questions = task.questions * task.slate_size
+        self.n_unpaid_items = task.questions * task.slate_size
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self.belief = self.fitted.belief(n_users)
         self.n_answers = self._n_revealed = 0
-        self._step_size = self.slate_size  # `recommend` changes slate_size to its k
+        self._fitted_slate_size = self.slate_size  # `recommend` changes slate_size to its k
 
     def on_start(self, turn: Turn) -> None:
         super().on_start(turn)

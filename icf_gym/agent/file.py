@@ -7,6 +7,7 @@ from typing import NamedTuple
 import xxhash
 
 from icf_gym.agent.base import Agent, provenance_of, set_provenance
+from icf_gym.agent.player import describe_agent
 from icf_gym.agent.policy import Policy
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.scale import Scale
@@ -46,9 +47,8 @@ class SavedAgent(NamedTuple):
 
 
 def load_agent(path: StrPath) -> Policy:
-    """A saved agent, ready for `compare`. It is known by its file's bytes, and its class's version."""
+    """A saved agent, ready for `compare`. It is known by its file's bytes, and the version of any code of yours."""
     agent = SavedAgent.read(path).agent
-    code = version_of(agent)
     digest = xxhash.xxh3_128_hexdigest(Path(path).expanduser().read_bytes())
-    version = " ".join([digest, *code.values()]) if is_known(code) else None
+    version = " ".join([digest, *version_of(agent).values()]) if is_known(describe_agent(agent)) else None
     return Policy(agent, provenance_of(agent), version=version)

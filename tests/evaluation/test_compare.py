@@ -102,3 +102,21 @@ def test_a_failing_agent_keeps_the_others_results():
 def test_mistakes(agents, keywords, cause):
     with pytest.raises(InputError, match=cause):
         icf_gym.compare(agents, **SMALL, **keywords)
+
+
+class Counting(icf_gym.BeliefAgent):
+    """Written for the first release, with attributes that a base class might want for itself."""
+
+    def __init__(self, n_questions=3, **model):
+        super().__init__(**model)
+        self.n_questions, self.n_steps, self.observations, self._given = n_questions, 0, [], {}
+
+    def scores(self):
+        assert (self.n_questions, self.observations, self._given) == (3, [], {})
+        self.n_steps += 1
+        return self.belief.mean()
+
+
+def test_an_agents_own_attributes_stay_its_own():
+    results = icf_gym.compare([Counting, "greedy"], **SMALL)
+    assert (items_of(results, "Counting") == items_of(results, "greedy")).all()

@@ -9,6 +9,7 @@ from helpers import SMALL, InOrder, LeaveAfterMisses, items_of, mean_of, run_com
 from icf_agents import Greedy
 from icf_gym import Answers, GroundTruth, InputError, Policy, Results
 from icf_gym.storage import claimed
+from own_agents import Shrunk
 
 WEIGHTS = {"first": 0}
 
@@ -99,3 +100,8 @@ def test_a_second_command_with_the_same_file_is_refused(command, tmp_path):
         done = run_command(command, "pop", "--dataset", "synthetic", "--out", tmp_path / "run")
     assert done.returncode == 1 and "Another run is writing" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_agent_on_a_users_own_model_is_run_again(rerun, tmp_path):
+    icf_gym.train(Greedy(model=Shrunk()), out=tmp_path / "saved", **SMALL)
+    assert not rerun([tmp_path / "saved"]).timings().equals(rerun([tmp_path / "saved"]).timings())
