@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from icf_gym.cli.options import READING, as_options, new_app, with_options
+from icf_gym.cli.options import DATA, READING, as_options, new_app, option_text, with_options
 from icf_gym.errors import check_choice
 
 app = new_app("See how a source is read, and get the known data sets.")
 
 
 @app.command()
-@with_options(READING)
+@with_options(READING | {"hit_threshold": DATA["hit_threshold"]})
 def describe(source: Annotated[str, typer.Argument(help="A known name or a path.")], **reading: Any) -> None:
     """Show how a source was read: columns, counts, scale, and the split settings that fit."""
     from icf_gym.data.load import load_ratings
@@ -23,7 +23,9 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
     protocol, share_of_hits = SplitRule(), ratings.item_likes.sum() / len(ratings)
     facts = {
         "read as": how.layout,
-        "columns": ", ".join(f"{role}: {column}" for role, column in how.columns.items()),
+        "columns": option_text(how.columns)
+        if how.has_named_columns
+        else ", ".join(f"{role}: {column}" for role, column in how.columns.items()),
         "users": f"{ratings.n_users:,}",
         "items": f"{ratings.n_items:,} ({n_titled:,} with titles, {len(catalogue.genre_names):,} genres)",
         "ratings": f"{len(ratings):,}",

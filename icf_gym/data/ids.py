@@ -21,11 +21,14 @@ def without_float_ending(labels: Sequence[str]) -> Sequence[str]:
     return [label[:-2] for label in labels] if were_floats else labels
 
 
+def are_integers(labels: Sequence[str]) -> bool:
+    return all(map(_PLAIN_INTEGER.fullmatch, without_float_ending(labels)))
+
+
 def sort_ids(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The distinct `labels` as sorted ids, and each label's index among them."""
     labels = without_float_ending(labels)
-    are_integers = all(map(_PLAIN_INTEGER.fullmatch, labels))
-    ids = id_array([int(label) for label in labels] if are_integers else labels)
+    ids = id_array([int(label) for label in labels] if are_integers(labels) else labels)
     order = np.argsort(ids, kind="stable")
     indices = np.empty(len(ids), np.int32)
     indices[order] = np.arange(len(ids))

@@ -1,7 +1,6 @@
 """`load_ratings`: any source to `Ratings`."""
 
 import difflib
-import math
 import os
 from dataclasses import replace
 from functools import cache
@@ -11,55 +10,79 @@ from typing import Any
 
 from icf_gym.data.cache import cached
 from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.declared import Declared
 from icf_gym.data.known import KNOWN_SETS
 from icf_gym.data.layouts import LAYOUTS, names_to_open
 from icf_gym.data.limits import MAX_FILES, check_limit
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.synthetic import synthetic_ratings
-from icf_gym.errors import InputError, MissingDataError, check_number, listing
+from icf_gym.errors import InputError, MissingDataError, listing
 from icf_gym.progress import announce
 
-READING_KEYWORDS = ("columns", "rating_scale", "items")
+READING_KEYWORDS = ("columns", "rating_scale", "items", "unrated", "values", "keep", "layout", "encoding")
 _default_synthetic = cache(synthetic_ratings)
 _announce_once = cache(announce)
 
 
 def load_ratings(
-    source: Any = "ml-100k", *, columns: Any = None, rating_scale: Any = None, items: Any = None
+    source: Any = "ml-100k",
+    *,
+    columns: Any = None,
+    rating_scale: Any = None,
+    items: Any = None,
+    unrated: Any = None,
+    values: Any = None,
+    keep: str | None = None,
+    layout: str | None = None,
+    encoding: str | None = None,
+    hit_threshold: float | None = None,
 ) -> Ratings:
     """Read ratings. Rows that don't become ratings are counted on standard error, and in `.reading`.
 
+    Where the meaning of a source is in doubt, the error gives the keywords that settle it.
+
     Args:
         source: A known name such as "ml-100k", a file, a folder, an archive, a DataFrame or a sparse matrix.
-        columns: Which column is which, by name or position: `{"user": "buyer", "item": 2}`.
-        rating_scale: The lowest and highest rating. A few ratings outside it are skipped.
+        columns: Which column is which, by name or by position from 0: `{"user": "buyer", "item": 2}`.
+        rating_scale: The lowest and highest rating. Ratings outside it are skipped.
         items: A file or DataFrame with an item column, and a title or genres.
+        unrated: What stands for "not rated", such as 0 or 99, or a list of such codes.
+        values: The rating for each word of a column, such as `{"view": 1, "purchase": 5}`. None skips a word.
+        keep: Which rating a repeated pair keeps: "latest", "highest", "mean", or "last" for its last row.
+            By default the latest, or with `values` the highest.
+        layout: "rows" of a user and an item, a "matrix" of users by items, or "lists" of each user's items.
+        encoding: That of the text files, including `items`. By default it is detected.
+        hit_threshold: The lowest rating that is a hit. By default the top quarter of the scale is.
     """
-    rating_scale = _checked_scale(rating_scale)
+    declared = Declared.of(columns, rating_scale, unrated, values, keep, layout, encoding)
     if isinstance(source, str) and source == "synthetic":
         source = _default_synthetic()
     if isinstance(source, Ratings):
-        if columns is not None or rating_scale is not None:
+        if declared._replace(encoding=None) != Declared():
             raise InputError(
-                "These ratings are read already. Give columns and rating_scale with their source."
+                "These ratings are read already. Give columns, rating_scale, unrated, values, keep and "
+                "layout with their source."
             )
         ratings = source
     elif isinstance(source, str | os.PathLike):
-        ratings = _from_disk(source, columns, rating_scale)
+        ratings = _from_disk(source, declared)
         if skipped := ratings.reading.skipped():
             _announce_once(f"Skipped in {source}: {'; '.join(skipped)}.")
     else:
         from icf_gym.data.readers.source import read_object
 
-        ratings = read_object(source, columns, rating_scale)
+        ratings = read_object(source, declared)
         if skipped := ratings.reading.skipped():
             announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
-    return ratings if items is None else _described(ratings, items)
+    ratings = ratings if items is None else _described(ratings, items, declared.encoding)
+    return ratings.with_hit_threshold(hit_threshold)
 
 
-def _from_disk(source: Any, columns: Any, rating_scale: tuple[float, float] | None) -> Ratings:
+def _from_disk(source: Any, declared: Declared) -> Ratings:
     if known := KNOWN_SETS.get(source.lower()) if isinstance(source, str) else None:
-        name, found, rating_scale = known.name, known.find(), rating_scale or known.rating_scale
+        name, found = known.name, known.find()
+        if not declared.rating_scale and not declared.values:
+            declared = declared._replace(rating_scale=known.rating_scale, is_known_set=True)
     else:
         path = Path(source).expanduser()
         name = path.resolve().name
@@ -71,9 +94,9 @@ def _from_disk(source: Any, columns: Any, rating_scale: tuple[float, float] | No
     def parse() -> Ratings:
         from icf_gym.data.readers.source import read_files
 
-        return read_files(name, paths, beside, columns, rating_scale)
+        return read_files(name, paths, beside, declared)
 
-    return cached(found[0], [*paths, *beside], (name, columns, rating_scale), parse)
+    return cached(found[0], [*paths, *beside], (name, declared), parse)
 
 
 def _files_at(path: Path) -> tuple[list[Path], list[Path]]:
@@ -106,23 +129,10 @@ def _not_found(source: Any, path: Path) -> MissingDataError:
     )
 
 
-def _checked_scale(rating_scale: Any) -> tuple[float, float] | None:
-    if rating_scale is None:
-        return None
-    if isinstance(rating_scale, str) or not hasattr(rating_scale, "__len__") or len(rating_scale) != 2:
-        raise InputError(
-            f"rating_scale must be the lowest and highest rating, like (1, 5); not {rating_scale!r}."
-        )
-    low, high = rating_scale
-    check_number("The low end of rating_scale", low, -math.inf)
-    check_number("The high end of rating_scale", high, low)
-    return float(low), float(high)
-
-
-def _described(ratings: Ratings, items: Any) -> Ratings:
+def _described(ratings: Ratings, items: Any, encoding: str | None) -> Ratings:
     from icf_gym.data.readers.source import read_details
 
-    details = read_details(items)
+    details = read_details(items, ratings.catalogue.index, encoding)
     if details.keys().isdisjoint(ratings.catalogue.index):
         raise InputError(
             f"The items table has ids {listing(details, 3) or None}, and none is among those rated: "

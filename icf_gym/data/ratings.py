@@ -10,13 +10,16 @@ import numpy as np
 import xxhash
 
 from icf_gym.data.catalogue import Catalogue, Immutable
+from icf_gym.data.declared import columns_option
 from icf_gym.data.ids import index_by_label
-from icf_gym.data.scale import Scale
+from icf_gym.data.scale import Scale, count_levels, quartile_threshold
 from icf_gym.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
+
+_FEWEST_HITS = 0.02
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,25 @@ class Reading:
     """How a source was read."""
 
     layout: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, str | int] = field(default_factory=dict)
     repeated_pairs: int = 0
     empty_ratings: int = 0
     off_scale: int = 0
     comment_lines: int = 0
     time_problem: str = ""
     """Why the source's times can't be used. It becomes an error once something needs them."""
+    missing_ids: int = 0
+    keep: str = "latest"
+    has_named_columns: bool = False
+    """Whether `columns` is what the keyword of that name takes."""
+    threshold_is_given: bool = False
 
     def skipped(self) -> list[str]:
         """The rows that didn't become ratings, in words."""
         counts = {
-            "repeated pairs of user and item (the latest is kept)": self.repeated_pairs,
+            f"repeated pairs of user and item (the {self.keep} is kept)": self.repeated_pairs,
             "rows with an empty rating": self.empty_ratings,
+            "rows with no user or no item": self.missing_ids,
             "ratings off the scale": self.off_scale,
             "comment or title lines": self.comment_lines,
         }
@@ -116,8 +125,27 @@ class Ratings(Immutable):
         return digest.hexdigest()
 
     def with_hit_threshold(self, hit_threshold: float | None) -> "Ratings":
-        return (
-            self if hit_threshold is None else replace(self, scale=self.scale.with_threshold(hit_threshold))
+        if hit_threshold is None:
+            return self
+        reading = replace(self.reading, threshold_is_given=True)
+        return replace(self, scale=self.scale.with_threshold(hit_threshold), reading=reading)
+
+    def check_threshold(self) -> None:
+        """Refuse a hit threshold that came from the scale, and that almost no rating reaches."""
+        if self.reading.threshold_is_given or (n_hits := self.item_likes.sum()) >= _FEWEST_HITS * len(self):
+            return
+        levels, counts = count_levels(self.values)
+        if n_hits and len(levels) <= 2:  # rare clicks leave no other threshold to choose
+            return
+        every_row = f"hit_threshold={self.scale.low:.12g}"
+        if self.reading.has_named_columns:
+            every_row = columns_option(self.reading.columns, rating=None)
+        raise InputError(
+            f"Only {n_hits:,} of the {len(self):,} ratings in {self.name} reach the hit threshold of "
+            f"{self.scale.hit_threshold:g}, which comes from the scale. Pass "
+            f"hit_threshold={quartile_threshold(levels, counts):.12g} for about a quarter of them, or "
+            f"{every_row} to make every row a hit, or hit_threshold={self.scale.hit_threshold:.12g} "
+            "if that is meant."
         )
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -46,3 +46,18 @@ class Scale:
 
     def feedback(self, rating: Any, rated: Any) -> Feedback:
         return Feedback(rating * rated, rated, self.is_hit(rating) & rated, self.signed(rating) * rated)
+
+
+def count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and how many there are of each; worked out in bounded memory."""
+    parts = [
+        np.unique(values[at : at + (1 << 20)], return_counts=True) for at in range(0, len(values), 1 << 20)
+    ]
+    levels, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
+    return levels, np.bincount(codes, np.concatenate([part[1] for part in parts])).astype(np.int64)
+
+
+def quartile_threshold(levels: np.ndarray, counts: np.ndarray) -> float:
+    """The level that about a quarter of the ratings reach. It is never the lowest of several."""
+    at = int(np.searchsorted(np.cumsum(counts), 0.75 * counts.sum(), side="right"))
+    return float(levels[min(max(at, 1), len(levels) - 1)])

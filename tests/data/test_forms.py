@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -190,7 +191,13 @@ def test_repeats_and_empty_ratings_are_counted(tmp_path, capsys):
         "2,b,,5",
     ]
     (tmp_path / "repeats.csv").write_text("\n".join(rows))
-    ratings = load_ratings(tmp_path / "repeats.csv")
-    assert ratings.values.tolist() == [5, 3, 1]
+    ratings = load_ratings(tmp_path / "repeats.csv", keep="latest")
+    assert ratings.values.tolist() == [5, 3, 4]
     assert (ratings.reading.repeated_pairs, ratings.reading.empty_ratings) == (3, 1)
     assert "(the latest is kept): 3; rows with an empty rating: 1" in capsys.readouterr().err
+
+
+def test_a_table_too_large_to_sort_with_numpy():
+    cells = np.random.default_rng(0).permutation(1100 * 1000)
+    frame = pd.DataFrame({"user": cells // 1000, "item": cells % 1000, "rating": 1 + cells % 5})
+    assert (load_ratings(frame).values == 1 + np.arange(len(cells)) % 5).all()

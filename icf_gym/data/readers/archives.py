@@ -7,15 +7,18 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
+import charset_normalizer
 import pyarrow as pa
 
 from icf_gym.data.layouts import names_to_open
 from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
 from icf_gym.errors import InputError
-from icf_gym.progress import progress_bar
+from icf_gym.progress import announce, progress_bar
 
 _OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -28,10 +31,29 @@ _ALWAYS_ALLOWED_BYTES = 256 << 20
 _MOST_LAYERS = 4
 
 
-class File(NamedTuple):
+@dataclass(frozen=True)
+class File:
     path: Path
     label: str
     """What messages call it: its own path, or its archive's and then its own."""
+    declared_encoding: str | None = None
+    code_pages: tuple[str, ...] = ("cp1252", "cp1251")
+    """What it may be in, besides Unicode. With more to choose from, Western titles are often mistaken."""
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.declared_encoding:
+            return self.declared_encoding
+        choices = ["utf_8", "utf_16", "utf_32", *self.code_pages]
+        found = charset_normalizer.from_path(self.path, cp_isolation=choices, threshold=0.1).best()
+        if found is None:
+            raise InputError(
+                f"{self.label} is not clearly text in any usual encoding. Give its own, as in "
+                'encoding="cp1252" or encoding="cp1251", or save it as CSV in UTF-8, or as Parquet.'
+            )
+        if found.encoding in self.code_pages and len(self.code_pages) > 1:
+            announce(f"Reading {self.label} as {found.encoding}. If names look wrong, give its encoding.")
+        return found.encoding
 
     @property
     def name(self) -> str:

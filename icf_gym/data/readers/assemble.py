@@ -7,39 +7,68 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from icf_gym.data.catalogue import Catalogue, ItemDetails
-from icf_gym.data.ids import sort_ids
+from icf_gym.data.declared import Declared, columns_option, scale_option, values_option
+from icf_gym.data.ids import are_integers, sort_ids
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.ratings import Ratings, Reading
-from icf_gym.data.readers.pairs import latest_of_each_pair
-from icf_gym.data.readers.strays import are_few, range_without_strays
-from icf_gym.data.readers.table import Batch, Growing, Table, as_numbers, as_text, is_blank, is_text, to_numpy
+from icf_gym.data.readers.doubts import certain_range, check_positions
+from icf_gym.data.readers.frames import distinct_cells
+from icf_gym.data.readers.pairs import one_row_per_pair
+from icf_gym.data.readers.strays import are_few
+from icf_gym.data.readers.table import (
+    Batch,
+    Growing,
+    Table,
+    as_numbers,
+    as_text,
+    has_no_value,
+    is_blank,
+    is_text,
+    to_numpy,
+)
 from icf_gym.data.readers.times import Times
-from icf_gym.data.scale import Scale
-from icf_gym.errors import InputError, listing
-
-_EMPTY_RATINGS = pa.array(["", "NA", "NULL", "\\N"])  # as R and databases write a missing value
+from icf_gym.data.scale import Scale, count_levels
+from icf_gym.errors import InputError
 
 
 def assemble(
     name: str,
     table: Table,
     details: Mapping[str, ItemDetails],
-    rating_scale: tuple[float, float] | None,
-    published: Sequence[tuple[float, float, float]] = (),
+    declared: Declared,
+    published: Sequence[tuple[float, float, float]] | None = None,
 ) -> Ratings:
-    """The scale is `rating_scale`, the first `published` one that the ratings fit, or else their range."""
-    rows = _Rows(rating_scale, table.month_first)
+    """`published` has the scales of the source's layout, if that is a known one."""
+    rows = _Rows(table, declared)
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
-    scale = rows.scale(name, published)
-    item_ids, items = rows.items.finish()
+    if rows.n_off_scale and (
+        not len(rows.values) or (declared.is_known_set and not are_few(rows.n_off_scale, len(rows.values)))
+    ):
+        assert declared.rating_scale is not None
+        low, high = declared.rating_scale
+        raise InputError(
+            f"{name} has {rows.n_off_scale:,} ratings outside {low:g} to {high:g}. "
+            f"Correct them, or pass {scale_option(min(rows.extremes), max(rows.extremes))}."
+        )
+    nameless = rows.users.missing() | rows.items.missing()
+    named = ~nameless if (n_nameless := int(nameless.sum())) else slice(None)
+    del nameless
+    values = rows.values.finish()[named]
+    if not len(values):
+        raise InputError(f"{name} has no ratings. It needs rows with a user, an item and a rating.")
+    item_ids, items = rows.items.finish(named)
     check_limit(name, len(item_ids), MAX_ITEMS, "items")
-    user_ids, users = rows.users.finish()
+    user_ids, users = rows.users.finish(named)
     times = rows.times.finish()
-    n_rows, values = len(rows.values), rows.values.finish()
+    n_rows, times = len(values), None if times is None else times[named]
+    if table.columns["user"] == 0 and declared.columns is None and published is None:
+        check_positions(name, table, user_ids, len(item_ids), n_rows)
+    scale = Scale.between(*rows.range(name, values, published or ()))
 
-    kept = latest_of_each_pair(users, items, values, times, rows.times.problem)
+    keep = declared.keep or ("highest" if declared.values else None)
+    kept = one_row_per_pair(name, users, items, values, times, rows.times.problem, keep)
     indptr = np.searchsorted(users[kept], np.arange(len(user_ids) + 1, dtype=np.int32))
     # One column at a time, so that only one is ever held twice.
     del users
@@ -53,6 +82,9 @@ def assemble(
         off_scale=rows.n_off_scale,
         comment_lines=rows.n_comments,
         time_problem=rows.times.problem,
+        missing_ids=n_nameless,
+        keep=keep or "latest",
+        has_named_columns=declared.layout == "rows" and published is None,
     )
     catalogue = Catalogue.describe(item_ids, details)
     timestamps = None if times is None else times[kept]
@@ -70,18 +102,29 @@ class _Ids:
     def add(self, batch: Batch, role: str) -> None:
         encoded = batch.columns[role].dictionary_encode(null_encoding="encode")
         labels, codes = as_text(encoded.dictionary), to_numpy(encoded.indices)
-        if (blank := is_blank(labels)).any():
-            raise batch.error(blank[codes], role, f"the {role} is missing. Fill it in or remove the row.")
         self._waiting.append((labels, codes))
         self._n_waiting += len(codes)
         if self._n_waiting > 16 * len(self._labels) + 2**20:
             self._merge()
 
-    def finish(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sorted ids, and each row's index among them."""
+    def missing(self) -> np.ndarray:
+        """The rows with no id. NA or NULL may be someone's name, but not among numbers."""
         self._merge()
-        ids, ranks = sort_ids(self._labels.to_pylist())
-        return ids, ranks[self._codes.finish()]
+        self._all_codes = self._codes.finish()
+        absent = has_no_value(self._labels)
+        if absent.any() and not are_integers(self._labels.filter(~absent).to_pylist()):
+            absent = is_blank(self._labels) | to_numpy(pc.equal(self._labels, "\\N"))
+        return absent[self._all_codes] if absent.any() else np.zeros(len(self._all_codes), bool)
+
+    def finish(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted ids of these rows, and each row's index among them. It follows `missing`."""
+        labels, codes = self._labels, self._all_codes[rows]
+        del self._all_codes
+        if not isinstance(rows, slice):
+            used = np.bincount(codes, minlength=len(labels)) > 0
+            labels, codes = labels.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        ids, ranks = sort_ids(labels.to_pylist())
+        return ids, ranks[codes]
 
     def _merge(self) -> None:
         # Known labels come first, so they keep their codes.
@@ -98,30 +141,28 @@ class _Ids:
 class _Rows:
     """Collects the rows that have a rating, and counts the others."""
 
-    def __init__(self, rating_scale: tuple[float, float] | None, month_first: bool) -> None:
-        self.users, self.items, self.times = _Ids(), _Ids(), Times(month_first)
+    def __init__(self, table: Table, declared: Declared) -> None:
+        self.users, self.items, self.times = _Ids(), _Ids(), Times(table.month_first)
         self.values = Growing(np.float64)
         self.n_empty = self.n_off_scale = self.n_comments = 0
-        self._rating_scale = rating_scale
-        self._levels: list[tuple[np.ndarray, np.ndarray]] = []
-        self._extremes: dict[float, str] = {}
+        self.extremes: dict[float, str] = {}
+        """Where each batch's lowest and highest rating stand."""
+        self._table, self._declared = table, declared
 
     def add(self, batch: Batch) -> None:
         self.n_comments += batch.comment_lines
-        values = _ratings(batch)
+        values = _ratings(batch, self._table, self._declared)
         rated = ~np.isnan(values)
         if not rated.all():
             unrated = batch.keep(~rated).columns.values()
             self.n_empty += int(np.count_nonzero(~np.all([is_blank(as_text(c)) for c in unrated], axis=0)))
         if not rated.any():
             return
-        levels, counts = np.unique(values[rated], return_counts=True)
-        self._levels.append((levels, counts))
-        for extreme in {levels[0], levels[-1]} - self._extremes.keys():
-            self._extremes[extreme] = batch.locate(int(np.argmax(values == extreme)))
+        for extreme in {np.nanmin(values), np.nanmax(values)} - self.extremes.keys():
+            self.extremes[extreme] = batch.locate(int(np.argmax(values == extreme)))
         kept = rated
-        if self._rating_scale is not None:
-            kept = (values >= self._rating_scale[0]) & (values <= self._rating_scale[1])
+        if (scale := self._declared.rating_scale) is not None:
+            kept = (values >= scale[0]) & (values <= scale[1])
             self.n_off_scale += int(np.count_nonzero(rated & ~kept))
         batch = batch.keep(kept)
         self.values.add(values[kept])
@@ -130,28 +171,18 @@ class _Rows:
         if "timestamp" in batch.columns:
             self.times.add(batch)
 
-    def scale(self, name: str, published: Sequence[tuple[float, float, float]]) -> Scale:
-        if not self._levels:
-            raise InputError(f"{name} has no ratings. It needs rows with a user, an item and a rating.")
-        levels, codes = np.unique(np.concatenate([part[0] for part in self._levels]), return_inverse=True)
-        counts = np.bincount(codes, np.concatenate([part[1] for part in self._levels])).astype(np.int64)
+    def range(
+        self, name: str, values: np.ndarray, published: Sequence[tuple[float, float, float]]
+    ) -> tuple[float, float]:
+        """The declared one, the first `published` one that the ratings fit, or else their own."""
+        if self._declared.rating_scale:
+            return self._declared.rating_scale
+        if meanings := self._declared.values:
+            return min(meanings.values()), max(meanings.values())
+        levels, counts = count_levels(values)
         fitting = (scale[:2] for scale in published if _are_on_scale(levels, *scale))
-        low, high = self._rating_scale or next(fitting, None) or range_without_strays(levels, counts)
-        outside = (levels < low) | (levels > high)
-        n_outside = int(counts[outside].sum())
-        if not n_outside or (self._rating_scale and are_few(n_outside, int(counts.sum()))):
-            return Scale.between(low, high)
-        where = self._extremes[levels[-1] if outside[-1] else levels[0]]
-        found = (
-            f"{name} has {n_outside:,} of {counts.sum():,} ratings outside {low:g} to {high:g}: "
-            f"{listing((f'{level:g}' for level in levels[outside]), 10)} (see {where})."
-        )
-        whole = f"rating_scale=({min(low, levels[0]):.12g}, {max(high, levels[-1]):.12g})"
-        if self._rating_scale:
-            raise InputError(f"{found} Correct them, or pass {whole}.")
-        raise InputError(
-            f"{found} They would set the scale, and so what counts as a hit. "
-            f"Pass rating_scale=({low:.12g}, {high:.12g}) to skip those rows, or {whole} if they are real."
+        return next(fitting, None) or certain_range(
+            name, levels, counts, self._table, self._declared, lambda end: self.extremes.get(end, name)
         )
 
 
@@ -159,8 +190,8 @@ def _are_on_scale(levels: np.ndarray, low: float, high: float, step: float) -> b
     return low <= levels[0] and levels[-1] <= high and np.allclose(levels / step, np.round(levels / step))
 
 
-def _ratings(batch: Batch) -> np.ndarray:
-    """A batch's ratings, NaN where the cell is empty. Rows with no rating column count as 1."""
+def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
+    """A batch's ratings, NaN where there is none. Rows with no rating column count as 1."""
     if "rating" not in batch.columns:
         return np.where(np.all([is_blank(as_text(c)) for c in batch.columns.values()], axis=0), np.nan, 1.0)
     encoded = batch.columns["rating"].dictionary_encode(null_encoding="encode")
@@ -171,11 +202,14 @@ def _ratings(batch: Batch) -> np.ndarray:
     levels = as_numbers(
         pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", text))
     )
-    if (wrong := ~np.isfinite(levels) & ~to_numpy(pc.is_in(text, _EMPTY_RATINGS))).any():
-        raise batch.error(
-            wrong[codes], "rating", "the rating {} is not a finite number. Correct it or empty it."
-        )
-    if is_text(labels):
+    unrated = _positions(lowered, levels, declared.unrated) >= 0
+    if declared.values:
+        found = _positions(lowered, levels, list(declared.values))
+        levels = np.array([*declared.values.values(), np.nan])[found]
+    if (wrong := ~np.isfinite(levels) & ~has_no_value(text) & ~unrated).any():
+        raise batch.error(wrong[codes], "rating", _not_a_rating(batch, wrong[codes], table, declared))
+    levels = np.where(unrated, np.nan, levels)
+    if is_text(labels) and not declared.values:
         grouped = to_numpy(pc.match_substring_regex(text, r"^[1-9]\d{0,2},\d{3}$"))
         has_comma = to_numpy(pc.match_substring(text, ","))
         if (
@@ -187,3 +221,31 @@ def _ratings(batch: Batch) -> np.ndarray:
                 grouped[codes], "rating", "the comma in {} may mark thousands. Write plain numbers."
             )
     return levels[codes] + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def _positions(cells: pa.Array, numbers: np.ndarray, words: Sequence[str]) -> np.ndarray:
+    """Where each cell stands in `words`, as text or as a number however it is written; or -1."""
+    listed = pa.array(words, pa.string())
+    found = to_numpy(pc.index_in(cells, listed).fill_null(-1)).copy()
+    for at, number in enumerate(as_numbers(listed)):
+        found[numbers == number] = at
+    return found
+
+
+def _not_a_rating(batch: Batch, wrong: np.ndarray, table: Table, declared: Declared) -> str:
+    words = distinct_cells(batch.keep(wrong).columns["rating"])
+    skipping = f"unrated={[*declared.unrated, *words[:10]]!r}"
+    if declared.values:
+        return f"the rating {{}} is not in values. Add it there, or skip such rows by adding {skipping}."
+    problem = "the rating {} is not a finite number."
+    if declared.layout != "rows" or 2 * wrong.sum() < len(wrong):
+        return f'{problem} Correct it, or pass {skipping} if that means "not rated".'
+    column = table.columns["rating"]
+    if isinstance(column, int) and all(word[:1].isdigit() for word in words):
+        return (
+            f"{problem} If it is a time, pass {columns_option(table.columns, rating=None, timestamp=column)}."
+        )
+    return (
+        f"{problem} Give each word a rating of your own, as in {values_option(words[:10])}, "
+        f"or pass {columns_option(table.columns, rating=None)} to make every row a hit."
+    )

@@ -1,12 +1,21 @@
 """Which column is which."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from icf_gym.data.declared import Declared, columns_option, values_option
+from icf_gym.data.readers.table import is_number
 from icf_gym.errors import InputError, check_choice, listing, unknown
 
 Columns = Mapping[str, str | int | None] | Sequence[str | None]
+Sample = Callable[[int], Sequence[str]]
+"""Some of the cells of the column at a position."""
+OTHER_LAYOUTS = (
+    'If each row is a user, pass layout="matrix" for a column per item (with unrated=0 if 0 is no rating), '
+    'or layout="lists" for a user and then their items.'
+)
 
 
 def _id_names(nouns: str) -> str:
@@ -22,12 +31,12 @@ _ITEMS = "item movie film product book article song track artist anime game busi
 _NAMES = {
     "user": (f"{_id_names(_USERS)} {_USERS} uid users", "username customername reviewername profilename"),
     "item": (
-        f"{_id_names(_ITEMS)} {_ITEMS} iid items isbn asin sku productcode",
-        "parentasin title movietitle booktitle productname itemname moviename",
+        f"{_id_names(_ITEMS)} {_ITEMS} iid items isbn asin parentasin sku productcode",
+        "title movietitle booktitle productname itemname moviename",
     ),
     "rating": (
         "rating ratings score stars star bookrating movierating userrating starrating reviewscore overall",
-        "rate vote grade liked like value",
+        "vote grade liked like clicked click isclick",
     ),
     "timestamp": (
         "timestamp ts datetime unixtime unixreviewtime ratedat epoch timestampms",
@@ -52,6 +61,8 @@ class Schema:
     required: tuple[str, ...]
     chosen: Mapping[str, str | int | None] = field(default_factory=dict)
     """Columns that the user picked, by name or position. None says that there is no such column."""
+    words: frozenset[str] = frozenset()
+    """The words of `values=`, by which the column of ratings is known."""
 
     def choosing(self, columns: Columns | None) -> "Schema":
         """Apply `columns=`: roles mapped to columns, the roles in the file's order, or names in ours."""
@@ -78,9 +89,11 @@ class Schema:
             return exact or [at for at, name in enumerate(spellings) if name == _spelling(chosen)]
         tiers = _NAMES[role]
         if "user" not in self.roles and role == "item":
-            tiers = (tiers[0], "id", tiers[1])
-        found = ([at for at, name in enumerate(spellings) if name in tier.split()] for tier in tiers)
-        return next(filter(None, found), [])
+            tiers = (f"{tiers[0]} id", tiers[1])
+        found = [[at for at, name in enumerate(spellings) if name in tier.split()] for tier in tiers]
+        best = next(filter(None, found), [])
+        # Beside an outcome such as a click, a score may well be a model's.
+        return best + found[1] if role == "rating" and any(is_score(names[at]) for at in best) else best
 
     def recognised(self, names: Sequence[str]) -> int:
         """How many roles these cells would name, as a header."""
@@ -97,14 +110,18 @@ class Schema:
         free = ["" if at in found.values() else name for at, name in enumerate(names)]
         for role in (role for role in self.roles if role not in self.chosen):
             places = self.candidates(role, free)
-            if len(places) > 1:
+            if len(places) > 1 and "user" in self.roles:
                 rivals = " or ".join(repr(names[at]) for at in places)
-                raise self.doubt(source, f"the {role} column could be {rivals}", names, role)
+                raise self.doubt(source, f"the {role} column could be {rivals}", names, role, places)
+            # In a table of items, the ratings' ids tell which id is meant, and all genres count.
+            found |= {f"{role} {at}": at for at in places[1:]}
             if places:
                 found[role] = places[0]
         for role in self.required:
             if role not in found:
-                raise self.doubt(source, f"no column has a usual name for the {role}", names, role)
+                spare = [at for at in range(len(names)) if at not in found.values()]
+                problem, hint = f"no column has a usual name for the {role}", f" {OTHER_LAYOUTS}"
+                raise self.doubt(source, problem, names, role, spare, hint * (role == "item"))
         return found
 
     def by_position(self, width: int, source: str) -> dict[str, int]:
@@ -113,6 +130,12 @@ class Schema:
             raise InputError(
                 f"{source} has no header with {listing(names)}. Give columns by position, from 0."
             )
+        if width > len(self.roles) and "user" in self.roles and not self.chosen:
+            usual = columns_option({"user": 0, "item": 1, "rating": 2, "timestamp": 3})
+            raise InputError(
+                f"{source} has up to {width} cells in a row, and no header that names them. {OTHER_LAYOUTS} "
+                f"If each row is a rating, give the positions, as in {usual}."
+            )
         found = self._by_chosen_position(width, source)
         free = (at for at in range(width) if at not in found.values())
         found |= dict(zip((role for role in self.roles if role not in self.chosen), free, strict=False))
@@ -120,12 +143,47 @@ class Schema:
             raise InputError(f"{source} has no {missing[0]} column. It needs: {listing(self.required)}.")
         return found
 
-    def doubt(self, source: str, problem: str, names: Sequence[str], role: str) -> InputError:
-        absent = "" if role in self.required else f", or {{{role!r}: None}} if there is none"
-        remedy = (
-            f"Say which with columns={{{role!r}: NAME}}{absent}." if "user" in self.roles else "Rename one."
-        )
-        return InputError(f"{source}: {problem}. Columns found: {listing(map(repr, names), 40)}. {remedy}")
+    def finding_words(self, names: Sequence[str] | int, sample: Sample, source: str) -> "Schema":
+        """With the column that holds `words` as the rating. `names` is a header, or else the width."""
+        if not self.words or "rating" in self.chosen:
+            return self
+        header = [""] * names if isinstance(names, int) else names
+        taken = {at for role in ("user", "item", "timestamp") for at in self.candidates(role, header)}
+        taken |= {at for at in self.chosen.values() if isinstance(at, int)}
+        if isinstance(names, int) and not self.chosen and all(map(is_number, self.words)):
+            return self
+        places = [
+            at
+            for at in range(len(header))
+            if at not in taken and any(cell.strip().lower() in self.words for cell in sample(at))
+        ]
+        places = [at for at in self.candidates("rating", header) if at in places] or places
+        if len(places) == 1:
+            return replace(self, chosen={**self.chosen, "rating": places[0]})
+        if not places and (isinstance(names, int) or self.candidates("rating", header)):
+            return self
+        problem = f"{'several columns have' if places else 'no column starts with'} the words in values"
+        spare = places or [at for at in range(len(header)) if at not in taken]
+        raise self.doubt(source, problem, header, "rating", spare)
+
+    def doubt(
+        self,
+        source: str,
+        problem: str,
+        names: Sequence[str],
+        role: str,
+        places: Sequence[int],
+        hint: str = "",
+    ) -> InputError:
+        """The question of which of `places` has `role`."""
+        found = f"{source}: {problem}. Columns found: {listing(map(repr, names), 40)}."
+        if "user" not in self.roles:
+            return InputError(f"{found} Name the column of ids 'item'.")
+        options = [columns_option(self.chosen, **{role: names[at] or at}) for at in places[:4]]
+        if role not in self.required:
+            absent = " to make every row a hit" if role == "rating" else " if there is none"
+            options.append(columns_option(self.chosen, **{role: None}) + absent)
+        return InputError(f"{found} {'Pass ' + ' or '.join(options) if options else 'Add one'}.{hint}")
 
     def _by_chosen_position(self, width: int, source: str) -> dict[str, int]:
         found = {role: at for role, at in self.chosen.items() if isinstance(at, int)}
@@ -136,17 +194,41 @@ class Schema:
         return found
 
 
+def is_score(name: object) -> bool:
+    return _spelling(str(name)) == "score"
+
+
 def _role(name: str | None) -> str | None:
     return "timestamp" if name == "time" else name
 
 
-def match_header(schema: Schema, names: Sequence[str], source: str) -> dict[str, int]:
+def match_header(schema: Schema, names: Sequence[str], source: str, sample: Sample) -> dict[str, int]:
     """`Schema.by_name`, refusing to take data as ratings-free while a column is unexplained."""
-    found = schema.by_name(names, source)
+    found = schema.finding_words(names, sample, source).by_name(names, source)
     if "rating" in schema.roles and "rating" not in {**found, **schema.chosen}:
+        if "item" not in schema.chosen and re.fullmatch("items|.*ids", _spelling(names[found["item"]])):
+            problem = f"{names[found['item']]!r} could hold one item in each row, or several"
+            option = columns_option(schema.chosen, item=names[found["item"]])
+            raise InputError(f'{source}: {problem}. Pass {option} for one, or layout="lists" for several.')
         explained = {*found.values(), *(at for role in _NAMES for at in schema.candidates(role, names))}
-        if any(at not in explained and not is_index_name(name) for at, name in enumerate(names)):
-            raise schema.doubt(source, "no column has a usual name for the rating", names, "rating")
+        if spare := [at for at, name in enumerate(names) if at not in explained and not is_index_name(name)]:
+            counted = {at: Counter(filter(str.strip, sample(at))) for at in spare}
+            events = [
+                at
+                for at, cells in counted.items()
+                if len(cells) in range(2, 9) and not any(map(is_number, cells))
+            ]
+            hint = "".join(
+                f" Or rate the words under {names[at]!r}, as in "
+                f"{values_option(word for word, _ in counted[at].most_common())}, with your own numbers."
+                for at in events[:2]
+            )
+            spare = [
+                at for at in spare if any(is_number(c) or c.lower() in ("true", "false") for c in counted[at])
+            ]
+            raise schema.doubt(
+                source, "no column has a usual name for the rating", names, "rating", spare, hint
+            )
     return found
 
 
@@ -157,3 +239,12 @@ def is_index_name(name: str) -> bool:
 
 RATINGS = Schema(("user", "item", "rating", "timestamp"), required=("user", "item"))
 ITEMS = Schema(("item", "title", "genres"), required=("item",))
+
+
+def ratings_schema(declared: Declared) -> Schema:
+    words = (
+        [*declared.values, *(word for word in declared.unrated if not is_number(word))]
+        if declared.values
+        else []
+    )
+    return replace(RATINGS.choosing(declared.columns), words=frozenset(words))

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from icf_gym.data.declared import Declared
 from icf_gym.data.layouts import (
     EACHMOVIE,
     JESTER,
@@ -17,8 +19,9 @@ from icf_gym.data.layouts import (
     layout_of,
 )
 from icf_gym.data.readers.archives import File
-from icf_gym.data.readers.columns import RATINGS, Columns
-from icf_gym.data.readers.formats import file_table, first_line
+from icf_gym.data.readers.columns import ratings_schema
+from icf_gym.data.readers.formats import file_cells, file_table, first_line
+from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details
 from icf_gym.data.readers.jester import JOKES, jester_table
 from icf_gym.data.readers.kuairec import WATCH_RATIO, kuairec_table
@@ -28,24 +31,28 @@ from icf_gym.errors import InputError, listing
 
 _EACHMOVIE_COLUMNS = {"user": 0, "item": 1, "rating": 2, "timestamp": 4}
 _MOVIELENS_HEADER = {"user": "userId", "item": "movieId", "rating": "rating", "timestamp": "timestamp"}
-_NOT_A_TABLE = re.compile(r"\..*|_.*|(readme|licen[cs]e|terms)(\..*)?|.*\.(md|pdf|html?|py|ipynb|png|jpe?g)")
+_NOT_A_TABLE = re.compile(
+    r"\..*|_.*|(readme|licen[cs]e|terms)(\..*)?|.*\.(md|sh|pdf|html?|py|ipynb|png|jpe?g)"
+)
 
 
 class Contents(NamedTuple):
     table: Table
     details: Details
-    scales: Sequence[tuple[float, float, float]] = ()
+    scales: Sequence[tuple[float, float, float]] | None = None
+    """Those of its published layout, if it has one."""
 
 
-def find_contents(
-    files: Sequence[File], beside: Sequence[File], columns: Columns | None, source: str
-) -> Contents:
+def find_contents(files: Sequence[File], beside: Sequence[File], declared: Declared, source: str) -> Contents:
     """The ratings among `files`. Titles may also come from the files `beside` them."""
     tables = [file for file in files if len(files) == 1 or not _NOT_A_TABLE.fullmatch(file.name)]
     chosen = [file for file in tables if layout_of(file.name)]
-    chosen = chosen or [file for file in tables if re.search("rating|interaction", file.name)] or tables
+    if all(file.name.startswith("ratings.") for file in chosen):  # a name that anyone may use
+        chosen = [file for file in tables if re.search("rating|interaction", file.name)] or tables
     if not chosen:
         raise InputError(f"{source} is empty. It needs a file of ratings.")
+    if declared.is_known_set or _is_netflix(chosen):  # all digits, and up to gigabytes of them
+        chosen = [replace(file, declared_encoding=file.declared_encoding or "utf-8") for file in chosen]
     by_name = {file.name: file for file in [*beside, *files]}
     in_order = sorted(chosen, key=lambda file: file.name)
     if all(JESTER.holds_ratings(file.name) for file in chosen):
@@ -57,18 +64,20 @@ def find_contents(
         raise InputError(
             f"{source} has several files that could hold the ratings: {names}. Give one of them."
         )
-    return _single_file(chosen[0], by_name, columns)
+    return _single_file(chosen[0], by_name, declared)
 
 
-def _single_file(file: File, by_name: Mapping[str, File], columns: Columns | None) -> Contents:
+def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) -> Contents:
     """A name alone doesn't prove a layout, since anyone may call a file ratings.csv."""
-    layout = layout_of(file.name)
+    layout, columns, schema = layout_of(file.name), declared.columns, ratings_schema(declared)
+    if declared.layout != "rows":
+        return Contents(grid_table(file_cells(file, schema), declared, file.label), {})
     if layout is EACHMOVIE and columns is None and first_line(file).count("\t") == 4:
-        table = file_table(file, RATINGS.choosing(_EACHMOVIE_COLUMNS))
+        table = file_table(file, schema.choosing(_EACHMOVIE_COLUMNS))
         return _published(layout, table._replace(month_first=True), file, by_name)
     if layout is KUAIREC and columns is None and WATCH_RATIO in first_line(file):
         return _published(layout, kuairec_table(file), file, by_name)
-    table = file_table(file, RATINGS.choosing(columns))
+    table = file_table(file, schema)
     if layout is MOVIELENS_100K or layout is RECBOLE:
         return _published(layout, table, file, by_name)
     fits = layout is MOVIELENS_DAT or (layout is MOVIELENS_CSV and table.columns == _MOVIELENS_HEADER)

@@ -12,8 +12,8 @@ import pyarrow.csv
 from icf_gym.data.limits import MAX_LINE_LENGTH
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import Schema
-from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, is_number, names_all
-from icf_gym.data.readers.table import Batch, Table, as_text, is_blank
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, names_all
+from icf_gym.data.readers.table import Batch, Table, as_text, is_blank, is_comment, is_number
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError
 
@@ -22,22 +22,35 @@ _SEPARATORS = {"\t": "tabs", "::": "::", ";": "semicolons", "|": "pipes", ",": "
 _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since the parsers take one character
 
 
+def delimited_rows(file: File, schema: Schema) -> list[Row]:
+    blocks = list(blocks_of(file))
+    parser, rows = _Parser(file, _separator(file, _top(blocks), schema), blocks), []
+    for _ in blocks:
+        rows += parser.next_rows()
+    return rows
+
+
 def delimited_table(file: File, schema: Schema) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     blocks = blocks_of(file)
     start = list(islice(blocks, 1))
-    top = "".join(start).split("\n", 10 * SAMPLE_ROWS)[:-1]
-    sample = "".join(f"{line}\n" for line in top)
-    separator = max(
-        _SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema)
-    )
+    sample = _top(start)
+    separator = _separator(file, sample, schema)
     sampler = _Parser(file, separator, [sample])
     rows = sampler.sample()
     if not rows:
         _Parser(file, separator, start).next_rows()  # raises if there is a better reason than an empty file
     heading = find_heading(rows, schema, file.label, sampler.last_comment_before(rows))
     batches = _Parser(file, separator, chain(start, blocks)).batches(heading)
-    return Table(f"text separated by {_SEPARATORS[separator]}", heading.columns, batches)
+    return Table(f"{file.encoding} text separated by {_SEPARATORS[separator]}", heading.columns, batches)
+
+
+def _top(blocks: list[str]) -> str:
+    return "".join(f"{line}\n" for line in "".join(blocks[:1]).split("\n", 10 * SAMPLE_ROWS)[:-1])
+
+
+def _separator(file: File, sample: str, schema: Schema) -> str:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    return max(_SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))
 
 
 def parse_regular(block: str, delimiter: str, width: int) -> list[pa.Array] | None:
@@ -80,6 +93,7 @@ class _Parser:
             block.replace("::", _UNIT_SEPARATOR) if separator == "::" else block for block in blocks
         )
         self._lines: deque[str] = deque()
+        self._taken: list[str] = []
         self._n_read = 0
         self._comments: list[tuple[int, str]] = []
 
@@ -138,29 +152,45 @@ class _Parser:
         reader = self._reader(self._feed(), strict)
         while self._lines:
             line, text = self._n_read + 1, self._lines[0]
-            if text.startswith("#"):
+            if is_comment(text):
                 self._comments.append((line, self._lines.popleft()))
                 self._n_read += 1
                 continue
+            self._taken.clear()
             try:
                 cells = next(reader)
             except csv.Error:
-                raise InputError(
-                    f"{self._locate(line)}: a quotation mark opens a cell and doesn't close it. "
-                    'Close it, and write a mark inside quotes twice ("").'
-                ) from None
+                self._lines.extendleft(reversed(self._taken[1:]))
+                self._n_read, reader = line, self._reader(self._feed(), strict)
+                cells = self._unusually_quoted(text, line)
             if any(map(str.strip, cells)):
                 yield Row(line, cells)
+
+    def _unusually_quoted(self, text: str, line: int) -> list[str]:
+        """A line with MySQL's backslashes, or one in which quotation marks are ordinary characters."""
+        if '\\"' in text:
+            with suppress(csv.Error):
+                return next(self._reader(iter([text]), strict=True, escape="\\"))
+        cells = text.split(self._delimiter)
+        if self._delimiter == "\t" or not any(cell.count('"') % 2 for cell in cells):
+            return cells
+        raise InputError(
+            f"{self._locate(line)}: a quotation mark opens a cell and doesn't close it. "
+            'Close it, and write a mark inside quotes twice ("").'
+        )
 
     def _feed(self) -> Iterator[str]:
         while self._lines or (block := next(self._blocks, "")):
             if not self._lines:
                 self._lines.extend(block.split("\n")[:-1])
             self._n_read += 1
-            yield self._lines.popleft().strip(" ") + "\n"
+            self._taken.append(self._lines.popleft())
+            yield self._taken[-1].strip(" ") + "\n"
 
-    def _reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
+    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> Iterator[list[str]]:
+        return csv.reader(
+            lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict, escapechar=escape
+        )
 
     def _locate(self, line: int) -> str:
         return f"{self._source}, line {line}"

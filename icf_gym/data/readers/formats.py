@@ -7,15 +7,16 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from icf_gym.data.limits import MAX_RATINGS, check_limit
 from icf_gym.data.readers.archives import File, is_spreadsheet
 from icf_gym.data.readers.columns import Schema, match_header
-from icf_gym.data.readers.delimited import delimited_table
-from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, plain_column
+from icf_gym.data.readers.delimited import delimited_rows, delimited_table
+from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, distinct_cells, plain_column
 from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all
-from icf_gym.data.readers.table import Batch, Table
+from icf_gym.data.readers.table import Batch, Table, is_comment
 from icf_gym.data.readers.text import lines_of
 from icf_gym.errors import InputError, listing
 
@@ -27,10 +28,24 @@ def file_table(file: File, schema: Schema) -> Table:
         return _parquet_table(file, schema)
     if is_spreadsheet(file):
         return _sheet_table(file, schema)
+    return _json_table(file, schema) if _is_json(file) else delimited_table(file, schema)
+
+
+def file_cells(file: File, schema: Schema) -> pd.DataFrame | list[Row]:
+    """All of a table whose columns have no roles."""
+    if file.head().startswith(b"PAR1"):
+        with _reading_parquet(file):
+            return pd.read_parquet(file.path)
+    if is_spreadsheet(file):
+        return [row for row in _sheet(file, schema) if not is_comment(row.cells[0])]
+    if _is_json(file):
+        return pd.DataFrame([record for _, record in _records(file)])
+    return delimited_rows(file, schema)
+
+
+def _is_json(file: File) -> bool:
     start = "".join(first_line(file).split())
-    if start.startswith(('{"', "[{", "{}")) or start in ("[", "[]", "{"):
-        return _json_table(file, schema)
-    return delimited_table(file, schema)
+    return start.startswith(('{"', "[{", "{}")) or start in ("[", "[]", "{")
 
 
 def first_line(file: File) -> str:
@@ -38,29 +53,34 @@ def first_line(file: File) -> str:
     return next((line for line in lines_of(file) if line.strip() and not line.startswith("#")), "")
 
 
+@contextmanager
+def _reading_parquet(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file.label} is cut short or damaged ({error}). Write it again.") from None
+
+
 def _parquet_table(file: File, schema: Schema) -> Table:
     import pyarrow.parquet
 
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{file.label} is cut short or damaged ({error}). Write it again.")
+    def sample(at: int) -> list[str]:
+        start = islice(parquet.iter_batches(BATCH_ROWS, columns=[names[at]]), 1)
+        return [cell for rows in start for cell in distinct_cells(plain_column(rows[0]))]
 
-    try:
+    with _reading_parquet(file):
         parquet = pyarrow.parquet.ParquetFile(file.path)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
-    check_limit(file.label, parquet.metadata.num_rows, MAX_RATINGS, "ratings")
-    names = parquet.schema_arrow.names
-    columns = {role: names[at] for role, at in match_header(schema, names, file.label).items()}
+        check_limit(file.label, parquet.metadata.num_rows, MAX_RATINGS, "ratings")
+        names = parquet.schema_arrow.names
+        columns = {role: names[at] for role, at in match_header(schema, names, file.label, sample).items()}
 
     def batches() -> Iterator[Batch]:
         first = 1
-        try:
+        with _reading_parquet(file):
             for rows in parquet.iter_batches(BATCH_ROWS, columns=list(columns.values())):
                 found = {role: plain_column(rows[name]) for role, name in columns.items()}
                 yield Batch(found, partial(_place, f"{file.label}, row", range(first, first + len(rows))))
                 first += len(rows)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from None
 
     return Table("Parquet", columns, batches())
 
@@ -76,7 +96,7 @@ def workbook(file: File) -> Iterator[Any]:
         raise InputError(f"{file.label} can't be read as a spreadsheet ({error}). Save it again.") from None
 
 
-def _sheet_table(file: File, schema: Schema) -> Table:
+def _sheet(file: File, schema: Schema) -> list[Row]:
     with workbook(file) as book:
         sheets = {
             name: list(_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False)))
@@ -90,8 +110,12 @@ def _sheet_table(file: File, schema: Schema) -> Table:
         raise InputError(
             f"{file.label} has several sheets it could mean: {listing(chosen)}. Save one by itself."
         )
-    everything = sheets[chosen[0]] if chosen else []
-    rows = [row for row in everything if not row.cells[0].startswith("#") or names_all(row.cells, schema)]
+    return sheets[chosen[0]] if chosen else []
+
+
+def _sheet_table(file: File, schema: Schema) -> Table:
+    everything = _sheet(file, schema)
+    rows = [row for row in everything if not is_comment(row.cells[0]) or names_all(row.cells, schema)]
     heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
     data = [row for row in rows if row.line >= heading.first_line]
     n_skipped = heading.title_lines + len(everything) - len(rows)
@@ -112,7 +136,10 @@ def _json_table(file: File, schema: Schema) -> Table:
     chunks = iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
     start = next(chunks, [])
     names = list(dict.fromkeys(name for _, record in start for name in record))
-    columns = {role: names[at] for role, at in match_header(schema, names, file.label).items()}
+    places = match_header(
+        schema, names, file.label, lambda at: [cell_text(r.get(names[at])) for _, r in start]
+    )
+    columns = {role: names[at] for role, at in places.items()}
 
     def batch(chunk: list[tuple[int, dict[str, Any]]]) -> Batch:
         late = list({name for _, record in chunk for name in record} - set(names))
@@ -126,11 +153,11 @@ def _json_table(file: File, schema: Schema) -> Table:
         }
         return Batch(found, partial(_place, f"{file.label}, line", [line for line, _ in chunk]))
 
-    return Table("JSON Lines", columns, map(batch, chain([start], chunks)))
+    return Table("JSON Lines", {**columns}, map(batch, chain([start], chunks)))
 
 
 def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
-    # Numbers stay text, so that huge ids survive and NaN is refused like any other word.
+    # Numbers stay text, so that huge ids survive and NaN is read as in any other file.
     decode = json.JSONDecoder(parse_int=str, parse_constant=str).decode
     for number, line in enumerate(lines_of(file), 1):
         if line.strip() and not line.startswith("#"):

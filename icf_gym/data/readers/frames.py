@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from icf_gym.data.ids import as_label
 from icf_gym.data.readers.columns import Schema, match_header
-from icf_gym.data.readers.table import Batch, Table
+from icf_gym.data.readers.table import Batch, Table, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,19 +21,32 @@ def frame_table(frame: "pd.DataFrame", schema: Schema, source: str = "the DataFr
         frame = frame.reset_index(index_names)
     names = [str(name) for name in frame.columns]
     has_header = list(frame.columns) != list(range(len(names)))
-    places = match_header(schema, names, source) if has_header else schema.by_position(len(names), source)
+
+    def sample(at: int) -> list[str]:
+        return distinct_cells(from_series(frame.iloc[:BATCH_ROWS, at]))
+
+    if has_header:
+        places = match_header(schema, names, source, sample)
+    else:
+        places = schema.finding_words(len(names), sample, source).by_position(len(names), source)
 
     def batch(start: int) -> Batch:
         rows = frame.iloc[start : start + BATCH_ROWS]
-        columns = {role: _to_arrow(rows.iloc[:, at]) for role, at in places.items()}
+        columns = {role: from_series(rows.iloc[:, at]) for role, at in places.items()}
         return Batch(columns, lambda row: f"{source}, row {rows.index[row]}")
 
     batches: Iterator[Batch] = map(batch, range(0, len(frame), BATCH_ROWS))
-    return Table("DataFrame", {role: names[at] for role, at in places.items()}, batches)
+    return Table("DataFrame", {role: names[at] if has_header else at for role, at in places.items()}, batches)
+
+
+def distinct_cells(column: pa.Array) -> list[str]:
+    """The commonest first."""
+    counted = as_text(column).value_counts()
+    return counted.sort("descending", by="counts").field("values")[:1000].to_pylist()
 
 
 def plain_column(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One piece of memory, with categories spelt out and lists joined as MovieLens joins genres."""
+    """One piece of memory, with categories spelt out and a | after each entry of a list."""
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
@@ -49,11 +62,11 @@ def cells_to_text(cells: list[object]) -> pa.Array:
 
 def cell_text(cell: object) -> str:
     if isinstance(cell, list | tuple | set):
-        return "|".join(map(str, cell))
+        return "".join(f"{as_label(part)}|" for part in cell)
     return "" if cell is None else as_label(cell)
 
 
-def _to_arrow(series: "pd.Series") -> pa.Array:
+def from_series(series: "pd.Series") -> pa.Array:
     try:
         return plain_column(pa.array(series, from_pandas=True))
     except (pa.ArrowException, OverflowError):  # mixed types, or integers past 64 bits

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from icf_gym.data.readers.columns import Schema, match_header
-from icf_gym.data.readers.table import Batch
+from icf_gym.data.readers.columns import OTHER_LAYOUTS, Sample, Schema, match_header
+from icf_gym.data.readers.table import Batch, is_number
 from icf_gym.errors import InputError
 
 SAMPLE_ROWS = 200
-_NUMBER = re.compile(r"\s*[+\-\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
 _NUMBERED_NAMES = re.compile(r",0,1(,\d+)*|,?V1,V2(,V\d+)*")  # pandas's and R's, for columns with none
 
 
@@ -31,7 +30,7 @@ class Row(NamedTuple):
 
 class Heading(NamedTuple):
     places: dict[str, int]
-    columns: dict[str, str]
+    columns: dict[str, str | int]
     width: int
     """A cell beyond this many must be empty."""
     first_line: int
@@ -41,21 +40,21 @@ class Heading(NamedTuple):
     def batch(self, rows: Sequence[Row], locate: Callable[[int], str], comment_lines: int = 0) -> Batch:
         """`locate` turns a line's number into its place in the source."""
         fewest = 1 + max(at for role, at in self.places.items() if role in ("user", "item"))
+        is_bare = isinstance(self.columns.get("user"), int)
+        fewest = 1 + max(self.places.values()) if is_bare else fewest
         for row in (row for row in rows if len(row.cells) != self.width):
             if row.width > self.width or (row.width and len(row.cells) < fewest):
                 raise InputError(
                     f"{locate(row.line)} has {row.width} cells where {self.width} are expected. "
                     "Correct the row, or put quotes round any cell that holds the separator."
+                    + f" {OTHER_LAYOUTS}"
+                    * is_bare
                 )
             row.cells.extend([""] * (self.width - len(row.cells)))
         columns = {
             role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()
         }
         return Batch(columns, lambda row: locate(rows[row].line), comment_lines)
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
 
 
 def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row | None = None) -> Heading:
@@ -113,7 +112,7 @@ def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema
         row_names = {row.cells[0] for row in rows}
         if len(row_names) == len(rows) > 1:  # R writes no name above its row names
             names.insert(0, "")
-    places = match_header(schema, names, source)
+    places = match_header(schema, names, source, _sample(rows))
     return Heading(
         places, {role: names[at] for role, at in places.items()}, len(names), header.line + 1, n_titles
     )
@@ -122,13 +121,12 @@ def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema
 def _without_header(
     rows: Sequence[Row], n_titles: int, schema: Schema, source: str, has_index: bool
 ) -> Heading:
-    widths = Counter(row.width for row in rows)
-    width = max(width for width, count in widths.items() if count > len(rows) // 20)
-    first_cells = [row.cells[0].strip() for row in rows]
-    is_counting = any(first_cells == [str(n + start) for n in range(len(rows))] for start in (0, 1))
-    guesses = "user" in schema.roles and not schema.chosen
-    skip = int(has_index or (guesses and is_counting and width > 3 and len(rows) >= 6))
+    skip, width = int(has_index), max(row.width for row in rows)
+    schema = schema.finding_words(width - skip, lambda at: _sample(rows)(at + skip), source)
     places = {role: at + skip for role, at in schema.by_position(width - skip, source).items()}
-    return Heading(
-        places, {role: f"column {at + 1}" for role, at in places.items()}, width, rows[0].line, n_titles
-    )
+    columns: dict[str, str | int] = {role: at - skip for role, at in places.items()}
+    return Heading(places, columns, width, rows[0].line, n_titles)
+
+
+def _sample(rows: Sequence[Row]) -> Sample:
+    return lambda at: [row.cells[at] for row in rows if at < len(row.cells)]

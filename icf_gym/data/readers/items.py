@@ -1,7 +1,7 @@
 """Titles and genres: from a table of the user's own, or from the file that a known data set has for them."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 
 from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.ids import without_float_ending
@@ -9,7 +9,7 @@ from icf_gym.data.layouts import EACHMOVIE, KUAIREC, MOVIELENS_100K, MOVIELENS_D
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ITEMS
 from icf_gym.data.readers.formats import file_table, first_line
-from icf_gym.data.readers.table import Table, as_text
+from icf_gym.data.readers.table import Table, as_text, split_lists
 from icf_gym.data.readers.text import lines_of
 from icf_gym.errors import InputError
 
@@ -22,24 +22,46 @@ _GENRES_100K = (
 _GENRES_EACHMOVIE = "Action Animation Art_Foreign Classic Comedy Drama Family Horror Romance Thriller"
 
 
-def file_details(file: File) -> Details:
+def file_details(file: File, rated: Collection[str] = ()) -> Details:
     for layout, read in _READERS.items():
         if file.name in layout.item_files(file.name):
-            return read(file)
-    return table_details(file_table(file, ITEMS))
+            is_western = layout not in (KUAIREC, RECBOLE)
+            return read(replace(file, code_pages=("cp1252",)) if is_western else file)
+    return table_details(file_table(file, ITEMS), rated)
 
 
-def table_details(table: Table) -> Details:
-    """Genres are separated by |, commas or semicolons, with or without a list's brackets and quotes."""
-    details = {}
+def table_details(table: Table, rated: Collection[str] = ()) -> Details:
+    """An item may have several rows, as after a join. It has the genres of them all."""
+    cells: dict[str, list[str]] = {role: [] for role in table.columns}
     for batch in table.batches:
-        cells = {role: as_text(column).to_pylist() for role, column in batch.columns.items()}
-        blank = [""] * len(cells["item"])
-        for item, title, genres in zip(
-            cells["item"], cells.get("title", blank), cells.get("genres", blank), strict=True
-        ):
-            details[item] = ItemDetails(title, [name.strip(" []'\"") for name in re.split("[|,;]", genres)])
-    return dict(zip(without_float_ending(list(details)), details.values(), strict=True))
+        for role, column in batch.columns.items():
+            cells[role] += as_text(column).to_pylist()
+    ids = _matching_ids(table, cells, rated)
+    genres = [split_lists(column) for role, column in cells.items() if role.startswith("genres")]
+    details: Details = {}
+    for item, title, *lists in zip(ids, cells.get("title", [""] * len(ids)), *genres, strict=True):
+        known = details.get(item, ItemDetails(""))
+        names = sorted({*known.genres, *(name for names in lists for name in names)})
+        details[item] = ItemDetails(max(title, known.title), names)
+    return details
+
+
+def _matching_ids(table: Table, cells: dict[str, list[str]], rated: Collection[str]) -> list[str]:
+    """Of the columns that could hold the ids, the one with most of those that are `rated`."""
+    columns = {
+        str(table.columns[role]): list(without_float_ending(ids))
+        for role, ids in cells.items()
+        if role.startswith("item")
+    }
+    claims = {
+        name: (len(set(ids).intersection(rated)), name.lower() != "id") for name, ids in columns.items()
+    }
+    best, *rivals = sorted(name for name in claims if claims[name] == max(claims.values()))
+    if claims[best][0] and (rivals := [name for name in rivals if columns[name] != columns[best]]):
+        raise InputError(
+            f"In the items table, {best!r} and {rivals[0]!r} match the ratings' ids equally well. Remove one."
+        )
+    return columns[best]
 
 
 def _rows(file: File, separator: str, fewest: int, most_splits: int = -1) -> Iterator[list[str]]:
@@ -80,12 +102,11 @@ def _recbole(file: File) -> Details:
     places = ITEMS.by_name(header, file.label)
     if "release_year:token" in header:
         places["year"] = header.index("release_year:token")
-    cells = ({role: row[at] for role, at in places.items() if at < len(row)} for row in rows)
+    cells = [{role: row[at] for role, at in places.items() if at < len(row)} for row in rows]
+    genres = split_lists([row.get("genres", "").strip() for row in cells], " ")
     return {
-        row["item"]: ItemDetails(
-            _with_year(row.get("title", ""), row.get("year", "")), row.get("genres", "").split()
-        )
-        for row in cells
+        row["item"]: ItemDetails(_with_year(row.get("title", ""), row.get("year", "")), names)
+        for row, names in zip(cells, genres, strict=True)
     }
 
 

@@ -19,7 +19,7 @@ MOVIE_LINE = re.compile(r"\s*\d+:\s*")
 
 
 def netflix_table(files: Sequence[File]) -> Table:
-    columns = {"user": "column 1", "item": "the line above", "rating": "column 2", "timestamp": "column 3"}
+    columns: dict[str, str | int] = {"user": 0, "item": "the line above", "rating": 1, "timestamp": 2}
     return Table(NETFLIX.name, columns, _batches(files))
 
 

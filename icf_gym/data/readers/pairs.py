@@ -1,31 +1,55 @@
 """Sorting rows by user and item, and settling pairs that repeat."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from icf_gym.errors import InputError
 
+_OTHER_WAYS = 'keep="highest", keep="mean", or keep="last" for the last row'
 
-def latest_of_each_pair(
-    users: np.ndarray, items: np.ndarray, values: np.ndarray, times: np.ndarray | None, time_problem: str
+
+def one_row_per_pair(
+    name: str,
+    users: np.ndarray,
+    items: np.ndarray,
+    values: np.ndarray,
+    times: np.ndarray | None,
+    time_problem: str,
+    keep: str | None,
 ) -> np.ndarray:
-    """The row to keep for each pair, in pair order: the latest, or with equal or missing times the last."""
+    """The row to keep for each pair, in pair order. A mean is written to that row of `values`."""
     order = _sorted_by(items, np.arange(len(items), dtype=np.int32))
     order = _sorted_by(users[order], order)
     is_last = np.append(np.diff(users[order]) != 0, True)
     is_last[:-1] |= np.diff(items[order]) != 0
-    if is_last.all():
-        return order
+    if is_last.all() or keep == "last":
+        return order[is_last]
     places = np.flatnonzero(~is_last | np.append(False, ~is_last[:-1]))
-    rows, groups = order[places], np.cumsum(np.append(False, is_last[places][:-1]))
-    if time_problem and ((np.diff(values[rows]) != 0) & (np.diff(groups) == 0)).any():
-        raise InputError(f"Keeping the latest of repeated ratings needs their times, but {time_problem}")
-    if times is not None:
-        undated = np.bincount(groups, np.isnan(times[rows])) > 0
-        order[places] = rows[np.lexsort((np.where(undated[groups], 0, times[rows]), groups))]
+    rows, ends = order[places], is_last[places]
+    groups = np.cumsum(np.append(False, ends[:-1]))
+    when = np.full(len(rows), -np.inf) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
+    ranked = np.lexsort((when, values[rows], groups) if keep == "highest" else (values[rows], when, groups))
+    order[places], when = (rows := rows[ranked]), when[ranked]
+    if keep == "mean":
+        means = np.bincount(groups, values[rows]) / np.bincount(groups)
+        values[rows[ends]] = np.clip(means, values[rows].min(), values[rows].max())  # despite rounding
+    elif keep is None or (keep == "latest" and times is None):
+        could_be_latest = np.isinf(when) | (when == when[ends][groups])
+        if n_open := len(np.unique(groups[could_be_latest & (values[rows] != values[rows[ends]][groups])])):
+            tied = "" if times is None else 'keep="latest" for the highest of the latest, '
+            raise InputError(
+                f"Keeping the latest of repeated ratings needs their times, but {time_problem} "
+                f"Or pass {_OTHER_WAYS}."
+                if time_problem
+                else f"{name} has different ratings for the same user and item, with no time to tell which "
+                f"is the latest ({n_open:,} such pairs). Pass {tied}{_OTHER_WAYS}."
+            )
     return order[is_last]
 
 
 def _sorted_by(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A stable sort in linear time: transposing a sparse matrix of one row is a counting sort."""
+    if len(keys) < 1 << 20:  # quicker than importing SciPy
+        return rows[np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")]
+    from scipy.sparse import csr_array
+
     return csr_array((rows, keys, np.array([0, len(keys)], np.int32))).tocsc().data

@@ -1,56 +1,58 @@
 """A source, read from start to finish."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
+from icf_gym.data.declared import Declared
 from icf_gym.data.layouts import RECBOLE, layout_of
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
-from icf_gym.data.readers.columns import ITEMS, RATINGS, Columns
+from icf_gym.data.readers.columns import ITEMS, ratings_schema
 from icf_gym.data.readers.contents import find_contents
 from icf_gym.data.readers.frames import frame_table
+from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details, table_details
 from icf_gym.errors import InputError, MissingDataError
 
-RatingScale = tuple[float, float] | None
+
+def read_files(name: str, paths: Sequence[Path], beside: Sequence[Path], declared: Declared) -> Ratings:
+    with _unpacked(paths) as unpacked:
+        files = [replace(file, declared_encoding=declared.encoding) for file in unpacked]
+        found = find_contents(files, [File(p, str(p), declared.encoding) for p in beside], declared, name)
+        return assemble(name, found.table, found.details, declared, found.scales)
 
 
-def read_files(
-    name: str,
-    paths: Sequence[Path],
-    beside: Sequence[Path],
-    columns: Columns | None,
-    rating_scale: RatingScale,
-) -> Ratings:
-    with _unpacked(paths) as files:
-        found = find_contents(files, [File(path, str(path)) for path in beside], columns, name)
-        return assemble(name, found.table, found.details, rating_scale, found.scales)
+def read_object(source: Any, declared: Declared) -> Ratings:
+    """A DataFrame, or a matrix whose row and column numbers are the ids."""
+    from scipy.sparse import issparse
 
-
-def read_object(source: Any, columns: Columns | None, rating_scale: RatingScale) -> Ratings:
-    """A DataFrame, or a sparse matrix whose row and column numbers are the ids."""
-    name = "the DataFrame"
+    name, layout = "the DataFrame", declared.layout
     if issparse(source):
-        name, cells = "the matrix", source.tocoo()
+        name, layout, cells = "the matrix", "rows", source.tocoo()
         source = pd.DataFrame({"user": cells.row, "item": cells.col, "rating": cells.data})
+    elif isinstance(source, np.ndarray) and source.ndim == 2 and layout == "matrix":
+        name, source = "the matrix", pd.DataFrame(source).rename_axis("user")
     elif not isinstance(source, pd.DataFrame):
         raise InputError(
-            f"Can't read ratings from a {type(source).__name__}. "
-            "Give a data set's name, a path, a pandas DataFrame or a SciPy sparse matrix."
+            f"Can't read ratings from a {type(source).__name__}. Give a data set's name, a path, "
+            'a pandas DataFrame, a SciPy sparse matrix, or a NumPy array with layout="matrix".'
         )
-    return assemble(name, frame_table(source, RATINGS.choosing(columns), name), {}, rating_scale)
+    schema = ratings_schema(declared)
+    table = frame_table(source, schema, name) if layout == "rows" else grid_table(source, declared, name)
+    return assemble(name, table, {}, declared)
 
 
-def read_details(items: Any) -> Details:
+def read_details(items: Any, rated: Collection[str], encoding: str | None) -> Details:
     if isinstance(items, pd.DataFrame):
-        return table_details(frame_table(items, ITEMS, "the items DataFrame"))
+        return table_details(frame_table(items, ITEMS, "the items DataFrame"), rated)
     if not isinstance(items, str | Path):
         raise InputError(f"items must be a path or a DataFrame, not a {type(items).__name__}.")
     if not (path := Path(items).expanduser()).is_file():
@@ -58,7 +60,7 @@ def read_details(items: Any) -> Details:
     with _unpacked([path]) as files:
         if len(files) != 1:
             raise InputError(f"{items} has {len(files)} files in it. Give the table of items by itself.")
-        return file_details(files[0])
+        return file_details(replace(files[0], declared_encoding=encoding), rated)
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """What every reader yields: batches of columns, known by their role."""
 
-from collections.abc import Callable, Iterable
+import ast
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from icf_gym.errors import InputError
+
+NO_VALUE = r"(?i)|n/?a|n\.a\.|<na>|-?na[nt]|null|none|\\N|#(n/a|[a-z/0]+[!?])"
+"""How R, pandas, databases and spreadsheets write a missing value, or an error."""
+_NUMBER = re.compile(r"\s*[+\-\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,8 @@ class Batch:
     def error(self, flagged: np.ndarray, role: str, problem: str) -> InputError:
         """An error about the first flagged row. `problem` has {} where its cell goes."""
         row = int(np.argmax(flagged))
-        return InputError(f"{self.locate(row)}: {problem.format(repr(self.columns[role][row].as_py())[:80])}")
+        cell = repr(self.columns[role][row].as_py())[:80]
+        return InputError(f"{self.locate(row)}: {problem.replace('{}', cell, 1)}")
 
     def keep(self, kept: np.ndarray) -> "Batch":
         if kept.all():
@@ -33,8 +41,8 @@ class Batch:
 
 class Table(NamedTuple):
     layout: str
-    columns: dict[str, str]
-    """Each role, with what the source calls its column."""
+    columns: dict[str, str | int]
+    """Each role, with its column's name, or its position if it has none."""
     batches: Iterable[Batch]
     month_first: bool = False
     """Whether 03/04/96 is known to be in March."""
@@ -78,6 +86,36 @@ def to_numpy(column: pa.Array) -> np.ndarray:
 
 def is_blank(text: pa.Array) -> np.ndarray:
     return to_numpy(pc.binary_length(text)) == 0
+
+
+def has_no_value(text: pa.Array) -> np.ndarray:
+    return to_numpy(pc.match_substring_regex(text, f"^(?:{NO_VALUE})$"))
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith("#") and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def split_lists(cells: Sequence[str], separators: str = "|;,") -> list[list[str]]:
+    """A column of lists, written as in Python or with one separator: the first of these that it has."""
+    separator = next((mark for mark in separators if any(mark in cell for cell in cells)), separators[0])
+    parts = {cell: _split(cell, separator) for cell in set(cells)}
+    return [parts[cell] for cell in cells]
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    if not cell.startswith(("[", "'", '"')):
+        return [part.strip() for part in cell.split(separator)]
+    with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+        # NumPy writes an array without commas.
+        nodes = ast.walk(ast.parse(re.sub(r"(['\"])\s+(['\"])", r"\1,\2", cell), mode="eval"))
+        if parts := [str(node.value).strip() for node in nodes if isinstance(node, ast.Constant)]:
+            return parts
+    return [part.strip(" []'\"") for part in cell.split(separator)]
 
 
 def as_numbers(text: pa.Array) -> np.ndarray:

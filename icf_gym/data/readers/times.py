@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icf_gym.data.readers.table import Batch, Growing, as_numbers, as_text, is_blank, to_numpy
+from icf_gym.data.readers.table import Batch, Growing, as_numbers, as_text, has_no_value, is_blank, to_numpy
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year>\d{4}|\d{2})\b,?"
@@ -21,13 +21,14 @@ class Times:
         self._undecided: list[tuple[int, np.ndarray, np.ndarray]] = []
         self._possible = {"month": True, "day": not month_first}
         self._example = ""
+        self._has_numbers = False
 
     def add(self, batch: Batch) -> None:
         column = batch.columns["timestamp"]
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             self._seconds.add(_from_arrow(column))
         elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            self._seconds.add(_from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
+            self._seconds.add(self._from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
         elif not self.problem:
             self._seconds.add(self._from_text(batch, as_text(column)))
 
@@ -36,18 +37,36 @@ class Times:
         times = self._seconds.finish()
         if self._undecided and not self.problem:
             self._settle_order(times)
-        return None if self.problem or np.isnan(times).all() else times
+        if self.problem or np.isnan(times).all():
+            return None
+        return self._unless_dates(times) if self._has_numbers and np.nanmax(times) < 1e8 else times
+
+    def _unless_dates(self, times: np.ndarray) -> np.ndarray | None:
+        """Numbers too small for epoch seconds may be a counter, which will do, or dates in disguise."""
+        numbers, codes = np.unique(times, return_inverse=True)
+        known = numbers[~np.isnan(numbers)]
+        if known[0] >= 19000101 and _are_day_and_month(known % 10_000):
+            dates = _parse(as_text(pa.array(numbers)))
+            if np.isnan(dates).sum() == len(numbers) - len(known):
+                return dates[codes]
+        has_years = (abs(known % 10_000 - 2000) <= 100).all()
+        if (has_years and _are_day_and_month(known // 10_000)) or _are_day_and_month(known // 100):
+            doubt = "a day, month and year run together"
+        elif known[0] >= 25_000 and known[-1] <= 60_000:
+            doubt = "a spreadsheet's day numbers"
+        else:
+            return times
+        self.problem = f"times such as {known[0]:.12g} could be {doubt}. Write them as 2020-12-31."
+        return None
 
     def _from_text(self, batch: Batch, text: pa.Array) -> np.ndarray:
         if len(text) and text[0].as_py().isdigit() and not np.isnan(numbers := as_numbers(text)).any():
-            return _from_epoch(numbers)
+            return self._from_epoch(numbers)
         encoded = text.dictionary_encode()
         labels, codes = encoded.dictionary, to_numpy(encoded.indices)
-        month_first = _from_epoch(as_numbers(labels))
+        month_first = self._from_epoch(as_numbers(labels))
         day_first = month_first.copy()
-        missing = is_blank(labels) | to_numpy(
-            pc.match_substring_regex(labels, r"(?i)^(n/?a|na[nt]|null|none)$")
-        )
+        missing = has_no_value(labels)
         if (are_dates := np.isnan(month_first) & ~missing).any():
             month_first[are_dates], day_first[are_dates] = _from_dates(labels.filter(are_dates))
         if (unreadable := are_dates & np.isnan(month_first) & np.isnan(day_first)).any():
@@ -59,6 +78,16 @@ class Times:
             self._undecided.append((len(self._seconds), day_first, codes))
             self._example = self._example or str(batch.error(differ[codes], "timestamp", "dates such as {}"))
         return month_first[codes]
+
+    def _from_epoch(self, numbers: np.ndarray) -> np.ndarray:
+        """A count past the year 5000 in one unit is in the next finer one. Joined logs may mix them."""
+        seconds = np.where(np.isfinite(numbers), numbers, np.nan)
+        self._has_numbers = self._has_numbers or not np.isnan(seconds).all()
+        for unit in list(_PER_SECOND.values())[1:]:
+            if not (is_finer := np.abs(seconds) >= 1e11).any():
+                break
+            seconds[is_finer] = numbers[is_finer] / unit
+        return seconds
 
     def _settle_order(self, times: np.ndarray) -> None:
         if self._possible["month"] == self._possible["day"]:
@@ -81,11 +110,10 @@ def _from_arrow(column: pa.Array) -> np.ndarray:
     return np.where(to_numpy(ticks.is_null()), np.nan, whole + part / per_second)
 
 
-def _from_epoch(numbers: np.ndarray) -> np.ndarray:
-    """Counts past the year 5000 in one unit are in the next finer one."""
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    largest = np.fmax.reduce(np.abs(numbers), initial=0)
-    return numbers / next((unit for unit in _PER_SECOND.values() if largest < 1e11 * unit), 1)
+def _are_day_and_month(numbers: np.ndarray) -> bool:
+    """Whether each is a day and a month of two digits each, in either order."""
+    smaller, larger = np.sort(np.divmod(numbers, 100), axis=0)
+    return bool(((smaller >= 1) & (smaller <= 12) & (larger <= 31)).all())
 
 
 def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
