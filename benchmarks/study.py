@@ -1,4 +1,4 @@
-"""Fifty scripted participants at once against the real server, each pausing a second between rounds."""
+"""Fifty scripted participants at once against the real server, each making a choice every second."""
 
 import random
 import tempfile
@@ -18,15 +18,18 @@ N_PEOPLE, N_ROUNDS = 50, 10
 def take_part(url: str, number: int) -> list[tuple[float, bool]]:
     """For each round: the wait from posting to having the next page, and whether it was the right page."""
     rng, person = random.Random(number), Person(requests.Session(), url)
-    time.sleep(rng.random())  # people don't press their buttons in step
+    time.sleep(5 * rng.random())  # people don't press their buttons in step
     page, waits = person.page(), []
     for expected in [*(f"Round {n} of" for n in range(1, N_ROUNDS + 1)), "Thank you"]:
-        hidden, questions = form_of(page)
+        fields, questions = form_of(page)
+        for question in questions:
+            time.sleep(1)
+            fields[question] = rng.choice(ANSWERS)
+            person.post(fields | {"draft": "yes"}).raise_for_status()  # as the page's script does
         start = time.perf_counter()
-        response = person.post(hidden | {question: rng.choice(list(ANSWERS)) for question in questions})
+        response = person.post(fields)
         waits.append((time.perf_counter() - start, response.ok and expected in response.text))
         page = response.text
-        time.sleep(1)
     return waits
 
 

@@ -1,5 +1,6 @@
 """The commands of the user study."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,22 +29,47 @@ def serve(
     consent: Annotated[
         Path | None, typer.Option(help="A UTF-8 text file to show before the first round.")
     ] = None,
+    wording: Annotated[
+        Path | None, typer.Option(help="A TOML file of headings, the four answers and the language.")
+    ] = None,
+    id_parameter: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Know people by this id in the link, and store it.")
+    ] = None,
+    finish_url: Annotated[str | None, typer.Option(help="A link for those who finish.")] = None,
+    finish_code: Annotated[str | None, typer.Option(help="A completion code for those who finish.")] = None,
+    shared_computer: Annotated[
+        bool, typer.Option("--shared-computer", help="Offer to start the next person in the same browser.")
+    ] = False,
+    accept_changes: Annotated[
+        bool,
+        typer.Option("--accept-changes", help="Carry on though titles or an agent's picks have changed."),
+    ] = False,
     max_participants: Annotated[int, typer.Option(help="Sign-ups allowed in all.")] = 10_000,
     sign_ups_per_minute: Annotated[int, typer.Option(help="Sign-ups allowed in any minute.")] = 120,
     imports: Imports = None,
     **data: Any,
 ) -> None:
     """Start the survey, or carry on with it."""
-    from icf_gym.study import Limits, Study
-    from icf_gym.study.design import read_consent
+    from icf_gym.study import Limits, Recruiting, Study
+    from icf_gym.study.design import read_text
     from icf_gym.study.web import serve
+    from icf_gym.study.wording import read_wording
 
     import_all(imports)
-    limits = Limits(max_participants, sign_ups_per_minute)
-    study = Study.open(
-        db, agents, rounds=rounds, slate_size=slate_size, consent=read_consent(consent), limits=limits, **data
+    open_study = partial(
+        Study.open,
+        db,
+        agents,
+        rounds=rounds,
+        slate_size=slate_size,
+        consent=read_text(consent) if consent else None,
+        wording=read_wording(wording) if wording else None,
+        limits=Limits(max_participants, sign_ups_per_minute),
+        recruiting=Recruiting(id_parameter, finish_url, finish_code, shared_computer),
+        accept_changes=accept_changes,
+        **data,
     )
-    serve(study, host, port, url)
+    serve(open_study, host, port, url)
 
 
 @app.command()
@@ -53,13 +79,13 @@ def report(
         Path | None, typer.Option(help="Where the plot goes; by default beside the file.")
     ] = None,
 ) -> None:
-    """Compare the arms: shares liked and wanted, intervals, tests and drop-outs."""
+    """Compare the arms: shares liked and wanted, intervals, tests, drop-outs and withdrawals."""
     from icf_gym.study import StudyReport
 
     found = StudyReport.load(db)
-    print(found)
     plot = plot or db.with_name(f"{db.name}.png")
-    found.plot().savefig(plot, dpi=200)
+    print(found)
+    found.save_plot(plot)
     print(f"\nThe plot is in {plot}")
 
 
@@ -73,3 +99,22 @@ def export(
     from icf_gym.study import export_answers
 
     print(f"Wrote {export_answers(db, out, overwrite):,} rows to {out}")
+
+
+@app.command()
+def remove(
+    code: Annotated[str, typer.Argument(help="The participant's reference code, or their panel id.")],
+    db: Database = DEFAULT_DATABASE,
+) -> None:
+    """Delete someone's answers at their request. They are then counted as withdrawn."""
+    from icf_gym.study import remove_participant
+
+    print(f"Deleted {remove_participant(db, code):,} answers. Earlier exports and backups still hold them.")
+
+
+@app.command()
+def wording() -> None:
+    """Print the default wording, to edit for serve --wording."""
+    from icf_gym.study.wording import TEMPLATE
+
+    print(TEMPLATE, end="")

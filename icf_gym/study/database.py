@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any, Self
@@ -14,15 +14,27 @@ import pandas as pd
 from icf_gym.errors import InputError, MissingDataError
 from icf_gym.storage import StrPath
 
-VERSION = 1
+VERSION = 2
+LOCK_WAIT_SECONDS = 10.0
 _APPLICATION_ID = int.from_bytes(b"icfs")
+_PRAGMAS = (
+    # The default journal, and not WAL, so that a copy of the one file is always the whole study.
+    "synchronous = EXTRA",
+    "fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
+    "secure_delete = ON",  # withdrawn answers are overwritten
+)
+_PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+
+
+class UnavailableError(OSError):
+    """The file is locked or can't be written just now. Nothing was changed."""
 
 
 class Database:
     """One connection, which threads take in turn. A transaction is on disk by the time it ends."""
 
     def __init__(self, path: StrPath, new_settings: Mapping[str, Any] | None = None) -> None:
-        """Open a study. Where there is none yet, begin one if `new_settings` are given."""
+        """Open a study to read. With `new_settings`, to write: it is begun or upgraded, and gets them."""
         self.path = Path(path).expanduser()
         if new_settings is None and not self.path.is_file():
             raise MissingDataError(
@@ -31,16 +43,13 @@ class Database:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._turn = threading.Lock()
         try:
-            self._connection = sqlite3.connect(
-                self.path, timeout=30, isolation_level=None, check_same_thread=False
-            )
-            self._connection.row_factory = sqlite3.Row
-            # The default journal, and not WAL, so that a copy of the one file is always the whole study.
-            self._connection.execute("PRAGMA synchronous = EXTRA")
-            with self.transaction(writes=new_settings is not None) as sql:
-                if new_settings is not None and not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    _create(sql, new_settings)
-                self._check_format(sql)
+            with self._explained():
+                self._connection = _connect(self.path)
+                if new_settings is None:
+                    self._upgrade_a_copy()
+                else:
+                    self._store(new_settings)
+            with self.transaction(writes=False) as sql:
                 self.settings = {
                     name: json.loads(value) for name, value in sql.execute("SELECT * FROM settings")
                 }
@@ -58,19 +67,37 @@ class Database:
 
     @contextmanager
     def transaction(self, writes: bool = True) -> Iterator[sqlite3.Connection]:
-        with self._turn, self._connection as sql:
+        with self._turn, self._explained(), self._connection as sql:
             sql.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             yield sql
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The participants, and every item shown with its answer, as of one moment. Tokens stay behind."""
+        columns = "participant, arm, code, panel_id, joined_at, withdrawn_at"
         with self.transaction(writes=False) as sql:
             return (
-                pd.read_sql("SELECT participant, arm FROM participants ORDER BY participant", sql),
+                pd.read_sql(f"SELECT {columns} FROM participants ORDER BY participant", sql),
                 pd.read_sql("SELECT * FROM shown ORDER BY participant, round, position", sql),
             )
 
-    def _check_format(self, sql: sqlite3.Connection) -> None:
+    def _store(self, settings: Mapping[str, Any]) -> None:
+        with self.transaction() as sql:
+            if not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
+                _create(sql)
+            if self._version(sql) == 1:
+                _upgrade(sql)
+            rows = [(name, json.dumps(value)) for name, value in settings.items()]
+            sql.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+
+    def _upgrade_a_copy(self) -> None:
+        """Reading leaves the file as it is: it may be archived, or still be served by an earlier release."""
+        if self._version(self._connection) < VERSION:
+            with closing(self._connection) as original:
+                self._connection = _connect(":memory:")
+                original.backup(self._connection)
+            self._store({})
+
+    def _version(self, sql: sqlite3.Connection) -> int:
         if sql.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise InputError(f"{self.path} is not an icf-gym study. Use another path.")
         if (version := sql.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
@@ -78,14 +105,46 @@ class Database:
                 f"{self.path} has schema version {version}, and this release reads up to {VERSION}. "
                 "Upgrade icf-gym."
             )
+        return version
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in _PASSING_FAULTS:
+                raise
+            raise UnavailableError(
+                f"{self.path} can't be used just now ({error}). "
+                "Close any other program that has it open, and check that it can be written."
+            ) from None
 
 
-def _create(sql: sqlite3.Connection, settings: Mapping[str, Any]) -> None:
-    # Statement by statement, since executescript would commit before the settings are in.
-    for statement in resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";"):
-        sql.execute(statement)
+def _connect(path: StrPath) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+def _create(sql: sqlite3.Connection) -> None:
+    _run(sql, "schema.sql")
     sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     sql.execute(f"PRAGMA user_version = {VERSION}")
-    sql.executemany(
-        "INSERT INTO settings VALUES (?, ?)", [(name, json.dumps(v)) for name, v in settings.items()]
-    )
+
+
+def _upgrade(sql: sqlite3.Connection) -> None:
+    tables = ("shown", "participants", "settings")
+    sql.execute("DROP INDEX participants_by_time")
+    for table in tables:
+        sql.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    _create(sql)
+    _run(sql, "from_version1.sql")
+    for table in tables:
+        sql.execute(f"DROP TABLE old_{table}")
+
+
+def _run(sql: sqlite3.Connection, script: str) -> None:
+    # Statement by statement, since executescript would commit halfway through the change.
+    for statement in resources.files(__package__).joinpath(script).read_text("utf-8").split(";"):
+        sql.execute(statement)

@@ -19,8 +19,10 @@ def export_answers(study: StrPath, out: StrPath, overwrite: bool = False) -> int
         raise InputError(f"{out} is the study itself. Use another path.")
     if not overwrite:
         refuse_to_replace(out, "pass overwrite=True")
-    rows = participants.merge(shown, on="participant")
-    for column in ("shown_at", "answered_at"):
+    rows = participants[["participant", "arm"]].merge(shown, on="participant")
+    ids = ["code", "panel_id"] if database.settings["id_parameter"] else ["code"]
+    rows = rows.join(participants.set_index("participant")[ids], on="participant")
+    for column in ("shown_at", "answered_at", "submitted_at"):
         rows[column] = pd.to_datetime(rows[column], unit="s").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
     write_text(out, tables.csv(rows), "utf-8-sig")  # the mark tells spreadsheets the encoding
     return len(rows)

@@ -1,96 +1,115 @@
 """VOI Table 1b. One person's answers are correlated, so intervals and tests resample people."""
 
+import re
+import textwrap
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from icf_gym.errors import InputError, listing
 from icf_gym.results import tables
 from icf_gym.results.statistics import holm
-from icf_gym.storage import StrPath
+from icf_gym.storage import StrPath, atomic_write
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MEASURES = {"liked among seen": ["liked", "disliked"], "wanted among unseen": ["wanted", "unwanted"]}
+_MEASURES = {"liked_share": ["liked", "disliked"], "wanted_share": ["wanted", "unwanted"]}
+_IDLE_MINUTES = 30
+_NO_ANSWERS = "no answers yet"
+_PLOT_FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 _RESAMPLES = 9_999
 _NOTE = (
     "Shares are Laplace-smoothed, over complete rounds. The 95% intervals resample participants, and "
-    "p-values come from permuting participants between arms, with Holm's correction across pairs of arms."
+    "p-values come from permuting participants between arms, with Holm's correction across pairs of arms. "
+    f"Someone who is unfinished has dropped out after {_IDLE_MINUTES} minutes without an answer."
 )
 
 
 @dataclass(frozen=True, repr=False)
 class StudyReport:
     participation: pd.DataFrame
-    """arm, joined, finished, dropped_out (or still answering), rounds."""
+    """arm, joined, finished, still_answering, dropped_out, withdrew, rounds."""
     shares: pd.DataFrame
-    """measure, arm, positive, answers, share, ci_low, ci_high."""
+    """measure, arm, positive, answers, share, ci_low, ci_high. The share of no answers is NaN."""
     tests: pd.DataFrame
-    """measure, arm, against, difference, ci_low, ci_high, p_value, p_holm."""
+    """measure, arm, against, difference, ci_low, ci_high, p_value, p_holm. NaN if an arm has no answers."""
+    changes: tuple[str, ...] = ()
+    """What changed while the study ran, and was accepted."""
 
     @classmethod
     def load(cls, path: StrPath) -> "StudyReport":
         with Database(path) as database:
-            return cls.of(*database.frames(), list(database.settings["agents"]), database.settings["rounds"])
+            return cls.of(*database.frames(), database.settings)
 
     @classmethod
     def of(
-        cls, participants: pd.DataFrame, shown: pd.DataFrame, arms: list[str], rounds: int
+        cls, participants: pd.DataFrame, shown: pd.DataFrame, settings: Mapping[str, Any]
     ) -> "StudyReport":
-        complete = shown[
-            shown["answer"].notna().groupby([shown["participant"], shown["round"]]).transform("all")
-        ]
-        people = participants.set_index("participant")
-        people["rounds"] = complete.groupby("participant")["round"].nunique()
-        for answer in ANSWERS:
-            people[answer] = complete["participant"][complete["answer"] == answer].value_counts()
-        by_arm = {arm: people[people["arm"] == arm].drop(columns="arm").fillna(0).astype(int) for arm in arms}
-
+        people = _tallied(participants, shown, settings["rounds"])
+        by_arm = {arm: people[people["arm"] == arm] for arm in settings["agents"]}
         rng = np.random.default_rng(0)
         shares, tests = [], []
-        for measure, answers in MEASURES.items():
+        for name, answers in _MEASURES.items():
+            measure = {"measure": settings["wording"][name]}
             counts = {
                 arm: group.loc[group["rounds"] > 0, answers].to_numpy() for arm, group in by_arm.items()
             }
-            draws = {arm: _bootstrap(counts[arm], rng) for arm in arms}
+            draws = {arm: _bootstrap(own, rng) for arm, own in counts.items()}
             for arm, own in counts.items():
-                found = {
-                    "positive": own[:, 0].sum(),
-                    "answers": own.sum(),
-                    "share": smoothed_share(own.sum(axis=0)),
-                }
-                shares.append({"measure": measure, "arm": arm, **found, **_interval(draws[arm])})
-            for first, second in combinations(arms, 2):
+                share = smoothed_share(own.sum(axis=0)) if own.any() else np.nan
+                found = {"positive": own[:, 0].sum(), "answers": own.sum(), "share": share}
+                shares.append({**measure, "arm": arm, **found, **_interval(draws[arm])})
+            for first, second in combinations(by_arm, 2):
                 difference, p_value = permutation_test(counts[second], counts[first], rng)
                 found = {
                     "difference": difference,
                     **_interval(draws[second] - draws[first]),
                     "p_value": p_value,
                 }
-                tests.append({"measure": measure, "arm": second, "against": first, **found})
+                tests.append({**measure, "arm": second, "against": first, **found})
         tested = pd.DataFrame(tests)
-        tested["p_holm"] = tested.groupby("measure")["p_value"].transform(holm)
-        participation = [_participation(arm, group["rounds"], rounds) for arm, group in by_arm.items()]
-        return cls(pd.DataFrame(participation), pd.DataFrame(shares), tested)
+        tested["p_holm"] = tested.dropna(subset="p_value").groupby("measure")["p_value"].transform(holm)
+        participation = [_participation(arm, group) for arm, group in by_arm.items()]
+        changes = tuple(
+            f"From {pd.Timestamp(change['at'], unit='s'):%Y-%m-%d %H:%M} UTC, {change['what']}."
+            for change in settings.get("changes", [])
+        )
+        return cls(pd.DataFrame(participation), pd.DataFrame(shares), tested, changes)
 
     def plot(self) -> "Figure":
         from icf_gym.results.plots import draw_intervals, finish, new_figure
 
-        figure = new_figure(7.5, 1.4 + 0.5 * len(self.participation))
-        for ax, (measure, rows) in zip(
-            figure.subplots(1, 2, sharey=True), self.shares.groupby("measure"), strict=True
-        ):
-            draw_intervals(ax, rows["arm"], rows.rename(columns={"share": "mean"}))
-            finish(ax, f"Share {measure}, with its 95% interval", "")
+        names = [textwrap.fill(re.sub(r"([:,])\s*", r"\1 ", arm), 28) for arm in self.participation["arm"]]
+        row_inches = 0.35 + 0.17 * max(name.count("\n") + 1 for name in names)
+        figure = new_figure(9, 1.2 + row_inches * len(names))
+        measures = self.shares.groupby("measure", sort=False)
+        for ax, (measure, rows) in zip(figure.subplots(1, 2, sharey=True), measures, strict=True):
+            draw_intervals(ax, names, rows.rename(columns={"share": "mean"}))
+            for row in np.flatnonzero(rows["share"].isna()):
+                ax.text(0.5, row, _NO_ANSWERS, ha="center", va="center", color="dimgrey")
+            finish(ax, textwrap.fill(f"Share {measure}", 32) + ",\nwith its 95% interval", "")
+            ax.set_xlim(0, 1)
         return figure
 
+    def save_plot(self, path: StrPath) -> None:
+        path = Path(path).expanduser()
+        if (kind := path.suffix[1:].lower()) not in _PLOT_FORMATS:
+            raise InputError(f"{path} is no name for a picture. End it in one of: {listing(_PLOT_FORMATS)}.")
+        with atomic_write(path) as file:
+            self.plot().savefig(file, format=kind, dpi=200)
+
     def __repr__(self) -> str:
-        return "\n\n".join([*map(tables.numbers, (self.participation, self.shares, self.tests)), _NOTE])
+        found = [_printed(self.shares, "share"), _printed(self.tests, "difference")]
+        return "\n\n".join([tables.numbers(self.participation), *found, _NOTE, *self.changes])
 
 
 def smoothed_share(totals: np.ndarray) -> Any:
@@ -100,6 +119,8 @@ def smoothed_share(totals: np.ndarray) -> Any:
 
 def permutation_test(ours: np.ndarray, theirs: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
     """The difference in shares between two groups of people's counts, and its two-sided p-value."""
+    if not (ours.any() and theirs.any()):
+        return np.nan, np.nan
     everyone = np.concatenate([ours, theirs])
 
     def difference(totals: np.ndarray) -> Any:
@@ -116,7 +137,7 @@ def permutation_test(ours: np.ndarray, theirs: np.ndarray, rng: np.random.Genera
 
 def _bootstrap(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     n = len(counts)
-    if n < 2:
+    if n < 2 or not counts.any():
         return np.full(_RESAMPLES, np.nan)
     return np.concatenate(
         [smoothed_share(counts[rng.integers(n, size=(size, n))].sum(axis=1)) for size in _batches(n)]
@@ -132,12 +153,32 @@ def _interval(draws: np.ndarray) -> dict[str, float]:
     return dict(zip(("ci_low", "ci_high"), np.percentile(draws, [2.5, 97.5]).tolist(), strict=True))
 
 
-def _participation(arm: str, rounds_done: pd.Series, rounds: int) -> dict[str, Any]:
-    joined, finished = len(rounds_done), int((rounds_done == rounds).sum())
-    return {
-        "arm": arm,
-        "joined": joined,
-        "finished": finished,
-        "dropped_out": joined - finished,
-        "rounds": rounds_done.sum(),
+def _tallied(participants: pd.DataFrame, shown: pd.DataFrame, rounds: int) -> pd.DataFrame:
+    """Each person's arm and state, their complete rounds, and how often they gave each answer in those."""
+    people, complete = participants.set_index("participant"), shown.dropna(subset="submitted_at")
+    counts = {
+        answer: complete["participant"][complete["answer"] == answer].value_counts() for answer in ANSWERS
     }
+    for name, count in {"rounds": complete.groupby("participant")["round"].nunique(), **counts}.items():
+        people[name] = count.reindex(people.index, fill_value=0)
+    since = time.time() - 60 * _IDLE_MINUTES
+    lately = shown["participant"][(shown[["shown_at", "answered_at"]].astype(float) > since).any(axis=1)]
+    is_active = people.index.isin(lately) | (people["joined_at"] > since)
+    people["state"] = np.select(
+        [people["withdrawn_at"].notna(), people["rounds"] == rounds, is_active.astype(bool)],
+        ["withdrew", "finished", "still_answering"],
+        "dropped_out",
+    )
+    return people
+
+
+def _participation(arm: str, people: pd.DataFrame) -> dict[str, Any]:
+    states = ("finished", "still_answering", "dropped_out", "withdrew")
+    counts = {state: int((people["state"] == state).sum()) for state in states}
+    return {"arm": arm, "joined": len(people), **counts, "rounds": people["rounds"].sum()}
+
+
+def _printed(table: pd.DataFrame, estimate: str) -> str:
+    """An interval is blank until an arm has two people."""
+    cells = table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else str(cell)).mask(table.isna())
+    return tables.text(cells.fillna({estimate: _NO_ANSWERS}).set_index("measure"))

@@ -1,63 +1,68 @@
 """A running study: who joins which arm, what each round shows, and which answers count."""
 
-import hashlib
-import json
 import secrets
 import sqlite3
 import time
+import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from icf_gym.agent.adapting import players_of
-from icf_gym.agent.base import Agent, provenance_of
-from icf_gym.agent.policy import Policy
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
-from icf_gym.errors import InputError, check_integer
-from icf_gym.serving.recommender import Recommendation, Recommender, fit, whole_task
+from icf_gym.errors import InputError, check_integer, listing
+from icf_gym.serving.recommender import Recommendation, Recommender, whole_task
 from icf_gym.storage import StrPath
+from icf_gym.study.arms import describe_arm, fitted_arm, next_picks, picks_digest, players_for
 from icf_gym.study.database import Database
-from icf_gym.study.design import ANSWERS, DEFAULT_CONSENT, MAX_SLATE_SIZE, PAPERS_ARMS, check_unchanged
+from icf_gym.study.design import (
+    ANSWERS,
+    MAX_SLATE_SIZE,
+    POSITIVE_ANSWERS,
+    Limits,
+    Recruiting,
+    default_consent,
+)
+from icf_gym.study.participants import Participant, enrol, holder_of, is_taking_part
+from icf_gym.study.restart import Begun, titles_digest
+from icf_gym.study.titles import is_about_movies
+from icf_gym.study.wording import FOR_MOVIES, checked_wording
 
-
-class StudyFullError(Exception):
-    """No sign-up can be taken now. The message is for the participant."""
-
-
-@dataclass(frozen=True)
-class Limits:
-    max_participants: int = 10_000
-    sign_ups_per_minute: int = 120
-
-    def __post_init__(self) -> None:
-        for name, limit in vars(self).items():
-            check_integer(name, limit)
-
-
-class Participant(NamedTuple):
-    number: int
-    arm: str
-    seed: int
+_USUAL_LIMITS, _OPEN_TO_ALL = Limits(), Recruiting()
 
 
 class Shown(NamedTuple):
     round: int
     item: str
-    title: str
     answer: str | None
+    is_submitted: bool
+
+
+class Outcome(Enum):
+    """What came of sending a round's answers."""
+
+    COMPLETE = auto()
+    INCOMPLETE = auto()
+    FIRST_ANSWERS_STAND = auto()
 
 
 class Study:
     """All state is in the database, and each change is one transaction, so threads and restarts are safe."""
 
-    def __init__(self, database: Database, arms: Mapping[str, Recommender], limits: Limits) -> None:
-        self.database, self.arms, self.limits = database, arms, limits
+    def __init__(
+        self,
+        database: Database,
+        arms: Mapping[str, Recommender],
+        ratings: Ratings,
+        limits: Limits,
+        recruiting: Recruiting,
+    ) -> None:
+        self.database, self.arms, self.ratings = database, arms, ratings
+        self.limits, self.recruiting = limits, recruiting
         self.rounds: int = database.settings["rounds"]
         self.slate_size: int = database.settings["slate_size"]
-        self.catalogue = next(iter(arms.values())).catalogue
+        self.wording: dict[str, str] = database.settings["wording"]
 
     @classmethod
     def open(
@@ -68,142 +73,132 @@ class Study:
         *,
         rounds: int = 10,
         slate_size: int = 5,
-        consent: str = DEFAULT_CONSENT,
-        limits: Limits = Limits(),
+        consent: str | None = None,
+        wording: Mapping[str, str] | None = None,
+        limits: Limits = _USUAL_LIMITS,
+        recruiting: Recruiting = _OPEN_TO_ALL,
+        accept_changes: bool = False,
         hit_threshold: float | None = None,
         **reading: Any,
     ) -> "Study":
         """Begin a study in a new file, or carry on with the one there. The defaults are the paper's."""
         check_integer("slate_size", slate_size, 1, MAX_SLATE_SIZE)
-        players = players_of(agents or PAPERS_ARMS)
-        if len(players) < 2:
-            raise InputError("A study compares two or more agents. Name another.")
-        if not consent.strip():
+        begun = Begun.at(path)
+        players = players_for(agents, begun.agents)
+        if consent is not None and not consent.strip():
             raise InputError("The consent text is empty. Say what participants agree to.")
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
+        most_rounds = ratings.n_items // slate_size
         check_integer(
-            f"With {ratings.n_items:,} items in rounds of {slate_size}, rounds",
-            rounds,
-            1,
-            ratings.n_items // slate_size,
+            f"With {ratings.n_items:,} items in rounds of {slate_size}, rounds", rounds, 1, most_rounds
         )
-        settings = {
-            "agents": {label: player.description() for label, player in players.items()},
+        usual_wording = begun.settings.get("wording", FOR_MOVIES if is_about_movies(ratings) else {})
+        settings: dict[str, Any] = {
+            "agents": {label: describe_arm(player) for label, player in players.items()},
             "data": ratings.fingerprint,
+            "titles": titles_digest(ratings.catalogue),
             "rounds": rounds,
             "slate_size": slate_size,
-            "consent": consent,
+            "consent": consent or begun.settings.get("consent", default_consent(recruiting)),
+            "wording": checked_wording({**usual_wording, **(wording or {})}),
+            "id_parameter": recruiting.id_parameter,
+            # Cookies don't tell ports apart, so two studies on one machine need names of their own.
+            "cookie": begun.settings.get("cookie", f"study-{secrets.token_hex(4)}"),
         }
-        if Path(path).expanduser().is_file() and Path(path).expanduser().stat().st_size:
-            with Database(path) as begun:  # before the fitting, which can be slow
-                check_unchanged(begun.path, begun.settings, json.loads(json.dumps(settings)))
+        begun.check_design(settings)  # before the fitting, which can be slow
         task = whole_task(ratings, rounds, slate_size)
-        arms = {
-            label: _trained(player, ratings) if isinstance(player, Policy) else fit(player, task)
-            for label, player in players.items()
-        }
-        return cls(Database(path, settings), arms, limits)
+        arms = {label: fitted_arm(player, task) for label, player in players.items()}
+        settings["picks"] = {label: picks_digest(arm, rounds, slate_size) for label, arm in arms.items()}
+        if unseeded := [label for label, picks in settings["picks"].items() if picks is None]:
+            warnings.warn(
+                f"A restart can't tell whether {listing(unseeded)} has been edited, since its picks don't "
+                "repeat. Draw its random numbers from self.rng.",
+                stacklevel=2,
+            )
+        settings["changes"] = begun.changes(settings, ratings.catalogue, accept_changes)
+        return cls(Database(path, settings), arms, ratings, limits, recruiting)
 
-    def join(self, token: str) -> None:
-        """Enrol the holder of `token`, once. Each block of as many people as arms has every arm."""
+    def is_full(self) -> bool:
+        with self.database.transaction(writes=False) as sql:
+            return _arm_sizes(sql).total() >= self.limits.max_participants
+
+    def join(self, token: str, panel_id: str | None = None) -> bool:
+        """Enrol the holder of `token` once, if the limits allow. Each block of people has every arm once."""
         with self.database.transaction() as sql:
-            if _participant(sql, token):
-                return
-            sizes = Counter(
-                dict(map(tuple, sql.execute("SELECT arm, COUNT(*) FROM participants GROUP BY arm")))
-            )
-            if sizes.total() >= self.limits.max_participants:
-                raise StudyFullError(
-                    "This study has all the participants it needs. Thank you for your interest."
-                )
-            now = time.time()
-            recent = sql.execute(
-                "SELECT COUNT(*) FROM participants WHERE joined_at BETWEEN ? AND ?", (now - 60, now)
-            )
-            if recent.fetchone()[0] >= self.limits.sign_ups_per_minute:
-                raise StudyFullError("Many people are joining just now. Please try again in a minute.")
+            if holder_of(sql, token):
+                return True
+            sizes, now = _arm_sizes(sql), time.time()
+            query = "SELECT COUNT(*) FROM participants WHERE joined_at BETWEEN ? AND ?"
+            (n_recent,) = sql.execute(query, (now - 60, now)).fetchone()
+            if sizes.total() >= self.limits.max_participants or n_recent >= self.limits.sign_ups_per_minute:
+                return False
             fewest = min(sizes[arm] for arm in self.arms)
-            arm = secrets.choice([arm for arm in self.arms if sizes[arm] == fewest])
-            sql.execute(
-                "INSERT INTO participants VALUES (NULL, ?, ?, ?, ?)",
-                (_hashed(token), arm, secrets.randbits(48), now),
-            )
+            enrol(sql, token, secrets.choice([arm for arm in self.arms if sizes[arm] == fewest]), panel_id)
+            return True
 
     def participant(self, token: str) -> Participant | None:
         with self.database.transaction(writes=False) as sql:
-            return _participant(sql, token)
+            return holder_of(sql, token)
 
-    def offer(self, participant: Participant) -> list[Shown]:
-        """The round that awaits answers, chosen and stored if need be; empty once all rounds are done."""
+    def offer(self, participant: Participant) -> list[Shown] | None:
+        """The open round, chosen and stored if need be. Empty after the last, and None after withdrawal."""
         with self.database.transaction(writes=False) as sql:
+            if not is_taking_part(sql, participant):
+                return None
             shown = _shown(sql, participant)
-        if (waiting := _unfinished(shown)) or len(shown) == self.rounds * self.slate_size:
+        waiting = [row for row in shown if not row.is_submitted]
+        if waiting or len(shown) == self.rounds * self.slate_size:
             return waiting
         slate, number = self.picks(participant), len(shown) // self.slate_size + 1
         with self.database.transaction() as sql:
-            if len(_shown(sql, participant)) == len(shown):  # or else another tab has stored this round
+            # Meanwhile another tab may have stored this round, or withdrawn.
+            if len(_shown(sql, participant)) == len(shown) and is_taking_part(sql, participant):
                 rows = [
                     (participant.number, number, at, str(item), title, time.time())
                     for at, (item, title) in enumerate(slate, 1)
                 ]
-                sql.executemany("INSERT INTO shown VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", rows)
+                sql.executemany("INSERT INTO shown VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)", rows)
         return self.offer(participant)
 
-    def answer(self, participant: Participant, round_number: int, answers: Mapping[str, str]) -> bool:
-        """Store answers by item id, and say whether the round is complete. A complete round never changes."""
+    def answer(
+        self, participant: Participant, round_number: int, answers: Mapping[str, str], is_draft: bool = False
+    ) -> Outcome:
+        """Store answers by item id. A full round is submitted, unless a draft, and then never changes."""
         with self.database.transaction() as sql:
             slate = [row for row in _shown(sql, participant) if row.round == round_number]
-            if (
-                not slate
-                or not set(answers) <= {row.item for row in slate}
-                or not set(answers.values()) <= set(ANSWERS)
-            ):
+            stored, now = {row.item: row.answer for row in slate}, time.time()
+            if not slate or not answers.keys() <= stored.keys() or not set(answers.values()) <= set(ANSWERS):
                 raise InputError("Those answers are not for the items on offer.")
-            if _unfinished(slate):
-                changes = [
-                    (answer, time.time(), participant.number, item) for item, answer in answers.items()
-                ]
-                sql.executemany(
-                    "UPDATE shown SET answer = ?, answered_at = ? WHERE participant = ? AND item = ?", changes
-                )
-            return all(row.answer or row.item in answers for row in slate)
+            changed = {item: answer for item, answer in answers.items() if answer != stored[item]}
+            if slate[0].is_submitted:
+                return Outcome.FIRST_ANSWERS_STAND if changed else Outcome.COMPLETE
+            sql.executemany(
+                "UPDATE shown SET answer = ?, answered_at = ? WHERE participant = ? AND item = ?",
+                [(answer, now, participant.number, item) for item, answer in changed.items()],
+            )
+            if is_draft or not all((stored | changed).values()):
+                return Outcome.INCOMPLETE
+            sql.execute(
+                "UPDATE shown SET submitted_at = ? WHERE participant = ? AND round = ?",
+                (now, participant.number, round_number),
+            )
+            return Outcome.COMPLETE
 
     def picks(self, participant: Participant) -> list[Recommendation]:
         """What the participant's agent would show next."""
         with self.database.transaction(writes=False) as sql:
-            answered = {row.item: ANSWERS[row.answer] for row in _shown(sql, participant) if row.answer}
-        recommender = self.arms[participant.arm]
-        low, high = recommender.scale.low, recommender.scale.high
-        negative = (
-            None if recommender.scale.is_hit(low) else low
-        )  # where every rating is a hit, a miss has none
-        ratings = {item: high if answer.positive else negative for item, answer in answered.items()}
-        return recommender.recommend(ratings, self.slate_size, seed=participant.seed + len(answered))
+            shown = _shown(sql, participant)
+        opinions = {row.item: row.answer in POSITIVE_ANSWERS for row in shown if row.is_submitted}
+        return next_picks(self.arms[participant.arm], opinions, self.slate_size, participant.seed)
 
 
-def _trained(saved: Policy, ratings: Ratings) -> Recommender:
-    if not isinstance(saved.policy, Agent) or not (trained_on := provenance_of(saved.policy)):
-        raise InputError("A study takes names, icf_gym.Agents and saved agents.")
-    trained_on.check_items(ratings)
-    return Recommender(saved.policy, ratings.catalogue, ratings.scale)
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
-def _participant(sql: sqlite3.Connection, token: str) -> Participant | None:
-    row = sql.execute(
-        "SELECT participant, arm, seed FROM participants WHERE token_hash = ?", (_hashed(token),)
-    ).fetchone()
-    return row and Participant(*row)
+def _arm_sizes(sql: sqlite3.Connection) -> Counter[str]:
+    return Counter(dict(sql.execute("SELECT arm, COUNT(*) FROM participants GROUP BY arm")))
 
 
 def _shown(sql: sqlite3.Connection, participant: Participant) -> list[Shown]:
-    query = "SELECT round, item, title, answer FROM shown WHERE participant = ? ORDER BY round, position"
+    query = (
+        "SELECT round, item, answer, submitted_at IS NOT NULL FROM shown "
+        "WHERE participant = ? ORDER BY round, position"
+    )
     return [Shown(*row) for row in sql.execute(query, (participant.number,))]
-
-
-def _unfinished(shown: list[Shown]) -> list[Shown]:
-    latest = [row for row in shown if row.round == shown[-1].round]
-    return [] if all(row.answer for row in latest) else latest

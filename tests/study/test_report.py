@@ -1,9 +1,24 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from helpers import ROOT, run_command
 from icf_gym.study import StudyReport
 from icf_gym.study.report import permutation_test
+from icf_gym.study.wording import FOR_MOVIES
+
+
+def report_from(arms_joined, rows, arms, rounds=1, answering=()):
+    """Rows are participant, round and answer. All was long ago, except for those `answering`."""
+    participants = pd.DataFrame({"arm": arms_joined, "joined_at": 0.0, "withdrawn_at": None})
+    shown = pd.DataFrame(rows, columns=["participant", "round", "answer"]).assign(shown_at=0.0)
+    shown["answered_at"] = time.time() * shown["participant"].isin(answering)
+    is_complete = shown["answer"].notna().groupby([shown["participant"], shown["round"]]).transform("all")
+    shown["submitted_at"] = shown["answered_at"].where(is_complete)
+    settings = {"agents": arms, "rounds": rounds, "wording": FOR_MOVIES}
+    return StudyReport.of(participants.reset_index(names="participant"), shown, settings)
 
 
 def counts_of(rng, n_people, mean):
@@ -21,10 +36,7 @@ def report_of(counts_by_arm):
         for person, counts in enumerate(everyone)
         for answer in np.repeat(["liked", "disliked"], counts)
     ]
-    participants = pd.DataFrame({"participant": range(len(arms)), "arm": arms})
-    return StudyReport.of(
-        participants, pd.DataFrame(rows, columns=["participant", "round", "answer"]), list(counts_by_arm), 1
-    )
+    return report_from(arms, rows, list(counts_by_arm))
 
 
 def test_a_planted_difference_is_found():
@@ -32,7 +44,7 @@ def test_a_planted_difference_is_found():
     tests = report_of({"a": counts_of(rng, 60, 0.5), "b": counts_of(rng, 60, 0.7)}).tests.set_index("measure")
     found = tests.loc["liked among seen"]
     assert found["p_holm"] < 0.01 and 0 < found["ci_low"] < 0.2 < found["ci_high"]
-    assert tests.loc["wanted among unseen", "p_value"] == 1
+    assert tests.loc["wanted among unseen", "difference":].isna().all()
 
 
 def test_equal_arms_are_rejected_about_one_time_in_twenty():
@@ -50,22 +62,49 @@ def test_intervals_resample_people_and_not_answers():
 
 
 def test_shares_and_drop_outs_by_hand():
-    participants = pd.DataFrame({"participant": [1, 2, 3], "arm": ["a", "a", "b"]})
     rounds = {
-        (1, 1): ["liked", "wanted"],
-        (1, 2): ["liked", "disliked"],
-        (2, 1): ["liked", "unwanted"],
-        (2, 2): ["liked", None],
+        (0, 1): ["liked", "wanted"],
+        (0, 2): ["liked", "disliked"],
+        (1, 1): ["liked", "unwanted"],
+        (1, 2): ["liked", None],
+        (3, 1): ["liked", None],
+        (4, 1): ["disliked", "disliked"],
     }
-    shown = pd.DataFrame(
-        [(*key, answer) for key, given in rounds.items() for answer in given],
-        columns=["participant", "round", "answer"],
-    )
-    report = StudyReport.of(participants, shown, ["a", "b", "c"], rounds=2)
-    assert report.shares["share"].tolist() == pytest.approx([4 / 6, 0.5, 0.5, 2 / 4, 0.5, 0.5])
+    rows = [(*key, answer) for key, given in rounds.items() for answer in given]
+    report = report_from(list("aabbc"), rows, list("abc"), rounds=2, answering=[0, 3])
+    expected = [4 / 6, np.nan, 1 / 4, 2 / 4, np.nan, np.nan]
+    assert report.shares["share"].tolist() == pytest.approx(expected, nan_ok=True)
     assert report.participation.to_numpy().tolist() == [
-        ["a", 2, 1, 1, 3],
-        ["b", 1, 0, 1, 0],
-        ["c", 0, 0, 0, 0],
+        ["a", 2, 1, 0, 1, 0, 3],
+        ["b", 2, 0, 1, 1, 0, 0],
+        ["c", 1, 0, 0, 1, 0, 1],
     ]
-    assert len(report.plot().axes) == 2
+    (tested,) = report.tests.dropna(subset="p_holm").itertuples()
+    assert (tested.arm, tested.against, tested.p_holm) == ("c", "a", tested.p_value)
+    assert repr(report).count("no answers yet") == 3 + 5 and "nan" not in repr(report)
+
+
+def test_a_study_that_nobody_has_joined(open_study):
+    report = StudyReport.load(open_study().database.path)
+    assert repr(report).count("no answers yet") == 12 and "nan" not in repr(report)
+    assert [text.get_text() for text in report.plot().axes[0].texts] == ["no answers yet"] * 3
+
+
+def test_the_plots_labels_fit_and_stay_apart():
+    rng = np.random.default_rng(0)
+    names = ["voi:model=matchbox,feedback=binary,rank=30,future_items=50,samples=8", "a" * 90, "pop"]
+    figure = report_of({name: counts_of(rng, 5, 0.5) for name in names}).plot()
+    figure.draw_without_rendering()
+    labels = [*figure.axes[0].get_yticklabels(), *(ax.xaxis.label for ax in figure.axes)]
+    boxes = [label.get_window_extent() for label in labels]
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert all(ax.get_position().width > 0.25 for ax in figure.axes)
+
+
+def test_a_plot_needs_a_pictures_name(tmp_path):
+    done = run_command(
+        "study", "report", "--db", ROOT / "tests/stored/study-v2.db", "--plot", tmp_path / "x.txt"
+    )
+    assert done.returncode == 1 and "End it in one of: png" in done.stderr and "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -1,44 +1,21 @@
 import csv
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.parse import urljoin
 
 import pandas as pd
 import pytest
 import requests
-from participants import Person, form_of, serving
+from participants import DESIGN, Person, answers, form_of, joined, serving
 
 import icf_gym
 from helpers import RATINGS, write_ratings
 from icf_gym import InputError
-from icf_gym.study import Limits, Study, export_answers
+from icf_gym.study import Limits, StudyReport, export_answers
 from icf_gym.study.database import Database
 from icf_gym.study.web import create_app
-
-DESIGN = {"agents": ["greedy", "linucb", "random"], "dataset": RATINGS, "rounds": 3, "slate_size": 2}
-
-
-@pytest.fixture
-def open_study(tmp_path):
-    opened = []
-
-    def open_study(**changes):
-        opened.append(Study.open(tmp_path / "study.sqlite", **DESIGN | changes))
-        return opened[-1]
-
-    yield open_study
-    for study in opened:
-        study.database.close()
-
-
-def joined(study):
-    person = Person(create_app(study).test_client())
-    assert person.join().status_code == 303
-    return person
-
-
-def answers(study):
-    return study.database.frames()[1]["answer"].fillna("").tolist()
 
 
 def test_each_round_is_what_the_agent_recommends(open_study):
@@ -73,7 +50,7 @@ def test_reloading_going_back_and_resubmitting_change_nothing(open_study):
     person.post(first)
     second = person.page()
     for stale in (consent, first, changed_mind):
-        assert person.post(stale).status_code == 303
+        assert ("first answers stand" in person.submit(stale)) == (stale is changed_mind)
         assert person.page() == second
     assert answers(study) == ["liked", "liked", "", ""]
     assert len(study.database.frames()[0]) == 1
@@ -96,12 +73,26 @@ def test_an_incomplete_round_is_refused_and_its_answers_kept(open_study):
     person = joined(study)
     hidden, (first, second) = form_of(person.page())
     refused = person.post(hidden | {first: "wanted"})
-    assert refused.status_code == 422
-    for page in (refused.text, person.page()):
+    assert refused.status_code == 303
+    marked = person.browser.get(refused.location.removeprefix(".")).text
+    assert marked.count("Needs an answer") == marked.count("autofocus") == 1
+    for page in (marked, person.page()):
         assert "Round 1 of 3" in page and f'name="{first}" value="wanted" checked' in page
     person.post(hidden | {second: "liked"})
     assert "Round 2 of 3" in person.page()
     assert answers(study)[:2] == ["wanted", "liked"]
+
+
+def test_a_draft_is_kept_and_never_submits_the_round(open_study):
+    study = open_study()
+    person = joined(study)
+    assert person.post(person.filled("liked") | {"draft": "yes"}).status_code == 204
+    assert "Round 1 of 3" in person.page() and person.page().count('"liked" checked') == 2
+    assert StudyReport.load(study.database.path).shares["answers"].sum() == 0
+    late_draft = person.filled("wanted") | {"draft": "yes"}
+    assert "Round 2 of 3" in person.submit(person.filled("disliked"))
+    person.post(late_draft)
+    assert answers(study) == ["disliked", "disliked", "", ""]
 
 
 @pytest.mark.parametrize(
@@ -129,18 +120,63 @@ def test_one_persons_form_is_no_use_to_another(open_study):
     assert joined(study).post(joined(study).filled()).status_code == 403
 
 
-@pytest.mark.parametrize("limits", [Limits(max_participants=2), Limits(sign_ups_per_minute=2)])
-def test_sign_ups_are_limited(limits, open_study):
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        (Limits(max_participants=2), "This study is full"),
+        (Limits(sign_ups_per_minute=2), "again in a minute"),
+    ],
+)
+def test_sign_ups_are_limited(limits, message, open_study):
     study = open_study(limits=limits)
+    late = Person(create_app(study).test_client())
+    consent = form_of(late.page())[0]
     early, _ = joined(study), joined(study)
-    assert Person(create_app(study).test_client()).join().status_code == 429
-    assert early.post(early.filled()).status_code == 303
+    assert message in late.submit(consent)
+    assert ("I agree" in late.page()) == (limits.max_participants > 2)
+    assert "Round 2" in early.submit(early.filled())
+    assert len(study.database.frames()[0]) == 2
+
+
+def test_a_locked_file_is_explained_and_loses_no_choice(open_study, monkeypatch):
+    monkeypatch.setattr("icf_gym.study.database.LOCK_WAIT_SECONDS", 0.01)
+    study = open_study()
+    person = joined(study)
+    form = person.filled("wanted")
+    with closing(sqlite3.connect(study.database.path, isolation_level=None)) as other_program:
+        other_program.execute("BEGIN EXCLUSIVE")
+        refused = person.post(form)
+        assert refused.status_code == 503 and "try again in a minute" in refused.text
+        assert "try again in a minute" in person.page()
+        with pytest.raises(OSError, match="Close any other program"):
+            StudyReport.load(study.database.path)
+    assert "Round 2" in person.submit(form_of(refused.text)[0])
+    assert answers(study)[:2] == ["wanted"] * 2
+
+
+@pytest.mark.parametrize("path", ["a", "a/", "a/b", "static/a/b"])
+def test_a_wrong_address_is_styled_and_leads_back(path, open_study):
+    response = create_app(open_study()).test_client().get(f"/{path}")
+    links = [urljoin(f"/study/{path}", link) for link in re.findall(r'href="(?!data:)(.*?)"', response.text)]
+    assert response.status_code == 404 and "no page at this address" in response.text
+    assert links == ["/study/static/style.css", "/study/"]
+
+
+def test_a_deleted_participants_number_is_not_reused(open_study):
+    study = open_study()
+    person = joined(study)
+    person.post(person.filled())
+    with study.database.transaction() as sql:
+        sql.execute("DELETE FROM participants")
+        assert sql.execute("PRAGMA fullfsync").fetchone() == (1,)
+    assert "Round 1 of 3" in joined(study).page()
+    assert StudyReport.load(study.database.path).shares["answers"].sum() == 0
 
 
 def test_only_the_survey_is_served_and_no_token_is_stored(open_study):
     study = open_study()
     app = create_app(study, url="https://example.org/study/")
-    assert {rule.rule for rule in app.url_map.iter_rules()} == {"/", "/static/<path:filename>"}
+    assert {rule.endpoint for rule in app.url_map.iter_rules()} == {"show", "page", "submit", "static"}
     response = app.test_client().get("/", headers={"Host": "example.org"})
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]
     assert all(flag in response.headers["Set-Cookie"] for flag in ("Secure", "HttpOnly", "SameSite=Lax"))
@@ -154,7 +190,10 @@ def test_titles_and_ids_stay_text_in_pages_and_exports(open_study, tmp_path):
         [(user, item, 1 + 4 * user) for user in (0, 1) for item in ids], columns=["user", "item", "rating"]
     )
     titles = pd.DataFrame(
-        {"item": ids, "title": ["<script>x</script>", "+SUM(A1)", "a\n=cmd", "=HYPERLINK(1)"]}
+        {
+            "item": ids,
+            "title": ["<script>x</script>", "+SUM(A1)", "a\n=cmd;-2+cmd|x", "=HYPERLINK(1);+SUM (A1)"],
+        }
     )
     study = open_study(dataset=frame, items=titles, rounds=1, slate_size=4, consent="<i>Agree</i>")
     assert "<i>" not in Person(create_app(study).test_client()).page()
@@ -170,22 +209,6 @@ def test_titles_and_ids_stay_text_in_pages_and_exports(open_study, tmp_path):
     for path in (tmp_path / "out.csv", study.database.path):
         with pytest.raises(InputError, match="another path"):
             export_answers(study.database.path, path)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"rounds": 4},
-        {"consent": "Other."},
-        {"hit_threshold": 3},
-        {"agents": {"greedy": "pop", "linucb": "linucb", "random": "random"}},
-    ],
-)
-def test_other_settings_are_refused(change, open_study):
-    joined(open_study())
-    with pytest.raises(InputError, match="other settings"):
-        open_study(**change)
-    assert len(open_study().database.frames()[0]) == 1
 
 
 def test_other_files_are_refused_and_left_alone(open_study, tmp_path):

@@ -1,0 +1,69 @@
+"""Who takes part: enrolling them, finding them again, and deleting their answers."""
+
+import hashlib
+import secrets
+import sqlite3
+import time
+from typing import NamedTuple
+
+from icf_gym.errors import InputError
+from icf_gym.storage import StrPath
+from icf_gym.study.database import Database
+
+_SELECT = "SELECT participant, arm, seed, code, withdrawn_at IS NOT NULL FROM participants"
+
+
+class Participant(NamedTuple):
+    number: int
+    arm: str
+    seed: int
+    code: str
+    has_withdrawn: bool
+
+
+def enrol(sql: sqlite3.Connection, token: str, arm: str, panel_id: str | None) -> None:
+    code = "-".join(secrets.token_hex(2) for _ in range(3)).upper()
+    sql.execute(
+        "INSERT INTO participants (token_hash, arm, seed, joined_at, code, panel_id) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        (_hashed(token), arm, secrets.randbits(48), time.time(), code, panel_id),
+    )
+
+
+def holder_of(sql: sqlite3.Connection, token: str) -> Participant | None:
+    row = sql.execute(f"{_SELECT} WHERE token_hash = ?", (_hashed(token),)).fetchone()
+    return row and Participant(*row)
+
+
+def is_taking_part(sql: sqlite3.Connection, participant: Participant) -> bool:
+    query = f"{_SELECT} WHERE participant = ? AND withdrawn_at IS NULL"
+    return sql.execute(query, (participant.number,)).fetchone() is not None
+
+
+def withdraw(database: Database, participant: Participant) -> int:
+    """Delete someone's answers and panel id, and say how many answers. Their row stays, to be counted."""
+    with database.transaction() as sql:
+        own = (participant.number,)
+        (n_answers,) = sql.execute("SELECT count(answer) FROM shown WHERE participant = ?", own).fetchone()
+        sql.execute("DELETE FROM shown WHERE participant = ?", own)
+        sql.execute(
+            "UPDATE participants SET panel_id = NULL, withdrawn_at = coalesce(withdrawn_at, ?) "
+            "WHERE participant = ?",
+            (time.time(), *own),
+        )
+    return n_answers
+
+
+def remove_participant(study: StrPath, code: str) -> int:
+    """Withdraw the person with this reference code or panel id, and return how many answers were deleted."""
+    with Database(study) as database, database.transaction(writes=False) as sql:
+        query = f"{_SELECT} WHERE replace(code, '-', '') = ? OR panel_id = ?"
+        row = sql.execute(query, ("".join(filter(str.isalnum, code)).upper(), code.strip())).fetchone()
+    if row is None:
+        raise InputError(f"Nobody in {study} has the reference code or id {code!r}. Check it, and the file.")
+    with Database(study, {}) as database:
+        return withdraw(database, Participant(*row))
+
+
+def _hashed(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
