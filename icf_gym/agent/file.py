@@ -47,7 +47,7 @@ class SavedAgent(NamedTuple):
 
 
 def load_agent(path: StrPath) -> Policy:
-    """A saved agent, ready for `compare`. It is known by its file's bytes, and the version of any code of yours."""
+    """A saved agent, ready for `compare`. It is known by its bytes, and the version of your own code."""
     agent = SavedAgent.read(path).agent
     digest = xxhash.xxh3_128_hexdigest(Path(path).expanduser().read_bytes())
     version = " ".join([digest, *version_of(agent).values()]) if is_known(describe_agent(agent)) else None

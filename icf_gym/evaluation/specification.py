@@ -20,6 +20,7 @@ def makers_of(
     """The environments to evaluate in, by split seed, counting up from the `split_seed` keyword."""
     check_integer("splits", splits, 1, MOST_FITS)
     first = EnvMaker.of(env, wrappers, **{"users": "test", **keywords})
+    first.scenario.ratings.check_threshold()
     rule = first.scenario.split_rule
     if splits > 1 and (rule.split != "random" or first.scenario.group == "listed"):
         raise InputError(

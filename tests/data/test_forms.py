@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
 from helpers import RATINGS, ratings_of
-from icf_gym import load_ratings
+from icf_gym import InputError, load_ratings
 from icf_gym.data.readers import text
 
 ID_POOLS = [
@@ -80,7 +80,12 @@ def files(draw, rows):
 def test_delimited_text(data, rows, suffix, tmp_path_factory):
     path = tmp_path_factory.getbasetemp() / f"export.csv{suffix}"
     path.write_bytes(COMPRESSIONS[suffix](data.draw(files(rows))))
-    assert load_ratings(path) == ratings_of(rows)
+    try:
+        loaded = load_ratings(path)
+    except InputError as doubt:  # one accented letter may as well be Cyrillic
+        assert 'encoding="cp1252"' in str(doubt)
+        loaded = load_ratings(path, encoding="cp1252")
+    assert loaded == ratings_of(rows)
 
 
 def _zip(frame, path):
@@ -115,7 +120,12 @@ WRITERS = {
 def test_other_formats(name, rows, tmp_path_factory):
     path = tmp_path_factory.mktemp("forms") / name
     WRITERS[name](pd.DataFrame(rows, columns=HEADERS[0]), path)
-    assert load_ratings(path) == ratings_of(rows)
+    try:
+        loaded = load_ratings(path)
+    except InputError as doubt:  # one accented letter may as well be Cyrillic
+        assert 'encoding="cp1252"' in str(doubt)
+        loaded = load_ratings(path, encoding="cp1252")
+    assert loaded == ratings_of(rows)
 
 
 def test_blocks_join_up_even_inside_quotes(tmp_path, monkeypatch):

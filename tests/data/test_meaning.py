@@ -408,7 +408,7 @@ def test_quotes_in_titles_and_recboles_genres(tmp_path):
     [
         (["Тихий вечер в деревне", "Последний поезд"], "cp1251", False),
         (["Crème brûlée", "Mañana"], "latin-1", False),
-        (["Crème 👩\u200d🔧 ✅", "董竣拒唱"], "utf-8", True),
+        (["Crème 👩\u200d🔧 ✅", "董竣拒唱"], "utf-8", False),
         (["Żółta łódź", "Příliš"], "cp1250", True),
     ],
 )

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import pyarrow as pa
 
 from icf_gym.data.layouts import names_to_open
@@ -29,6 +29,7 @@ _OPENERS: dict[bytes, Any] = {
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 _ALWAYS_ALLOWED_BYTES = 256 << 20
 _MOST_LAYERS = 4
+_SURE_OF_CYRILLIC = 0.15  # below this confidence, it is as often a few accented Western letters
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,24 @@ class File:
     def encoding(self) -> str:
         if self.declared_encoding:
             return self.declared_encoding
-        choices = ["utf_8", "utf_16", "utf_32", *self.code_pages]
-        found = charset_normalizer.from_path(self.path, cp_isolation=choices, threshold=0.1).best()
-        if found is None:
+        # Unlike charset-normalizer, chardet never takes valid UTF-8 for a code page.
+        content, choices = (
+            self.path.read_bytes(),
+            ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", *self.code_pages],
+        )
+        guess = chardet.detect(
+            content, max_bytes=len(content) + 1, include_encodings=choices, compat_names=False
+        )
+        if (found := guess["encoding"]) is None or (
+            found == "cp1251" and guess["confidence"] < _SURE_OF_CYRILLIC
+        ):
             raise InputError(
                 f"{self.label} is not clearly text in any usual encoding. Give its own, as in "
                 'encoding="cp1252" or encoding="cp1251", or save it as CSV in UTF-8, or as Parquet.'
             )
-        if found.encoding in self.code_pages and len(self.code_pages) > 1:
-            announce(f"Reading {self.label} as {found.encoding}. If names look wrong, give its encoding.")
-        return found.encoding
+        if found in self.code_pages and len(self.code_pages) > 1:
+            announce(f"Reading {self.label} as {found}. If names look wrong, give its encoding.")
+        return found
 
     @property
     def name(self) -> str:
