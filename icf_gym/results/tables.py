@@ -12,9 +12,19 @@ from tabulate import tabulate
 from icf_gym.results.metrics import METRICS
 from icf_gym.results.records import EvaluatedUsers
 
-DECIMALS = {name: metric.decimals for name, metric in METRICS.items()} | {"diversity": 3}
-# Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
-_FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+DECIMALS = {name: metric.decimals for name, metric in METRICS.items()}
+_FORMULA_START = re.compile(
+    r"""
+    ^ (?= [\s"]* [=+\-@\uff1d\uff0b\uff0d\uff20] )
+    # Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one.
+    | [;\t\r\n] (?= [\s"]* (?:
+        [=@\uff1d\uff20]
+        # There a sign is common in plain text. It can run only a call or a link, and "-30% off" can't parse.
+        | [+\-\uff0b\uff0d] (?! \d[\d.]*%? \s+ [^\W\d] ) .* [(|!]
+    ))
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def with_interval(mean: float, ci_high: float, decimals: int) -> str:
@@ -27,7 +37,7 @@ def wide(summary: pd.DataFrame) -> pd.DataFrame:
     """A summary with a row per agent and a column per metric and step."""
     cells: dict[str, dict[str, str]] = {}
     for row in summary.itertuples():
-        cell = with_interval(row.mean, row.ci_high, DECIMALS[row.metric])
+        cell = with_interval(row.mean, row.ci_high, DECIMALS.get(row.metric, 3))
         cells.setdefault(row.agent, {})[f"{row.metric}@{row.step}"] = cell
     return pd.DataFrame.from_dict(cells, orient="index").rename_axis("agent")
 
