@@ -21,7 +21,7 @@ PMF_SEARCH: dict[str, list[Any]] = {
 class Greedy(BeliefAgent):
     """The highest expected reward (Eq. 33): the paper's greedy SVD."""
 
-    ranks_by_bound = True
+    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = PMF_SEARCH
 
 
@@ -29,14 +29,14 @@ class EmpiricalBayes(BeliefAgent):
     """The highest chance of a hit, under the empirical prior."""
 
     default_model = Empirical()
-    ranks_by_bound = True
+    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0]}
 
 
 class EpsilonGreedy(BeliefAgent):
     """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
 
-    ranks_by_bound = True
+    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.03, 0.1], **PMF_SEARCH}
 
     def __init__(self, epsilon: float = 0.005, **model: Any) -> None:
@@ -61,7 +61,7 @@ class EpsilonGreedy(BeliefAgent):
 class LinUCB(BeliefAgent):
     """Algorithm 2: the highest mean plus `alpha` standard deviations (Eq. 26)."""
 
-    ranks_by_bound = True
+    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"alpha": [0.1, 0.2, 0.4, 0.8, 1.6], **PMF_SEARCH}
 
     def __init__(self, alpha: float = 0.4, **model: Any) -> None:
@@ -77,6 +77,7 @@ class Thompson(BeliefAgent):
     """Algorithm 1: the best items under one draw of the user's vector and every item's (Eq. 22)."""
 
     default_model = GibbsPMF()
+    knows_only_its_belief = True
     skips_items = True
     """A subclass says so again if it keeps `scores`."""
     search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], "rank": [10, 20], "ridge": [1.0, 3.0, 10.0]}

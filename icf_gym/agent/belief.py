@@ -26,6 +26,8 @@ class BeliefAgent(Agent):
     default_model: ClassVar[Model] = PMF()
     ranks_by_bound: ClassVar[bool] = False
     """Set it on a class that keeps the default `scores`. The belief can then skip most items."""
+    knows_only_its_belief: ClassVar[bool] = False
+    """Set it on a class that keeps nothing else of a user, not even a count, to speed up `recommend_many`."""
     learned: ClassVar[tuple[str, ...]] = ("fitted", "n_unpaid_items")
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:

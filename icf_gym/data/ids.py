@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
+_FLOATS = float, np.floating
 
 
 def id_array(ids: Sequence[Any]) -> np.ndarray:
@@ -37,7 +38,7 @@ def sort_ids(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def as_label(value: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" are the same id and "007" is another."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, _FLOATS) and float(value).is_integer():
         value = int(value)
     return str(value)
 

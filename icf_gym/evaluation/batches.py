@@ -152,7 +152,6 @@ class SingleEnvs(Batch):
         ]
         self._envs = [EnvMaker.wrapped(env, needs.wrappers) for env in self._tasks]
         self.cores: list[Any] = [env.unwrapped for env in self._envs]
-        self._masks = np.ones((n_users, self.cores[0].episodes.n_items), np.int8)
         self._has_own_wrappers = bool(needs.wrappers)
         if self.cores[0].scenario.rules != self._rules:
             raise _changes_the_task()
@@ -164,9 +163,8 @@ class SingleEnvs(Batch):
 
     @property
     def allowed(self) -> np.ndarray:
-        for user in self._left:
-            self._masks[user] = _entry(self._infos[user], "action_mask")
-        return self._masks != 0
+        masks = np.concatenate(_entries(self._infos, "action_mask")).reshape(self.n_users, -1)
+        return masks.view(bool) if masks.itemsize == 1 else masks != 0
 
     @property
     def observations(self) -> Any:
@@ -185,7 +183,7 @@ class SingleEnvs(Batch):
         )
         infos = [self._infos[user] for user in self._stepped]
         for key, values in {"item": items, "rating": rating, "rated": rated}.items():
-            values[self._stepped] = np.array([_entry(info, key) for info in infos]).reshape(len(infos), -1)
+            values[self._stepped] = np.array(_entries(infos, key)).reshape(len(infos), -1)
         return items.clip(0), self._scale.feedback(rating, rated)
 
     def step(self, actions: Any) -> None:
@@ -194,19 +192,24 @@ class SingleEnvs(Batch):
             actions = checked_actions(self._as_actions(actions), shape, self.cores[0].episodes.n_items)
             actions = actions.tolist() if len(shape) == 1 else actions
         self._stepped, self._left = self._left, []
+        observations, infos, most_steps = (
+            self._observations,
+            self._infos,
+            _MOST_STEPS_EACH * self._rules.horizon,
+        )
         for user in self._stepped:
-            self._observations[user], reward, terminated, truncated, self._infos[user] = self._envs[
-                user
-            ].step(actions[user])
+            observations[user], reward, terminated, truncated, infos[user] = self._envs[user].step(
+                actions[user]
+            )
             if self._has_own_wrappers:
                 reward = self._tasks[user].paid(terminated or truncated)
             steps, rewards = self._ledgers[user]
-            steps.append(self.cores[user].episodes.steps.item())
+            steps.append(self._clocks[user][0])
             rewards.append(reward)
             if terminated or truncated:
                 self.truncated[user] = not terminated
                 self._settle(user)
-            elif len(steps) < _MOST_STEPS_EACH * self._rules.horizon:
+            elif len(steps) < most_steps:
                 self._left.append(user)
             else:
                 raise InputError("A wrapper keeps the episode from ending. Pass on terminated and truncated.")
@@ -219,7 +222,7 @@ class SingleEnvs(Batch):
         return np.array(self._ledgers[user][1], float)
 
     def _from_info(self, key: str) -> np.ndarray:
-        return np.array([_entry(info, key) for info in self._infos])
+        return np.array(_entries(self._infos, key))
 
     def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         starts = zip(self._envs, seeds, users.tolist(), strict=True)
@@ -228,6 +231,7 @@ class SingleEnvs(Batch):
         )
         self._users, self._observations, self._infos = users, list(observations), list(infos)
         self._left = list(range(self.n_users))
+        self._clocks = [core.episodes.steps.data for core in self.cores]
         self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
 
     def _settle(self, user: int) -> None:
@@ -242,12 +246,13 @@ class SingleEnvs(Batch):
         self._finish(np.array([user]), core, np.zeros(1, np.intp))
 
 
-def _entry(info: dict[str, Any], key: str) -> Any:
-    if key not in info:
+def _entries(infos: list[dict[str, Any]], key: str) -> list[Any]:
+    try:
+        return [info[key] for info in infos]
+    except KeyError:
         raise InputError(
             f"A wrapper has dropped info[{key!r}], which agents need. Pass on every entry of info."
-        )
-    return info[key]
+        ) from None
 
 
 class _Paying(gym.Wrapper):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -106,6 +107,8 @@ class GaussianBelief(Belief):
 
     rewards_are_scores = True
     """Lets `top` skip most items. A subclass says so again if it keeps `mean` and `upper_bound`."""
+    users_hold_all = True
+    """Whether `users` is all that it knows of them. A subclass says so again if that is still true."""
 
     def __init__(self, channels: Sequence[Channel], users: Gaussians) -> None:
         self.channels = list(channels)
@@ -153,6 +156,15 @@ class GaussianBelief(Belief):
                 shown = items[:, position]
                 value = values[:, position] - offsets[shown]
                 self._scorer.narrow(self.users.observe(features.take(shown, axis=0), value, noise[shown]))
+
+    def update_unevenly(self, items: np.ndarray, feedback: Feedback, counts: np.ndarray) -> None:
+        """For a new belief with `users_hold_all`: take in each user's first `counts` answers alone."""
+        users, mean, root = self.users, self.users.mean.copy(), self.users.root.copy()
+        for start, stop in pairwise(np.union1d(0, counts)):
+            self.update(items[:, start:stop], Feedback(*(part[:, start:stop] for part in feedback)))
+            done = counts == stop
+            mean[done], root[done] = users.mean[done], users.root[done]
+        users.mean[:], users.root[:] = mean, root
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = copy(self)

@@ -116,7 +116,7 @@ class _Sample(NamedTuple):
 class UncertainItemsBelief(GaussianBelief):
     """Samples draw the items' vectors too, and an update uses the vectors drawn (ICF Algorithm 1)."""
 
-    rewards_are_scores = True
+    rewards_are_scores = users_hold_all = True
 
     def __init__(self, fitted: FittedGibbsPMF, n_users: int) -> None:
         super().__init__(*fitted._prior(n_users))

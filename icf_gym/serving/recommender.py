@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
@@ -26,12 +27,14 @@ from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.tuning import Tuning
+from icf_gym.identity import declared
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.serving.replaying import Replaying
-from icf_gym.serving.requests import candidates, read_people
+from icf_gym.serving.requests import Person, candidates, read_people
 from icf_gym.storage import StrPath, refuse_to_replace
 
+_MOST_PEOPLE = 256
 _MOST_CELLS = 1 << 22  # of people x items in one batch
 
 
@@ -127,35 +130,58 @@ class Recommender:
         check_integer("k", k)
         people, rng = read_people(answers, self.catalogue, self.scale), np.random.default_rng(seed)
         allowed = candidates(among, exclude, self.catalogue)
-        # An agent serves a batch in step, so those who have given and want equally many items go together.
-        groups, n_allowed = defaultdict(list), int(np.count_nonzero(allowed))
-        for at, person in enumerate(people):
-            groups[len(person.items), min(k, n_allowed - int(allowed[person.items].sum()))].append(at)
         served: list[list[Recommendation]] = [[] for _ in people]
         ids, titles = self.catalogue.ids, self.catalogue.titles
-        size = 1 if self.agent.env_needs.one_at_a_time else max(1, _MOST_CELLS // len(allowed))
-        for (_, n_wanted), group in groups.items():
-            for batch in (group[start : start + size] for start in range(0, len(group), size) if n_wanted):
-                shown, ratings = map(np.array, zip(*(people[at] for at in batch), strict=True))
-                mask = np.tile(allowed, (len(batch), 1))
-                np.put_along_axis(mask, shown, False, axis=1)
-                items, scores = _slates(self._told(shown, ratings, rng), mask, n_wanted)
-                for at, *own in zip(batch, items.tolist(), ids[items].tolist(), scores.tolist(), strict=True):
-                    served[at] = [
-                        Recommendation(name, titles[item], score)
-                        for item, name, score in zip(*own, strict=True)
-                    ]
+        for n_wanted, batch in self._batches(people, allowed, k):
+            agent, mask = self._told([people[at] for at in batch], allowed, rng)
+            items, scores = _slates(agent, mask, n_wanted)
+            for at, *own in zip(batch, items.tolist(), ids[items].tolist(), scores.tolist(), strict=True):
+                served[at] = [
+                    Recommendation(name, titles[item], score) for item, name, score in zip(*own, strict=True)
+                ]
         return served
 
-    def _told(self, shown: np.ndarray, ratings: np.ndarray, rng: np.random.Generator) -> Agent:
-        """A copy of the agent that has had these answers, in the slates it was fitted for."""
-        agent, feedback = (
-            deepcopy(self.agent),
-            self.scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings)),
+    @cached_property
+    def _mixes_lengths(self) -> bool:
+        """Whether people with different numbers of answers can share a batch."""
+        agent: Any = self.agent
+        return declared(agent, "knows_only_its_belief", False) and declared(
+            agent.fitted.belief(1), "users_hold_all", False
         )
-        agent.reset(len(shown), rng)
-        tell(agent, shown, feedback)
-        return agent
+
+    def _batches(self, people: list[Person], allowed: np.ndarray, k: int) -> Iterator[tuple[int, list[int]]]:
+        """How many items to find, and for which people."""
+        groups, n_allowed = defaultdict(list), int(np.count_nonzero(allowed))
+        for at in sorted(range(len(people)), key=lambda at: len(people[at].items)):
+            items = people[at].items
+            n_wanted = k if k + len(items) <= n_allowed else min(k, n_allowed - int(allowed[items].sum()))
+            groups[n_wanted, self._mixes_lengths or len(items)].append(at)
+        size = (
+            1
+            if self.agent.env_needs.one_at_a_time
+            else max(1, min(_MOST_PEOPLE, _MOST_CELLS // len(allowed)))
+        )
+        for (n_wanted, _), group in groups.items():
+            yield from ((n_wanted, group[at : at + size]) for at in range(0, len(group), size) if n_wanted)
+
+    def _told(
+        self, people: list[Person], allowed: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Agent, np.ndarray]:
+        """A copy of the agent that has had these people's answers, and a mask of what is left for each."""
+        counts = np.array([len(person.items) for person in people])
+        is_given = np.arange(counts.max()) < counts[:, None]
+        shown, ratings = np.zeros(is_given.shape, np.intp), np.full(is_given.shape, np.nan)
+        shown[is_given], ratings[is_given] = map(np.concatenate, zip(*people, strict=True))
+        agent: Any = deepcopy(self.agent)
+        agent.reset(len(people), rng)
+        feedback = self.scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings))
+        if is_given.all():
+            tell(agent, shown, feedback)
+        else:
+            agent.belief.update_unevenly(shown, feedback, counts)
+        mask = np.tile(allowed, (len(people), 1))
+        mask[np.nonzero(is_given)[0], shown[is_given]] = False
+        return agent, mask
 
 
 def _slates(agent: Agent, allowed: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,7 @@ class FittedExposure(FittedModel):
 class ExposureBelief(GaussianBelief):
     """An answer is a moment-matched probit update for being seen, then if it was, a Gaussian one."""
 
-    previews_exactly = True
+    previews_exactly = users_hold_all = True
     searches = True
     """Lets `top` skip most items. A subclass says so again if it keeps `mean`."""
 
