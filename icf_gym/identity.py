@@ -47,7 +47,16 @@ def describe(value: Any) -> Any:
         return describe(value.func) | {"arguments": describe([*value.args, value.keywords])}
     has_fields = is_dataclass(value) and not isinstance(value, type)
     settings = {field.name: getattr(value, field.name) for field in fields(value)} if has_fields else {}
-    return {"name": _code_of(value).__name__, **describe(settings), **version_of(value)}
+    attributes = plain_attributes(value) if declared(value, "version") is not None else {}
+    return {**attributes, "name": _code_of(value).__name__, **describe(settings), **version_of(value)}
+
+
+def plain_attributes(instance: Any) -> dict[str, Any]:
+    """Those of an instance's attributes that can be known. Its version has to stand for the rest."""
+    attributes = {} if _code_of(instance) is instance else getattr(instance, "__dict__", {})
+    is_data = bool | int | float | str | PurePath | list | tuple | dict | np.ndarray | np.generic
+    described = {name: describe(part) for name, part in attributes.items() if isinstance(part, is_data)}
+    return {name: part for name, part in described.items() if is_known(part)}
 
 
 def version_of(subject: Any) -> dict[str, Any]:
@@ -72,6 +81,12 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
         for name, value in wanted.items()
         if name in stored and stored[name] != value
     ]
+
+
+def in_full(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Both with None for what only the other has, so that this counts as a difference too."""
+    blank = dict.fromkeys([*stored, *wanted])
+    return blank | dict(stored), blank | dict(wanted)
 
 
 def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], holder: str, remedy: str) -> None:

@@ -52,7 +52,10 @@ class TorchParts:
             }
         kind = type(value)
         names = {"name": kind.__qualname__, "defined_in": kind.__module__}
-        attributes = dict(value.__getstate__())
+        try:
+            attributes = dict(value.__getstate__())
+        except RuntimeError:  # as a module with parametrizations says
+            return None
         if isinstance(value, torch.optim.Optimizer):
             attributes["state"] = dict(attributes["state"])
         return {"torch": "object", "number": number, **names, "attributes": packed(attributes)}

@@ -28,7 +28,7 @@ def test_what_an_agent_or_the_data_rules_out_is_left_out_with_a_note():
         "No drift for first_allowed",
         "No slates for first_allowed",
     ]
-    assert card.layout().loc["first_allowed"].eq("").tolist() == [False, True, True, False, False, False]
+    assert card.layout().loc["first_allowed"].eq("").tolist() == [False, True, True, False, True, False]
     card = icf_gym.scorecard(["pop"], **SMALL | {"dataset": RATINGS.to_frame()})
     assert "boredom" not in card.results and "No boredom: Boredom needs genres" in str(card)
     with pytest.raises(InputError, match="horizon"):

@@ -33,7 +33,8 @@ def players_of(agents: Any) -> dict[str, Player]:
     return dict(pairs)
 
 
-def player_of(agent: Any) -> Player:
+def player_of(agent: Any, refits: bool = False) -> Player:
+    """A fitted `Agent` is played as it is, unless the caller `refits`."""
     if isinstance(agent, Player):
         return agent
     if _is_path(agent):
@@ -43,7 +44,11 @@ def player_of(agent: Any) -> Player:
             agent = make_agent(agent)
         elif isinstance(agent, type) and issubclass(agent, Agent):
             agent = construct(agent, {})
-    return Untrained(agent) if isinstance(agent, Agent) and provenance_of(agent) is None else Policy(agent)
+    return (
+        Untrained(agent)
+        if isinstance(agent, Agent) and (refits or provenance_of(agent) is None)
+        else Policy(agent)
+    )
 
 
 def _is_path(agent: Any) -> bool:

@@ -32,7 +32,7 @@ class Agent(Storable, ABC):
     __slots__ = ("_checked_attributes", "_constructor_arguments", "_kept_scores", "_provenance")
     _constructor_arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _provenance: Provenance
-    _checked_attributes: set[tuple[str, type]] | None
+    _checked_attributes: set[Any] | None
     _kept_scores: list[np.ndarray]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
@@ -48,7 +48,8 @@ class Agent(Storable, ABC):
         def __setattr__(self, name: str, value: Any) -> None:
             super().__setattr__(name, value)
             checked = getattr(self, "_checked_attributes", None)
-            if checked is not None and name in vars(self) and (name, type(value)) not in checked:
+            # By id, since a copy that plays during training is never saved.
+            if checked and id(self) in checked and name in vars(self) and (name, type(value)) not in checked:
                 checked.add((name, type(value)))
                 pack(value, f"{type(self).__name__}.{name}")
 
@@ -171,7 +172,7 @@ def tell(agent: Agent, items: np.ndarray, feedback: Feedback) -> None:
 def kept_storable(agent: Agent) -> Iterator[None]:
     """Refuse an attribute that can't be saved as soon as it is set, and not after hours of training."""
     pack(agent)
-    agent._checked_attributes = set()
+    agent._checked_attributes = {id(agent)}
     try:
         yield
     finally:

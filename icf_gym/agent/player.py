@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from icf_gym.agent.base import Agent
+from icf_gym.agent.copying import own_class_state
 from icf_gym.agent.registry import name_of
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
@@ -68,7 +69,8 @@ class Untrained(Player):
         return describe_agent(self.agent)
 
     def unfitted(self, task: Task) -> Agent:
-        return fresh_for(deepcopy(self.agent), task)
+        own_class_state(agent := deepcopy(self.agent))
+        return fresh_for(agent, task)
 
     def models(self) -> list[Model]:
         return self.agent.models()

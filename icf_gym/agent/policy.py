@@ -5,13 +5,14 @@ from copy import deepcopy
 from typing import Any
 
 from icf_gym.agent.base import Agent, provenance_of
+from icf_gym.agent.copying import own_class_state
 from icf_gym.agent.function import FunctionAgent
 from icf_gym.agent.player import Player, describe_agent
 from icf_gym.envs.maker import EnvMaker, Wrappers, checked_wrappers
 from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
-from icf_gym.identity import declared, describe
+from icf_gym.identity import declared, describe, plain_attributes
 
 _UNDECLARED: Any = "the default split"
 _REMEDY = (
@@ -52,7 +53,10 @@ class Policy(Player):
     def description(self) -> dict[str, Any]:
         version = None if self.version is None else str(self.version)
         wrappers = {"wrappers": describe(self._wrappers)} if self._wrappers else {}
-        return self._adapter.description() | wrappers | {"version": version}
+        described = self._adapter.description()
+        if version is None and "settings" in described and not isinstance(self.policy, Agent):
+            del described["settings"]  # it is run again whatever they are
+        return described | wrappers | {"trained": True, "version": version}
 
     def provenances(self) -> list[Provenance]:
         return [*self._adapter.provenances(), *(self._declared or ())]
@@ -64,7 +68,7 @@ class Policy(Player):
         self._adapter.check(maker)
         known = self.provenances()
         for provenance in known:
-            provenance.check(maker.scenario, "Train it on this split's training users.")
+            provenance.check(maker.scenario, "Train it on this task's training users.")
         if not known and self._declared is None:
             Provenance.assumed(maker.scenario).check(maker.scenario, _REMEDY)
         self._adapter.agent_for(maker, self._wrappers)
@@ -97,7 +101,7 @@ class _Fitted:
             )
 
     def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
-        agent = deepcopy(self._agent)
+        own_class_state(agent := deepcopy(self._agent))
         if wrappers:
             agent.env_needs = agent.env_needs._replace(wrappers=wrappers)
         return agent
@@ -109,7 +113,7 @@ class _Function:
         self.name = getattr(function, "__name__", type(function).__name__)
 
     def description(self) -> dict[str, Any]:
-        return {"name": self.name}
+        return {"name": self.name, "settings": plain_attributes(self._function)}
 
     def provenances(self) -> list[Provenance]:
         return []

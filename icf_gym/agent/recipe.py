@@ -6,6 +6,7 @@ from typing import Any
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent
+from icf_gym.agent.copying import fresh_copies
 from icf_gym.agent.player import Player
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.task import Task
@@ -18,7 +19,8 @@ class Recipe(Player):
 
     Args:
         train: From a `Task` to whatever `compare` takes: a Stable-Baselines3 model, a function, a `Policy`
-            or an `Agent`. It should learn in `task.make_vec(n)`, and seed itself with `task.seed`.
+            or an `Agent`. It should learn in `task.make_vec(n)`, and seed itself with `task.seed`. Each run
+            gets a fresh copy of it, with the closure and the globals that it uses.
         version: Lets `compare(out=...)` reuse its runs. Change it whenever the recipe changes.
     """
 
@@ -37,7 +39,7 @@ class Recipe(Player):
         )
 
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
-        if (trained := self.train(task)) is None:
+        if (trained := fresh_copies(self.train)[0](task)) is None:
             raise InputError(f"{self.name} returned nothing. It must return the policy that it trained.")
         player = copy(player_of(trained))
         player.learned_from(task)

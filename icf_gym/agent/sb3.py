@@ -1,6 +1,7 @@
 """A trained Stable-Baselines3 model as an agent, with the masks applied for it."""
 
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from icf_gym.agent.base import Agent
 from icf_gym.agent.sb3_inputs import TrainingInputs
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.ids import id_array
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
 from icf_gym.errors import InputError
@@ -34,6 +36,13 @@ class SB3Model:
         self._inputs = TrainingInputs.of(model)
         self._normaliser = deepcopy(model.get_vec_normalize_env())
         self._provenances = [Provenance.from_json(some) for some in self._inputs.origin.get("trained_on", ())]
+        # A model keeps its first space when it moves to another environment, but also its latest episodes.
+        if self._provenances and (
+            latest := [some["user"] for some in model.ep_info_buffer or () if "user" in some]
+        ):
+            self._provenances.append(
+                replace(self._provenances[0], data="its latest episodes", users=id_array(latest))
+            )
         env = model.get_env()
         if model.num_timesteps and env and env.has_attr("scenario"):
             self._provenances += map(Provenance.served_by, env.get_attr("scenario"))

@@ -22,16 +22,24 @@ class Provenance(Immutable):
     """The training data, in words."""
     items_hash: str
     users: np.ndarray
+    unseen_items: np.ndarray
+    """The actions whose ratings it has had none of."""
 
     @classmethod
     def of(cls, training: Ratings) -> "Provenance":
-        return cls(training.name, training.catalogue.fingerprint, training.user_ids)
+        return cls(
+            training.name,
+            training.catalogue.fingerprint,
+            training.user_ids,
+            np.flatnonzero(training.item_counts == 0),
+        )
 
     @classmethod
     def served_by(cls, scenario: Scenario) -> "Provenance":
         """The users whom a learner meets in this scenario's environments."""
         described = f"the {scenario.group} users of an environment on {scenario.ratings.name}"
-        return cls(described, scenario.ratings.catalogue.fingerprint, scenario.user_ids)
+        withheld = np.flatnonzero(scenario.new_items & scenario.group.startswith("train"))
+        return cls(described, scenario.ratings.catalogue.fingerprint, scenario.user_ids, withheld)
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":
@@ -40,17 +48,25 @@ class Provenance(Immutable):
         if not rule.fits(ratings):
             rule = replace(scenario.split_rule, split="random", split_seed=0)
         users = ratings.user_ids[rule.apply(ratings).train]
-        return cls("the default cold-start split, as is assumed", ratings.catalogue.fingerprint, users)
+        return cls(
+            "the default cold-start split, as is assumed",
+            ratings.catalogue.fingerprint,
+            users,
+            np.zeros(0, int),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {"data": self.data, "items_hash": self.items_hash, "users": self.users.tolist()}
+        return {
+            "data": self.data,
+            "items_hash": self.items_hash,
+            "users": self.users.tolist(),
+            "unseen_items": self.unseen_items.tolist(),
+        }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
-        users = stored["users"]
-        return cls(
-            stored["data"], stored["items_hash"], id_array(users) if isinstance(users, list) else users
-        )
+        users = id_array(stored["users"]) if isinstance(stored["users"], list) else stored["users"]
+        return cls(stored["data"], stored["items_hash"], users, np.array(stored.get("unseen_items", ()), int))
 
     def check_items(self, ratings: Ratings) -> None:
         if self.items_hash != ratings.catalogue.fingerprint:
@@ -67,4 +83,9 @@ class Provenance(Immutable):
             raise InputError(
                 f"{n_seen} of the {len(scenario.users)} users it would be tested on are among the users it "
                 f"was trained on ({self.data}), which would inflate its score. {remedy}"
+            )
+        if len(known := np.setdiff1d(np.flatnonzero(scenario.new_items), self.unseen_items)):
+            raise InputError(
+                f"{len(known)} of the items that are new here had ratings in what it was trained on "
+                f"({self.data}), which would inflate its score. {remedy}"
             )

@@ -86,7 +86,7 @@ def compare(
         ]
 
     failures: dict[str, Failure] = {}
-    with resumed(out, blank, descriptions) as so_far:
+    with resumed(out, blank, descriptions, repeats) as so_far:
         missing = [key for key in wanted if key not in so_far.runs]
         with progress_bar("Comparing agents", len(missing), progress) as update:
             for (label, split, repeat), outcome in run_jobs(

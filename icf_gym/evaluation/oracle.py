@@ -30,7 +30,11 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
     oracle = Trace.joined(oracles)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
         oracle.reward[:] = np.nan
-    users = [scenario.user_ids.tolist(), scenario.split.train.tolist()]
+    users = [
+        scenario.user_ids.tolist(),
+        scenario.split.train.tolist(),
+        *np.flatnonzero(scenario.new_items).tolist(),
+    ]
     fingerprint = xxhash.xxh3_128_hexdigest(json.dumps(users).encode())
     return EvaluatedUsers(
         scenario.user_ids,

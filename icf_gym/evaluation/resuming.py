@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from icf_gym.errors import InputError, listing
-from icf_gym.identity import check_same, is_known
+from icf_gym.identity import check_same, in_full, is_known
 from icf_gym.results.records import Run
 from icf_gym.results.results import Results
 from icf_gym.storage import StrPath, claimed
@@ -35,9 +35,9 @@ class _ProgressOnDisk(Progress):
     A stored run is reused only if all the code behind it has a declared version. Others are run again.
     """
 
-    def __init__(self, path: Path, blank: Results, descriptions: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path, blank: Results, descriptions: Mapping[str, Any], repeats: int) -> None:
         super().__init__(blank)
-        self._path, self._descriptions = path, descriptions
+        self._path, self._descriptions, self._repeats = path, descriptions, repeats
         self._folder = path.with_name(f"{path.name}.partial")
         self._pieces = sorted(self._folder.glob("*.run"))
         self._stored: dict[Key, Run] = {}
@@ -74,17 +74,24 @@ class _ProgressOnDisk(Progress):
         return results
 
     def _is_reusable(self, run: Run) -> bool:
-        return is_known([run.description, self._blank.specification()])
+        is_wanted = run.description == self._descriptions.get(run.agent, run.description)
+        return is_wanted and is_known([run.description, self._blank.specification()])
 
     def _absorb(self, stored: Results) -> None:
         holder, remedy = f"{self._path} holds results from", "Use another path."
         check_same(stored.specification(), self._blank.specification(), holder, remedy)
         for run in stored.runs:
             wanted = self._descriptions.get(run.agent, run.description)
-            # Code that has gained its first version is run again, as it would be without one.
-            described = {name: value for name, value in run.description.items() if value is not None}
-            check_same(described, wanted, f"{self._path} holds {run.agent!r} with", remedy)
+            # Another version is run again. Without one, as in format 1, less is known of what a run was.
+            free = dict.fromkeys(["version"] if is_known(run.description) else ["version", "trained"])
+            both = in_full(run.description | free, wanted | free)
+            check_same(*both, f"{self._path} holds {run.agent!r} with", remedy)
             self._stored[run.key] = run
+            if run.agent in self._descriptions and run.repeat >= self._repeats and not self._is_reusable(run):
+                raise InputError(
+                    f"{self._path} holds more repeats of {run.agent!r} than this would run again, and its "
+                    "code may have changed since. Run as many repeats, or use another path."
+                )
         others = [agent for agent in stored.agents if agent not in self._descriptions]
         if others and not is_known(self._blank.specification()):
             raise InputError(
@@ -94,9 +101,11 @@ class _ProgressOnDisk(Progress):
 
 
 @contextmanager
-def resumed(path: StrPath | None, blank: Results, descriptions: Mapping[str, Any]) -> Iterator[Progress]:
+def resumed(
+    path: StrPath | None, blank: Results, descriptions: Mapping[str, Any], repeats: int
+) -> Iterator[Progress]:
     if path is None:
         yield Progress(blank)
         return
     with claimed(Path(path).expanduser()):
-        yield _ProgressOnDisk(Path(path).expanduser(), blank, descriptions)
+        yield _ProgressOnDisk(Path(path).expanduser(), blank, descriptions, repeats)

@@ -24,9 +24,9 @@ class Range:
     log: bool
 
 
-def space_of(search: Mapping[str, Any]) -> dict[str, Any]:
-    """Each setting's list, `Range` or distribution."""
-    space = {name: _choices(name, given) for name, given in search.items()}
+def space_of(search: Mapping[str, Any], present: Settings) -> dict[str, Any]:
+    """Each setting's list, `Range` or distribution. `present` has the values that the agent has now."""
+    space = {name: _choices(name, given, present.get(name)) for name, given in search.items()}
     if not space or [] in space.values():
         raise InputError("Say which settings to try, such as search={'alpha': [0.1, 0.3, 1.0]}.")
     if is_grid(space) and math.prod(map(len, space.values())) > MAX_CANDIDATES:
@@ -63,17 +63,18 @@ def explore(
         optuna.logging.set_verbosity(verbosity)
 
 
-def _choices(name: str, given: Any) -> Any:
+def _choices(name: str, given: Any, present: Any) -> Any:
     if (
         isinstance(given, tuple)
         and given[2:] in ((), ("log",))
         and list(map(_is_number, given[:2])) == [True] * 2
     ):
-        if not given[0] < given[1] or (given[2:] and given[0] <= 0):
+        if not -math.inf < given[0] < given[1] < math.inf or (given[2:] and given[0] <= 0):
             raise InputError(
-                f"{name}={given} is no range: it must rise, and with 'log' be above 0. Or give a list."
+                f"{name}={given} is no range. Give finite, rising bounds, above 0 for 'log'; or a list."
             )
-        return Range(given[0], given[1], bool(given[2:]))
+        low, high = map(float, given[:2]) if isinstance(present, float) else given[:2]
+        return Range(low, high, bool(given[2:]))
     if hasattr(given, "ppf") or type(given).__module__.startswith("optuna."):
         return given
     if isinstance(given, np.ndarray):

@@ -4,8 +4,6 @@ from dataclasses import asdict, replace
 from importlib import metadata
 from typing import Any
 
-import numpy as np
-
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer
@@ -79,7 +77,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         "users": group if isinstance(group, str) else scenario.group,
         **asdict(scenario.split_rule),
         **describe(vars(rules)),
-        "new_items": describe(np.flatnonzero(scenario.new_items)) if scenario.new_items.any() else None,
+        "new_items": int(scenario.new_items.sum()) or None,
         "variant": describe({name: part for name, part in variant.items() if part}),
         "simulated": rules.truth.pools_users,
         "headline": headline(maker),

@@ -46,7 +46,7 @@ def train(
     """
     check_seed("seed", seed)
     with _checkpoints(out, overwrite) as keep, _log(tensorboard) as log:
-        player, task = player_of(agent), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
+        player, task = player_of(agent, refits=True), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
         with one_thread(), seeded(seed):
             learner = SavedAgent(player.unfitted(task), task.ratings.catalogue, task.ratings.scale)
             for point in _rounds(learner.agent, task, is_saved=out is not None):
@@ -75,7 +75,9 @@ def _checkpoints(out: StrPath | None, overwrite: bool) -> Iterator[Callable[[Sav
     with claimed(path):
         if not overwrite:
             refuse_to_replace(out, "pass overwrite=True")
-        draft, saved = path.with_name(f"{path.name}.checkpoint") if path.exists() else path, []
+        draft, saved = path, []
+        while draft.exists():
+            draft = draft.with_name(f"{draft.name}.checkpoint")
 
         def keep(learner: SavedAgent) -> None:
             learner.write(draft)

@@ -152,9 +152,9 @@ def tune(
     """
     check_seed("seed", seed)
     check_integer("folds", folds, 2)
-    template = player_of(agent).template()
+    template = player_of(agent, refits=True).template()
     check_integer("trials", trials, 1, MAX_CANDIDATES)
-    space = space_of(search or template.search_space)
+    space = space_of(search or template.search_space, dict(Untrained(template).labelling_settings()))
     maker = EnvMaker.of(env, wrappers, **keywords)
     planned = Search(template, space, metric or headline(maker), folds, trials, seed)
     metric_of(planned.metric)

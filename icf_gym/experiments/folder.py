@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from icf_gym.errors import InputError, listing
-from icf_gym.identity import check_same
+from icf_gym.identity import check_same, in_full
 from icf_gym.storage import atomic_write, claimed, write_text
 
 
@@ -24,9 +24,7 @@ class Folder:
         if not self._record.exists():
             self._refuse([path.name for path in self.path.glob("table.*")])
             write_text(self._record, json.dumps(self._purpose))
-        stored = self._stored()
-        names = (stored.keys() | self._purpose.keys()) - {"files"}
-        found, wanted = ({name: side.get(name) for name in names} for side in (stored, self._purpose))
+        found, wanted = in_full({**self._stored(), "files": None}, self._purpose)
         check_same(found, wanted, f"{self.path} holds another experiment, or", "Use another folder.")
         return self.path
 

@@ -49,17 +49,17 @@ def collect(
     progress: bool = True,
     **keywords: Any,
 ) -> "MinariDataset":
-    """Log an agent's episodes with training users. Pass the data set as `trained_on` to a `Policy` made from it.
+    """Log an agent's episodes with training users. The data set serves as a `Policy`'s `trained_on`.
 
-    Each episode's `infos` have "action_mask" and "propensity": at `t`, those of `actions[t]`. The propensity is
-    the chance of that action, given what the agent itself chose.
+    Each episode's `infos` have "action_mask" and "propensity": at `t`, those of `actions[t]`. The
+    propensity is the chance of that action, given what the agent itself chose.
 
     Args:
         agent: Whatever `compare` takes.
         env: An environment's id.
         episodes: How many to log. Users come in a random order, and again once all have come.
         epsilon: The chance that a step's whole action is replaced by a random allowed one.
-        dataset_id: Minari's name for it, by default like "icf/linucb-v0". MINARI_DATASETS_PATH says where it goes.
+        dataset_id: Minari's name for it, by default like "icf/linucb-v0". It goes in Minari's folder.
         wrappers: As for `compare`.
         seed: For whatever is random.
         progress: Whether to show a bar in a terminal or notebook.
@@ -75,21 +75,32 @@ def collect(
     with one_thread(), seeded(seed):
         playing = player.ready(task, maker)
         needs = playing.env_needs
-        logged = maker.with_keywords(observation=needs.observation or rules.observation).under(needs.wrappers).example
+        logged = (
+            maker.with_keywords(observation=needs.observation or rules.observation)
+            .under(needs.wrappers)
+            .example
+        )
         if not isinstance(logged.observation_space, Box):
             raise InputError(f"collect logs observations that are one array, not {logged.observation_space}.")
         known = [Provenance.of(task.ratings), *player.provenances()]
         cells = (rules.horizon + 1) * (task.n_items + int(np.prod(logged.observation_space.shape)))
         places = np.resize(rng.permutation(len(maker.scenario.users)), episodes)
         try:
-            dataset = _created(dataset_id, logged, _spec(maker, keywords), f"{player.name}, epsilon {epsilon:g}")
+            dataset = _created(
+                dataset_id,
+                logged,
+                None if needs.wrappers or needs.observation else _spec(maker, keywords),
+                f"{player.name}, epsilon {epsilon:g}",
+            )
             dataset.storage.update_metadata({METADATA_KEY: [some.to_json() for some in known]})
             with progress_bar("Collecting episodes", episodes, progress) as update:
                 logger = LoggingAgent(playing, epsilon, rules.slate_size, partial(_write, dataset, update))
                 play(logger, maker, rng, seed, places, most_users=max(1, _MOST_CELLS // cells))
             dataset.storage.update_metadata({"dataset_size": dataset.storage.get_size()})
         except BaseException:
-            shutil.rmtree(get_dataset_path(dataset_id), ignore_errors=True)  # half a data set would pass for one
+            shutil.rmtree(
+                get_dataset_path(dataset_id), ignore_errors=True
+            )  # half a data set would pass for one
             raise
     return minari.load_dataset(dataset_id)
 
@@ -98,7 +109,9 @@ def _checked_id(dataset_id: str) -> str:
     if not re.fullmatch(r"([\w-]{2,}/)*[\w-]+-v\d+", dataset_id):
         raise InputError(f"dataset_id must be like 'icf/linucb-v0', not {dataset_id!r}.")
     if get_dataset_path(dataset_id).exists():
-        raise InputError(f"The data set {dataset_id} exists already. Give another dataset_id, such as a later -v.")
+        raise InputError(
+            f"The data set {dataset_id} exists already. Give another dataset_id, such as a later -v."
+        )
     return dataset_id
 
 

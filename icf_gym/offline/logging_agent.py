@@ -24,7 +24,9 @@ class Log(NamedTuple):
 
 
 class LoggingAgent(Agent):
-    def __init__(self, agent: Agent, epsilon: float, slate_size: int, write: Callable[[list[Log]], None]) -> None:
+    def __init__(
+        self, agent: Agent, epsilon: float, slate_size: int, write: Callable[[list[Log]], None]
+    ) -> None:
         self.agent, self.epsilon, self.slate_size, self.write = agent, epsilon, slate_size, write
         self.env_needs = agent.env_needs._replace(observations=True)
 
@@ -41,12 +43,16 @@ class LoggingAgent(Agent):
     def on_turn(self, turn: Turn) -> np.ndarray:
         allowed = self._seen[-1][1]
         shape = len(allowed), self.slate_size
-        own = checked_actions(np.reshape(self.agent.on_turn(turn), (len(allowed), -1)), shape, allowed.shape[1])
+        own = checked_actions(
+            np.reshape(self.agent.on_turn(turn), (len(allowed), -1)), shape, allowed.shape[1]
+        )
         slates, explores = own.copy(), self.rng.random(len(allowed)) < self.epsilon
         slates[explores] = random_slates(allowed[explores], self.slate_size, self.rng)
         n_slates = np.prod(allowed.sum(axis=1, dtype=float)[:, None] - np.arange(self.slate_size), axis=1)
         ordered = np.sort(slates)
-        could_be_random = np.take_along_axis(allowed, slates, 1).all(1) & (ordered[:, 1:] != ordered[:, :-1]).all(1)
+        could_be_random = np.take_along_axis(allowed, slates, 1).all(1) & (
+            ordered[:, 1:] != ordered[:, :-1]
+        ).all(1)
         propensities = (1 - self.epsilon) * (slates == own).all(axis=1)
         self._chosen.append((slates, propensities + self.epsilon * could_be_random / n_slates.clip(1)))
         return slates

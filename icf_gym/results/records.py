@@ -46,7 +46,7 @@ class EvaluatedUsers:
     """The share of the training users who rated each item, with one added to both counts."""
     oracle: Trace
     fingerprint: str
-    """A hash of who was evaluated and who was trained on."""
+    """A hash of who was evaluated, who was trained on, and which items were new."""
     questions: int
     """How many of the first steps count in no metric."""
 

@@ -205,7 +205,10 @@ class Results:
         for part in parts:
             own_splits = {split: evaluated[split] for split in part.evaluated}
             expected = cls(first.setup, first.versions, first.catalogue, own_splits, []).specification()
-            check_same(expected, part.specification(), "These results come from", "Keep them apart.")
+            expected |= {name: first.setup[name] for name in ("users", "split", "test_users", "min_ratings")}
+            check_same(
+                expected, part.setup | part.specification(), "These results come from", "Keep them apart."
+            )
         runs = united(renumbered([run for part in parts for run in part.runs], evaluated))
         return cls(first.setup, first.versions, first.catalogue, evaluated, runs)
 

@@ -47,7 +47,7 @@ class _ItemAndTitle(NamedTuple):
 class Recommendation(_ItemAndTitle):
     """A pair of item and title, which also has the `score` that the agent ranked it by."""
 
-    score: float
+    score: float = math.nan
 
     def __new__(cls, item: int | str, title: str, score: float = math.nan) -> Self:
         recommendation = super().__new__(cls, item, title)
@@ -128,6 +128,8 @@ class Recommender:
         self, answers: list[Any], k: int, exclude: Any, seed: int | None, among: Any
     ) -> list[list[Recommendation]]:
         check_integer("k", k)
+        if seed is not None:
+            check_integer("seed", seed, 0)
         people, rng = read_people(answers, self.catalogue, self.scale), np.random.default_rng(seed)
         allowed = candidates(among, exclude, self.catalogue)
         served: list[list[Recommendation]] = [[] for _ in people]
@@ -201,7 +203,8 @@ def _slates(agent: Agent, allowed: np.ndarray, k: int) -> tuple[np.ndarray, np.n
         for column in slates.T:
             if not allowed[rows, column].all():
                 raise InputError(
-                    f"{type(agent).__name__} chose an item that isn't allowed. Keep to the mask."
+                    "The agent chose an item that isn't allowed. It must keep to the mask, from which each "
+                    "item already in the slate is taken out."
                 )
             allowed[rows, column] = False
         places = np.s_[:, n_chosen : n_chosen + slates.shape[1]]
@@ -238,7 +241,9 @@ def fit(
     if not isinstance(task, Task):
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
         task = whole_task(ratings, horizon, slate_size, seed)
-    player = Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent)  # no user is held out
+    player = (
+        Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent, refits=True)
+    )  # no user is held out
     for provenance in player.provenances():
         provenance.check_items(task.ratings)
     # Only a policy that reads observations ever makes this environment.

@@ -38,8 +38,8 @@ class Replaying(Agent):
         )
         if not batch.playing.all():
             raise InputError(
-                "These answers end the episode that this policy was trained for. Give only the latest of "
-                f"them: fewer than {self.maker.scenario.rules.n_shown}."
+                "These answers end the episode that this policy was trained for, at its horizon or by a "
+                f"wrapper's rule. Give fewer than {self.maker.scenario.rules.n_shown} that keep to it."
             )
         self.agent.on_answers(batch)
 

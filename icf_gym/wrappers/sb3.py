@@ -57,12 +57,12 @@ class SB3VecEnv(VecEnv):
         if np.count_nonzero(ended):
             seconds = round(perf_counter() - self._started, 6)
             for env in np.flatnonzero(ended).tolist():
-                length = self._n_steps - self._began.item(env)
+                length, user = self._n_steps - self._began.item(env), info["user"].item(env)
                 infos[env] = {
                     "terminal_observation": observations[env],
                     "TimeLimit.truncated": not terminated[env],
-                    "episode": {"r": self._returns.item(env), "l": length, "t": seconds},
-                    "user": info["user"].item(env),
+                    "episode": {"r": self._returns.item(env), "l": length, "t": seconds, "user": user},
+                    "user": user,
                 }
             self._returns[ended], self._began[ended] = 0, self._n_steps
             observations, info = self.env.reset(options={"reset_mask": ended})

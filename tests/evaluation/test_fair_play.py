@@ -1,6 +1,7 @@
 """Nothing is scored on users it has met, or on other inputs than it learned from."""
 
 import random
+import sys
 from functools import partial
 
 import gymnasium as gym
@@ -186,3 +187,53 @@ def test_models_that_differ_in_a_plain_attribute_are_fitted_apart():
     agents = {sign: icf_gym.make_agent("greedy", model=Tilted(sign), noise=0.4) for sign in (1, -1)}
     results = icf_gym.compare(agents, **SMALL)
     assert items_of(results, "1").tolist() == picks("greedy:rank=2") != items_of(results, "-1").tolist()
+
+
+def test_what_has_seen_the_new_items_ratings_is_refused(tmp_path):
+    new = SMALL | {"env": "ICF-MovieLens-NewItems-v0"}
+    icf_gym.train("greedy", out=tmp_path / "honest", **new)
+    assert icf_gym.compare([tmp_path / "honest", trained(gym.make(new["env"], **SMALL))], **new).runs
+    for knowing in (icf_gym.train("greedy", **SMALL), trained(gym.make(ID, **SMALL)), with_a_global):
+        with pytest.raises(InputError, match="items that are new here"):
+            icf_gym.compare([knowing], **new)
+
+
+def test_a_model_that_went_on_to_learn_from_test_users_is_refused(tmp_path):
+    first, second = (SB3VecEnv(gym.make_vec(ID, 2, users=users, **SMALL)) for users in ("train", "test"))
+    model = reloaded(trained(first), tmp_path, env=second).learn(64)
+    with pytest.raises(InputError, match=MET):
+        picks(reloaded(model, tmp_path))
+
+
+class Remembering(icf_gym.Agent):
+    met = []  # noqa: RUF012
+
+    def act(self, allowed):
+        self.met.append(None)
+        return np.full((len(allowed), 1), len(self.met))
+
+
+class Logger:
+    def __init__(self):
+        self.count, self.file = 0, sys.stderr
+
+
+def test_state_in_a_class_a_recipe_or_beside_a_file_starts_afresh():
+    fits, logger = [], Logger()
+
+    def recipe(task):
+        fits.append(None)
+        return lambda *_: len(fits)
+
+    def logging(observation, info):
+        logger.count += 1
+        return logger.count % 90
+
+    results = icf_gym.compare([Remembering, icf_gym.Recipe(recipe), logging], repeats=2, **SMALL)
+    assert {run.trace.items[0, 0, 0] for run in results.runs} == {1}
+
+
+def test_fit_tune_and_train_take_a_fitted_agent_for_its_settings(task):
+    agent = icf_gym.fit("linucb:alpha=2", task).agent
+    assert len(icf_gym.fit(agent, RATINGS).trained_on.users) == RATINGS.n_users
+    assert icf_gym.tune(agent, {"rank": [2]}, n_jobs=1, **SMALL).agent.alpha == 2

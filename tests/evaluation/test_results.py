@@ -164,3 +164,9 @@ def test_close_agents_get_a_panel_of_paired_differences():
     gap = abs(mean_of(results, "greedy") - mean_of(results, "linucb"))
     assert len(lower.collections) == 1 and lower.lines[0].get_ydata()[-1] == pytest.approx(-gap)
     assert len(results.plot(agents=["random", "greedy"]).figure.axes) == 1
+
+
+def test_splits_with_their_own_new_items_join():
+    keywords = SMALL | {"agents": ["pop"], "new_items": 0.5}
+    joined = Results.concat([icf_gym.compare(split_seed=seed, **keywords) for seed in (0, 1)])
+    assert joined.summary().equals(icf_gym.compare(splits=2, **keywords).summary())

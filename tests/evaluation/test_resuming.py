@@ -57,9 +57,11 @@ def rerun(tmp_path):
 def test_code_without_a_version_is_run_again(agent, rerun, tmp_path, monkeypatch):
     rerun({"mine": agent, "pop": "pop"}, repeats=2)
     monkeypatch.setitem(WEIGHTS, "first", 40)
-    assert items_of(rerun({"mine": agent})).min() == 40
+    with pytest.raises(InputError, match="more repeats of 'mine'"):
+        rerun({"mine": agent})
+    assert items_of(rerun({"mine": agent}, repeats=2)).min() == 40
     stored = Results.load(tmp_path / "run")
-    assert [run.key for run in stored.runs] == [("mine", 0, 0), ("pop", 0, 0), ("pop", 0, 1)]
+    assert [run.key for run in stored.runs] == [("mine", 0, 0), ("mine", 0, 1), ("pop", 0, 0), ("pop", 0, 1)]
     assert items_of(stored, "mine").min() == 40
 
 
@@ -68,14 +70,14 @@ def test_declared_code_is_reused(agent, rerun):
     assert rerun([agent]).timings().equals(rerun([agent]).timings())
 
 
-def test_a_new_version_or_file_is_refused(rerun, tmp_path):
+def test_a_new_version_or_file_is_run_again(rerun, tmp_path):
     icf_gym.train("greedy", out=tmp_path / "saved", **SMALL)
     agents = {"mine": Policy(function, version=1), "saved": tmp_path / "saved"}
     assert rerun(agents).timings().equals(rerun(agents).timings())
     icf_gym.train("greedy", seed=1, out=tmp_path / "saved", overwrite=True, **SMALL)
     for changed in ({"mine": Policy(function, version=2)}, {"saved": tmp_path / "saved"}):
-        with pytest.raises(InputError, match=r"other settings \(version"):
-            rerun(changed)
+        before = Results.load(tmp_path / "run").timings()["run_seconds"]
+        assert rerun(changed).timings()["run_seconds"].item() not in set(before)
 
 
 @pytest.mark.parametrize(
@@ -105,3 +107,34 @@ def test_a_second_command_with_the_same_file_is_refused(command, tmp_path):
 def test_a_saved_agent_on_a_users_own_model_is_run_again(rerun, tmp_path):
     icf_gym.train(Greedy(model=Shrunk()), out=tmp_path / "saved", **SMALL)
     assert not rerun([tmp_path / "saved"]).timings().equals(rerun([tmp_path / "saved"]).timings())
+
+
+class VersionedConstant(Constant):
+    version = 1
+
+
+class Offset:
+    version = 1
+
+    def __init__(self, first):
+        self.first = first
+
+    def __call__(self, observation, info):
+        return self.first + info["action_mask"][self.first :].argmax()
+
+
+def test_another_kind_of_player_or_other_attributes_are_never_taken_for_the_same(rerun, task, tmp_path):
+    icf_gym.fit("greedy", task).save(tmp_path / "greedy")
+    rerun(
+        {"greedy": "greedy", "mine": Policy(function, version=1), "offset": Offset(0)},
+        truth=VersionedConstant(5),
+    )
+    for agents, stars in [
+        ({"greedy": tmp_path / "greedy"}, 5),
+        ({"greedy": function}, 5),
+        ({"mine": Policy(function, wrappers=[icf_gym.BeliefFeatures], version=1)}, 5),
+        ({"offset": Offset(9)}, 5),
+        (["greedy"], 1),
+    ]:
+        with pytest.raises(InputError, match="other settings"):
+            rerun(agents, truth=VersionedConstant(stars))

@@ -129,3 +129,8 @@ def test_regret_is_minimised():
     assert icf_gym.tune(Signed, {"sign": [-1, 1]}, metric="regret", n_jobs=1, **SMALL).best_settings == {
         "sign": 1
     }
+
+
+def test_whole_bounds_on_a_fractional_setting_still_give_a_range():
+    table = icf_gym.tune("epsilon-greedy", {"epsilon": (0, 1)}, trials=4, folds=2, n_jobs=1, **SMALL).table
+    assert table["epsilon"].between(0, 1, "neither").all()
