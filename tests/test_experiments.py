@@ -7,6 +7,7 @@ from icf_agents.rl.learner import Learner
 from icf_gym import InputError, Results
 from icf_gym.experiments import EXPERIMENTS, all_agents, bench, rl
 from icf_gym.experiments.voi import slate_diversity
+from icf_gym.models import Exposure
 from icf_gym.packing import registered_agents
 
 TINY = SMALL | {"test_users": 6, "horizon": 8, "n_jobs": 1}
@@ -16,11 +17,12 @@ TINY = SMALL | {"test_users": 6, "horizon": 8, "n_jobs": 1}
 def test_every_experiment_writes_its_outputs(name, tmp_path, monkeypatch):
     start = Learner.__init__
     monkeypatch.setattr(Learner, "__init__", lambda self, steps, *rest: start(self, 1, *rest))
+    monkeypatch.setattr(Exposure, "fit", lambda self, *given, fit=Exposure.fit: fit(Exposure(2, 4), *given))
     monkeypatch.setattr(rl, "SEEDS", (0, 1))
     icf_gym.reproduce(name, tmp_path, **TINY)
     table = pd.read_csv(tmp_path / "table.csv")
     assert list(table)[:7] == ["agent", "metric", "step", "mean", "ci_low", "ci_high", "paper"]
-    assert set(table["agent"]) <= {*registered_agents(), "oracle"}
+    assert set(table["agent"].str.partition(":")[0]) <= {*registered_agents(), "oracle"}
     assert table["mean"].notna().all() and table["paper"].isna().all()
     assert "|" in (tmp_path / "table.md").read_text() and "tabular" in (tmp_path / "table.tex").read_text()
     assert list(tmp_path.glob("*.png"))

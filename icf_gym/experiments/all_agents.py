@@ -10,6 +10,7 @@ from icf_gym.experiments.scorecards import CHALLENGES, run_tasks
 from icf_gym.packing import registered_agents
 
 _SLOWEST = ("nicf", "ppo", "dqn", "voi")  # they go first, so that the cores finish together
+_BEST_AT_ASKING = "voi:model=exposure"
 
 
 def our_agents() -> list[str]:
@@ -18,7 +19,9 @@ def our_agents() -> list[str]:
 
 
 def run(bench: Bench) -> Report:
-    card = run_tasks(our_agents(), list(CHALLENGES), bench.keywords, bench.folder, n_jobs=bench.n_jobs)
+    card = run_tasks(
+        [*our_agents(), _BEST_AT_ASKING], list(CHALLENGES), bench.keywords, bench.folder, n_jobs=bench.n_jobs
+    )
     report, cold = card.report(), card.results["cold-start"]
     costs = cold.timings().set_index("agent")
     laid_out = pd.concat(

@@ -30,7 +30,7 @@ _FORMULA_START = re.compile(
 def with_interval(mean: float, ci_high: float, decimals: int) -> str:
     if np.isnan(mean):
         return ""
-    return f"{mean:.{decimals}f}" + ("" if np.isnan(ci_high) else f" ± {ci_high - mean:.{decimals}f}")
+    return f"{mean:z.{decimals}f}" + ("" if np.isnan(ci_high) else f" ± {ci_high - mean:.{decimals}f}")
 
 
 def wide(summary: pd.DataFrame) -> pd.DataFrame:

@@ -53,15 +53,13 @@ class Exposure(Model):
         by_likes = np.lexsort((-sample.item_counts, -sample.item_likes))
         dense = np.sort(by_likes[sample.item_counts[by_likes] > 0][: self.max_items])
 
-        levels = np.unique(sample.values)
-        is_complete = sample.item_counts[dense].mean() > _COMPLETE * sample.n_users
-        # Complete likes and dislikes are best served by the probit, so there a hit stands in for being seen.
-        sees = "hit" if is_complete and len(levels) == 2 else "rated"
+        sees, is_rated = _reads(sample)
         events = sample.matrix(sample.mapped(sample.scale.is_hit) if sees == "hit" else np.ones(len(sample)))
         seen = (
-            None if is_complete and len(levels) > 2 else np.ascontiguousarray(events[:, dense].toarray() > 0)
+            None
+            if is_rated and _is_complete(sample)
+            else np.ascontiguousarray(events[:, dense].toarray() > 0)
         )
-        is_rated = len(levels) > 1 and sees == "rated"
         centre, spread = (sample.values.mean(), sample.values.std()) if is_rated else (0.0, 1.0)
         standard = sample.matrix(sample.mapped(lambda values: (values - centre) / spread))
 
@@ -71,7 +69,7 @@ class Exposure(Model):
         items, noise, users = _merged(*self._samples(chain, eligible), importance, 2 * self.rank)
         items, noise = folded_in(items, noise, dense, users, events, standard, details)
 
-        cut = _cut(levels, ratings.scale)
+        cut = _cut(np.unique(sample.values), ratings.scale)
         items[1] *= spread
         items[1, :, -1] += centre - cut
         noise[1] *= spread**2
@@ -84,10 +82,12 @@ class Exposure(Model):
         counts = ratings.user_counts
         fewest = min(self.min_ratings or 0, np.sort(counts)[-min(_FEWEST_ELIGIBLE, len(counts))])
         order = np.lexsort((rng.random(len(counts)), counts < fewest))[: self.max_users]
-        is_affordable = (
-            np.cumsum(counts[order].clip(max=self.max_items)) <= _RATINGS_PER_USER * self.max_users
-        )
-        sample = ratings.of_users(order[is_affordable | (np.arange(len(order)) < 2)])
+        sample = ratings.of_users(order)
+        if _reads(sample)[1]:  # only sampling the ratings' channel costs by their number
+            cost = np.cumsum(counts[order].clip(max=self.max_items))
+            sample = ratings.of_users(
+                order[: max(2, np.count_nonzero(cost <= _RATINGS_PER_USER * self.max_users))]
+            )
         return sample, sample.user_counts >= fewest
 
     def _samples(self, chain: Chain, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -112,6 +112,17 @@ class Exposure(Model):
                     noise.append([np.ones_like(chain.noise), chain.noise.copy()])
                 update(advance=1)
         return np.array(items), np.array(noise), np.array(users)
+
+
+def _is_complete(ratings: Ratings) -> bool:
+    return ratings.item_counts[ratings.item_counts > 0].mean() > _COMPLETE * ratings.n_users
+
+
+def _reads(ratings: Ratings) -> tuple[str, bool]:
+    """The field of `Feedback` that counts as being seen, and whether the rating says anything more."""
+    n_levels = len(np.unique(ratings.values))
+    # Complete likes and dislikes are best served by the probit, so there a hit stands in for being seen.
+    return ("hit", False) if n_levels == 2 and _is_complete(ratings) else ("rated", n_levels > 1)
 
 
 def _cut(levels: np.ndarray, scale: Scale) -> float:
