@@ -116,6 +116,9 @@ def _match(
     zero, one = np.float32(0), np.float32(1)
     for user in range(len(means)):
         pull, shrink, variance = pulls[user], shrinks[user], zero
+        if pull == shrink == 0:  # no evidence, as in the rating of an unseen item
+            directions[user] = 0
+            continue
         for j in range(rank):
             variance += projected[user, j] * projected[user, j]
         rate, size = shrink / (one + np.sqrt(max(one - shrink * variance, zero))), np.sqrt(shrink)

@@ -12,6 +12,7 @@ import numpy as np
 from icf_gym.models.compiling import compiled
 from icf_gym.models.gaussians import Gaussians
 
+_HEAD = 384  # most items that pass on being seen are among these, so their ratings are scored at once
 _REACH, _STEPS = 6, 64
 _PHI_ABOVE = np.array(  # Phi at the top of each small step, so never too low
     [*(NormalDist().cdf((at + 1) / _STEPS - _REACH) for at in range(2 * _REACH * _STEPS)), 1], np.float32
@@ -36,31 +37,26 @@ class ChanceSearch:
             part.take(self._order, axis=1) for part in (loadings, offsets, noise, spreads)
         )
         self._scales = np.tile(1 / np.sqrt(spreads), (len(users.mean), 1, 1))
+        self._bases = [
+            np.ascontiguousarray(part.T) for part in (self._items[0][0], self._items[0][1, :_HEAD])
+        ]
         self._standing = popularity - np.arange(len(popularity)) / len(popularity)
 
     def top(self, allowed: np.ndarray, slate_size: int) -> np.ndarray:
         users, slates = self._users, np.zeros((len(allowed), slate_size), np.int64)
-        seeing, mask = users.mean @ self._items[0][0].T, np.require(allowed, bool, ["C", "W"])
-        _search(
-            seeing,
-            users.mean,
-            users.root,
-            mask,
-            self._order,
-            *self._items,
-            self._standing,
-            self._scales,
-            slates,
-        )
+        scores, mask = (users.mean @ basis for basis in self._bases), np.require(allowed, bool, ["C", "W"])
+        tables = self._order, *self._items, self._standing, self._scales
+        _search(*scores, users.mean, users.root, mask, *tables, slates)
         return slates
 
 
 @compiled(
-    "void(f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], "
+    "void(f4[:,::1], f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], "
     "i8[::1], f4[:,:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
 )
 def _search(
     seeing: np.ndarray,
+    rating: np.ndarray,
     means: np.ndarray,
     roots: np.ndarray,
     allowed: np.ndarray,
@@ -81,28 +77,40 @@ def _search(
 
     for user in range(len(roots)):
         slate, best[:], worst, least = slates[user], -1.0, -1.0, np.float32(-np.inf)
+        root = roots[user]
         for at in range(n_items):
             score = seeing[user, at] + offsets[0, at]
-            bounds[at] = max(score * sharpest[0, at], score * scales[user, 0, at])
+            sharp, blunt = score * sharpest[0, at], score * scales[user, 0, at]
+            bounds[at] = sharp if sharp > blunt else blunt  # unlike max, this is vectorised
         for at in range(n_items):
-            if bounds[at] < least or not allowed[user, order[at]]:
+            if bounds[at] < least:
+                continue
+            if not allowed[user, order[at]]:
                 continue
             score = offsets[1, at]
-            for k in range(rank):
-                score += loadings[1, at, k] * means[user, k]
+            if at < rating.shape[1]:
+                score += rating[user, at]
+            else:
+                for k in range(rank):
+                    score += loadings[1, at, k] * means[user, k]
             liking = at_most(max(score * sharpest[1, at], score * scales[user, 1, at]))
             if at_most(bounds[at]) * liking < worst:
                 continue
 
             chance, item, scores[0], scores[1] = 1.0, order[at], seeing[user, at] + offsets[0, at], score
             for channel in range(2):
-                projected[:] = 0
-                for k in range(0, rank - 1, 2):
+                for j in range(rank):
+                    projected[j] = 0
+                for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
                     a, b = loadings[channel, at, k], loadings[channel, at, k + 1]
+                    c, d = loadings[channel, at, k + 2], loadings[channel, at, k + 3]
                     for j in range(rank):
-                        projected[j] += a * roots[user, k, j] + b * roots[user, k + 1, j]
-                for j in range(rank * (rank % 2)):
-                    projected[j] += loadings[channel, at, -1] * roots[user, -1, j]
+                        projected[j] += (
+                            a * root[k, j] + b * root[k + 1, j] + c * root[k + 2, j] + d * root[k + 3, j]
+                        )
+                for k in range(rank - rank % 4, rank):
+                    for j in range(rank):
+                        projected[j] += loadings[channel, at, k] * root[k, j]
                 spread = noise[channel, at]
                 for j in range(rank):
                     spread += projected[j] * projected[j]
