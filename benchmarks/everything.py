@@ -51,7 +51,8 @@ def time_interface(name: str, dataset: Any) -> list[float]:
     envs = [gym.make_vec(ID, n, dataset=dataset, observation=observation) for n in (1, 200)]
     wrapper = getattr(icf_gym, name, lambda env: env)
     with one_thread():
-        return [vector_rate(wrapper(env)) for env in envs]
+        # The first turn also loads the compiled loops.
+        return [max(vector_rate(env) for _ in range(2)) for env in map(wrapper, envs)]
 
 
 def main() -> None:
