@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from icf_gym.agent.policy import Policy as Policy
     from icf_gym.agent.recipe import Recipe as Recipe
     from icf_gym.agent.registry import make_agent as make_agent
+    from icf_gym.agent.turn import EnvNeeds as EnvNeeds
     from icf_gym.data.load import load_ratings as load_ratings
     from icf_gym.data.ratings import Ratings as Ratings
     from icf_gym.data.scale import Feedback as Feedback
@@ -47,6 +48,7 @@ _HOMES = {
     "Answers": "envs.truth",
     "GroundTruth": "envs.truth",
     "Boredom": "wrappers.boredom",
+    "EnvNeeds": "agent.turn",
     "Feedback": "data.scale",
     "InputError": "errors",
     "Policy": "agent.policy",

@@ -99,7 +99,7 @@ class Agent(Storable, ABC):
             tell(self, *revealed)
 
     def on_turn(self, turn: Turn) -> Any:
-        """`act`, with all that the run loop knows. Override it to read `turn.observations`."""
+        """`act`, with all that the run loop knows. To read `turn.observations`, set `env_needs` too."""
         return np.array(self.act(turn.allowed))
 
     def on_answers(self, turn: Turn) -> None:

@@ -23,7 +23,7 @@ class Turn(ABC):
     @property
     @abstractmethod
     def observations(self) -> Any:
-        """The observations, with users on the first axis."""
+        """The observations, with users on the first axis, for an agent whose `env_needs` ask for them."""
 
     @abstractmethod
     def answers(self) -> tuple[np.ndarray, Feedback]:
@@ -39,6 +39,8 @@ class Turn(ABC):
 
 
 class EnvNeeds(NamedTuple):
+    """What an agent asks of its environments, as its `env_needs`."""
+
     observations: bool = False
     """Whether the agent reads them. If not, a stock environment makes the cheapest kind."""
     one_at_a_time: bool = False

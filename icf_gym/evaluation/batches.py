@@ -26,8 +26,8 @@ _MOST_STEPS_EACH = 100  # how many of a wrapper's steps may pass for each of the
 
 
 class Batch(Turn):
-    def __init__(self, maker: EnvMaker, n_users: int) -> None:
-        self.n_users = n_users
+    def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
+        self.n_users, self._keeps_observations = n_users, needs.observations
         self._rules, self._scale = maker.scenario.rules, maker.scenario.ratings.scale
         self._shape = n_users, self._rules.slate_size
 
@@ -38,6 +38,15 @@ class Batch(Turn):
         self.truncated = np.zeros(self.n_users, bool)
         self._reset(users, seeds)
 
+    @property
+    def observations(self) -> Any:
+        if not self._keeps_observations:
+            raise InputError(
+                "This agent reads turn.observations, which are kept only on request. "
+                "Set env_needs = icf_gym.EnvNeeds(observations=True) on its class."
+            )
+        return self._stacked_observations()
+
     def revealed(self) -> tuple[np.ndarray, Feedback] | None:
         if not self._rules.warm_start:
             return None
@@ -47,6 +56,9 @@ class Batch(Turn):
     @abstractmethod
     def rewards_of(self, user: int) -> np.ndarray:
         """What each step of a finished episode paid."""
+
+    @abstractmethod
+    def _stacked_observations(self) -> Any: ...
 
     @abstractmethod
     def _from_info(self, key: str) -> np.ndarray: ...
@@ -84,7 +96,7 @@ class NativeEnvs(Batch):
     _has_leavers: bool
 
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
-        super().__init__(maker, n_users)
+        super().__init__(maker, n_users, needs)
         self._is_random = not maker.is_stock
         is_unread = maker.is_stock and (not needs.observations or needs.wrappers)
         self._env = maker.make_vec(n_users, **({"observation": "history"} if is_unread else {}))
@@ -96,8 +108,7 @@ class NativeEnvs(Batch):
         mask = self._info["action_mask"]
         return mask.view(bool) if mask.itemsize == 1 else mask.astype(bool)
 
-    @property
-    def observations(self) -> Any:
+    def _stacked_observations(self) -> Any:
         return self._observations
 
     def answers(self) -> tuple[np.ndarray, Feedback]:
@@ -146,7 +157,7 @@ class SingleEnvs(Batch):
     _left: list[int]
 
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
-        super().__init__(maker, n_users)
+        super().__init__(maker, n_users, needs)
         self._tasks: list[Any] = [
             _Paying(maker.make()) if needs.wrappers else maker.make() for _ in range(n_users)
         ]
@@ -166,8 +177,7 @@ class SingleEnvs(Batch):
         masks = np.concatenate(_entries(self._infos, "action_mask")).reshape(self.n_users, -1)
         return masks.view(bool) if masks.itemsize == 1 else masks != 0
 
-    @property
-    def observations(self) -> Any:
+    def _stacked_observations(self) -> Any:
         space = self._envs[0].observation_space
         stacked: Any = create_empty_array(space, self.n_users)
         return concatenate(space, self._observations, stacked)
@@ -198,9 +208,9 @@ class SingleEnvs(Batch):
             _MOST_STEPS_EACH * self._rules.horizon,
         )
         for user in self._stepped:
-            observations[user], reward, terminated, truncated, infos[user] = self._envs[user].step(
-                actions[user]
-            )
+            observation, reward, terminated, truncated, infos[user] = self._envs[user].step(actions[user])
+            if self._keeps_observations:  # letting one go frees its memory, still in cache, for the next
+                observations[user] = observation
             if self._has_own_wrappers:
                 reward = self._tasks[user].paid(terminated or truncated)
             steps, rewards = self._ledgers[user]

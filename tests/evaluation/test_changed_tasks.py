@@ -129,12 +129,31 @@ class Silent(gym.Wrapper):
 
 
 class Listening(InOrder):
+    env_needs = icf_gym.EnvNeeds(observations=True)
+
     def on_turn(self, turn):
         assert (turn.observations == 7).all()
         return super().on_turn(turn)
 
     def update(self, items, feedback):
         assert not feedback.rated.any() and (items == 89).all()
+
+
+class Reading(InOrder):
+    def on_turn(self, turn):
+        assert np.array_equal(turn.observations[:, :-1] == 0, turn.allowed)  # a slot for each item
+        return super().on_turn(turn)
+
+
+class ReadingOnRequest(Reading):
+    env_needs = icf_gym.EnvNeeds(observations=True)
+
+
+@pytest.mark.parametrize("wrappers", [[], [gym.Wrapper]])
+def test_an_agent_gets_the_environments_own_observations_or_is_told_to_ask(wrappers):
+    icf_gym.compare([ReadingOnRequest()], wrappers=wrappers, **SMALL)
+    with pytest.raises(icf_gym.InputError, match=r"EnvNeeds\(observations=True\)"):
+        icf_gym.compare([Reading()], wrappers=wrappers, **SMALL)
 
 
 def test_agents_see_what_the_wrappers_left_and_hits_are_the_true_ones():
