@@ -1,5 +1,6 @@
 site_name: icf-gym
 site_description: The Gymnasium environment for interactive recommendation
+extra_css: [tables.css]
 theme:
   name: readthedocs
 exclude_docs: "*.icf*"
