@@ -1,5 +1,6 @@
 """All that an agent may learn from."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -129,9 +130,15 @@ class Task(Immutable):
     def folds(self, n_folds: int, most_users: int = 600) -> list["Task"]:
         """Smaller tasks that hold out the eligible training users in turn, up to `most_users` in all."""
         check_integer("folds", n_folds, 2)
-        return [
-            self._without(fold) for fold in np.array_split(self._candidates(n_folds)[:most_users], n_folds)
-        ]
+        folds = np.array_split(self._candidates(n_folds)[:most_users], n_folds)
+        return [self._without(fold, horizon=self._horizon_among_old_items()) for fold in folds]
+
+    def _horizon_among_old_items(self) -> int:
+        """Shortened in step with the catalogue, or good items run out and exploring looks needless."""
+        rules = self.rules
+        if not self.new_items.any() or rules.truth.periods(self.ratings, rules.horizon).any():
+            return rules.horizon  # a truth that changes has its steps fixed
+        return rules.questions + math.ceil((rules.horizon - rules.questions) * np.mean(~self.new_items))
 
     def _candidates(self, at_least: int) -> np.ndarray:
         eligible = self.eligible_users
@@ -142,8 +149,8 @@ class Task(Immutable):
             )
         return np.random.RandomState(0).permutation(eligible)
 
-    def _without(self, users: np.ndarray) -> "Task":
-        validation = self.maker_for(users)
+    def _without(self, users: np.ndarray, **keywords: Any) -> "Task":
+        validation = self.maker_for(users).with_keywords(**keywords)
         if self.new_items.any():  # the new items can't answer here, so as large a share of the old stands in
             old = np.random.RandomState(0).permutation(self.ratings.item_ids[~self.new_items])
             validation = validation.with_keywords(new_items=old[: int(self.new_items.mean() * len(old))])

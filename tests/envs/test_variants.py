@@ -1,5 +1,7 @@
 """Questions, new items, repeats and boredom."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -93,6 +95,28 @@ class Spy(InOrder):
         Spy.seen += [whole_episodes(envs) for envs in (task.make_vec(8), inner.make_vec(5, "validation"))]
         Spy.seen += [inner.new_items, inner.train.toarray()]
         assert inner.new_items.sum() == 22 and not (inner.new_items & task.new_items).any()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "horizon"),
+    [
+        ({}, 12),
+        ({"new_items": 0.5}, 6),
+        ({"new_items": 0.5, "questions": 4}, 8),
+        ({"new_items": 0.5, "wrappers": [partial(icf_gym.TasteDrift, switch_step=8)]}, 12),
+    ],
+)
+def test_tuning_shortens_episodes_in_step_with_the_catalogue(keywords, horizon):
+    class Timed(InOrder):
+        def __init__(self, unused=0):
+            self.unused = unused
+
+        def reset(self, n_users, rng):
+            assert self.horizon == horizon
+            super().reset(n_users, rng)
+
+    tuning = icf_gym.tune(Timed, {"unused": [0, 1]}, folds=2, n_jobs=1, **SMALL | {"horizon": 12} | keywords)
+    assert len(tuning.table) == 2
 
 
 def whole_episodes(envs):
