@@ -109,7 +109,8 @@ class Recommender:
         """Write one file, which `compare` can also load as an agent."""
         if not overwrite:
             refuse_to_replace(path, "pass overwrite=True")
-        SavedAgent(self.agent, self.catalogue, self.scale).write(path)
+        agent = self.agent.agent if isinstance(self.agent, Replaying) else self.agent  # a file holds no env
+        SavedAgent(agent, self.catalogue, self.scale).write(path)
 
     @classmethod
     def load(cls, path: StrPath) -> "Recommender":

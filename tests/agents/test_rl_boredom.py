@@ -35,7 +35,9 @@ def test_looking_ahead_keeps_the_user(name, steps, tmp_path):
     agent = icf_gym.make_agent(name, steps=steps)
     untold = replace(gym.make(BORED, **GENRES).unwrapped.task, boredom=None)
     path = tmp_path / "agent"
-    icf_gym.fit(agent, untold).save(path)
+    recommender = icf_gym.fit(agent, untold)
+    assert recommender.recommend({0: 5}, k=1)[0].item >= 10  # not the same genre again
+    recommender.save(path)
     results = icf_gym.compare({"saved": path}, BORED, **GENRES)
     assert mean_of(results, "saved", "length") == 10
     assert mean_of(results, "saved") > 8  # 7 by taking the genres in turn, without getting to know the user
