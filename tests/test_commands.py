@@ -57,14 +57,14 @@ def test_what_tune_prints_goes_into_compare_and_train(run):
 def test_describing_a_file_and_following_its_errors(run, tmp_path):
     rows = [f"{n};{n % 7};{1 + n % 5}" for n in range(50)]
     (tmp_path / "odd.csv").write_text("\n".join(["buyer;item;stars", *rows, "1;9;99"]))
-    assert "--columns user=NAME" in run("data", "describe", "odd.csv", fails=True)
+    assert "--columns user=buyer" in run("data", "describe", "odd.csv", fails=True)
     assert "--rating-scale=1,5" in run("data", "describe", "odd.csv", "--columns", "user=buyer", fails=True)
     printed = " ".join(
         run("data", "describe", "odd.csv", "--columns", "user=buyer", "--rating-scale=1,5").split()
     )
     for fact in (
         "semicolons",
-        "rating: stars",
+        "rating=stars",
         "users 50",
         "scale 1 to 5",
         "hit threshold 4",

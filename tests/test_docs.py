@@ -41,7 +41,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 def test_documented_commands_have_only_options_that_exist():
     shell = "".join(example for page in PAGES for example in examples(page, "bash"))
-    commands = re.findall(r"^icf-gym (.*)", shell, re.MULTILINE)
+    commands = re.findall(r"^icf-gym (.*)", shell.replace("\\\n", ""), re.MULTILINE)
     assert len(commands) > 20
     for command in commands:
         assert CliRunner().invoke(app, [*shlex.split(command, comments=True), "--help"]).exit_code == 0, (
