@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import icf_gym
+from data.asking import save
 from helpers import SMALL, skip_or_fail_in_ci
 from icf_gym.data.known import KNOWN_SETS
 from icf_gym.storage import cache_folder
@@ -63,3 +64,8 @@ def task():
 @pytest.fixture(scope="session")
 def results():
     return icf_gym.compare(["random", "pop", "greedy"], splits=2, repeats=2, **SMALL)
+
+
+@pytest.fixture(params=["file", "DataFrame"])
+def source(request, tmp_path):
+    return lambda frame: save(frame, tmp_path / "shop.csv") if request.param == "file" else frame

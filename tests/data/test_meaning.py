@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import icf_gym
+from data.asking import bare, question, rows_of, save
 from helpers import RATINGS, ratings_of
 from icf_gym import InputError, load_ratings
 from icf_gym.cli import app
@@ -30,30 +31,6 @@ def table(cycle, name="rating", **others):
     """Sixty pairs, with `cycle` over and over as their ratings."""
     columns = {name: cycle, **others}
     return pd.DataFrame(PAIRS, columns=NAMES[:2]).assign(**{k: (60 * v)[:60] for k, v in columns.items()})
-
-
-def bare(rows):
-    return pd.DataFrame(np.array(rows, object)).infer_objects()
-
-
-def rows_of(ratings):
-    return [tuple(row) for row in ratings.to_frame().to_numpy().tolist()]
-
-
-def save(frame, path):
-    frame.to_csv(path, index=False, header=not isinstance(frame.columns, pd.RangeIndex))
-    return path
-
-
-@pytest.fixture(params=["file", "DataFrame"])
-def source(request, tmp_path):
-    return lambda frame: save(frame, tmp_path / "shop.csv") if request.param == "file" else frame
-
-
-def question(source, **options):
-    with pytest.raises(InputError) as asked:
-        load_ratings(source, **options)
-    return str(asked.value)
 
 
 def summary(ratings):
@@ -196,74 +173,6 @@ def test_ties_in_time_are_asked_about():
     assert [ratings_of(rows, keep=keep).values[0] for keep in ("latest", "last")] == [5, 2]
 
 
-CELLS = np.array([[5, 0, 1], [0, 3, 0], [5, 2, 4]])
-PIVOT = pd.DataFrame(CELLS, pd.Index([11, 12, 14], name="user"), [101, 102, 105])
-PIVOT_ROWS = [(11, 101, 5), (11, 105, 1), (12, 102, 3), (14, 101, 5), (14, 102, 2), (14, 105, 4)]
-MATRICES = {
-    "csv": lambda path: PIVOT.to_csv(path),
-    "gaps": lambda path: PIVOT.replace(0, np.nan).to_csv(path, sep=";", decimal=","),
-    "no corner": lambda path: PIVOT.rename_axis(None).to_csv(path),
-    "R": lambda path: PIVOT.to_csv(path, index_label=False, sep=" "),
-    "items down": lambda path: PIVOT.T.rename_axis("movieId").to_csv(path),
-    "users last": lambda path: PIVOT.add_prefix("").assign(user=PIVOT.index).to_parquet(path, index=False),
-    "titled": lambda path: path.write_text("Survey of 2020\n\n" + PIVOT.to_csv()),
-    "sheet": lambda path: PIVOT.to_excel(path, startrow=1),
-    "parquet": lambda path: PIVOT.rename(columns=str).to_parquet(path),
-    "json": lambda path: PIVOT.reset_index().to_json(path, orient="records", lines=True),
-}
-
-
-@pytest.mark.parametrize("form", MATRICES)
-def test_a_labelled_matrix_keeps_its_ids(form, tmp_path):
-    MATRICES[form](path := tmp_path / "pivot.xlsx")
-    assert rows_of(load_ratings(path, layout="matrix", unrated=0)) == PIVOT_ROWS
-
-
-def test_matrices_in_memory_and_without_labels(source):
-    for frame in (PIVOT, PIVOT.reset_index(), PIVOT.rename_axis(None)):
-        assert rows_of(load_ratings(frame, layout="matrix", unrated=0)) == PIVOT_ROWS
-    assert 'layout="matrix"' in question(PIVOT)
-    assert "summary" in question(PIVOT.assign(Total=PIVOT.sum(axis=1)), layout="matrix", unrated=0)
-    errors = source(bare(CELLS[[1, 0, 2]]).replace(0, "#N/A"))
-    assert len(load_ratings(errors, layout="matrix")) == 6
-    numbered = [(0, 0, 5), (0, 2, 1), (1, 1, 3), (2, 0, 5), (2, 1, 2), (2, 2, 4)]
-    assert rows_of(load_ratings(CELLS, layout="matrix", unrated=0)) == numbered
-    assert (
-        rows_of(load_ratings(source(bare(CELLS).replace(0, "?")), layout="matrix", unrated="?")) == numbered
-    )
-    assert "unrated=0" in question(source(bare(CELLS)), layout="matrix")
-    unsure = source(PIVOT.rename_axis("who").reset_index())
-    assert "columns={'user': 0}" in question(unsure, layout="matrix", unrated=0)
-    assert rows_of(load_ratings(unsure, layout="matrix", unrated=0, columns={"user": 0})) == PIVOT_ROWS
-
-
-LISTED = [(0, 7, 1), (0, 9, 1), (1, 8, 1), (3, 7, 1), (3, 8, 1), (3, 200, 1)]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "0 7 9\n1 8\n2\n3 8 200 7\n",
-        "0,7,9,\n1,8,,\n3,8,200,7\n",
-        "user\titems\n0\t7 9\n1\t8\n3\t8 200 7\n",
-        'user,items\n0,"[7, 9]"\n1,[8]\n3,"[8, 200, 7]"\n',
-        "note,items,user\nnew,7|9,0\n,8,1\nold,8|200|7,3\n",
-        '{"items": [7, 9], "user": 0}\n{"user": 1, "items": [8]}\n{"user": 3, "items": [8, 200, 7]}\n',
-    ],
-)
-def test_lists_of_items(text, tmp_path):
-    (tmp_path / "train.txt").write_text(text)
-    assert rows_of(load_ratings(tmp_path / "train.txt", layout="lists")) == LISTED
-    assert 'layout="lists"' in question(tmp_path / "train.txt")
-
-
-def test_lists_in_a_frame():
-    frame = pd.DataFrame({"user": [0, 1, 3], "items": [[7, 9], [8], [8, 200, 7]]})
-    padded = pd.DataFrame([[0, 7, 9, None], [1, 8, None, None], [3, 8, 200, 7]])
-    for lists in (frame, frame.set_index("user"), padded):
-        assert rows_of(load_ratings(lists, layout="lists")) == LISTED
-
-
 def test_counts_are_not_left_with_a_threshold_that_nothing_reaches(source):
     plays = RATINGS.to_frame()[["user", "item"]]
     plays = source(plays.assign(plays=np.random.default_rng(0).lognormal(3, 2, len(plays)).astype(int) + 1))
@@ -356,66 +265,6 @@ def test_a_folder_with_more_ratings_is_not_read_in_part(tmp_path):
     for name in ("ratings.csv", "ratings_2024.csv"):
         save(table(STARS), tmp_path / name)
     assert "ratings_2024.csv" in question(tmp_path)
-
-
-def described(items, **options):
-    catalogue = load_ratings(pd.DataFrame({"user": 1, "item": [1, 2]}), items=items, **options).catalogue
-    return list(zip(catalogue.titles, catalogue.genres, strict=True))
-
-
-ITEM_TABLES = {
-    "two ids": (
-        {"book_id": [2, 77], "id": [1, 2], "isbn": [5, 6], "title": ["A", "B"]},
-        [("A", ()), ("B", ())],
-    ),
-    "a row per genre": (
-        {"item": [1, 2, 1], "title": list("ABA"), "genre": list("yxx")},
-        [("A", ("x", "y")), ("B", ("x",))],
-    ),
-    "a comma in a genre": (
-        {"item": [1, 2], "genres": ["Toys, Games", "a|b"]},
-        [("1", ("Toys, Games",)), ("2", ("a", "b"))],
-    ),
-    "lists": (
-        {"item": [1, 2], "genres": [["Toys, Games"], ["Kid's"]]},
-        [("1", ("Toys, Games",)), ("2", ("Kid's",))],
-    ),
-}
-
-
-@pytest.mark.parametrize("case", ITEM_TABLES)
-def test_tables_of_items(case, source):
-    columns, expected = ITEM_TABLES[case]
-    assert described(source(pd.DataFrame(columns))) == expected
-
-
-def test_ids_that_match_equally_well_are_asked_about():
-    with pytest.raises(InputError, match="'item_id' and 'sku'"):
-        described(pd.DataFrame({"item_id": [1, 2], "sku": [2, 1], "title": ["A", "B"]}))
-
-
-def test_quotes_in_titles_and_recboles_genres(tmp_path):
-    (tmp_path / "bands.tsv").write_text('id\tname\n1\t"Tiny" Tom\n2\t"Unclosed\n')
-    assert described(tmp_path / "bands.tsv") == [('"Tiny" Tom', ()), ('"Unclosed', ())]
-    (tmp_path / "a.item").write_text(
-        "item_id:token\tcategories:token_seq\n1\t'Bath', 'Hair Care'\n2\tWar Epic\n"
-    )
-    assert described(tmp_path / "a.item") == [("1", ("Bath", "Hair Care")), ("2", ("Epic", "War"))]
-
-
-@pytest.mark.parametrize(
-    ("titles", "encoding", "is_declared"),
-    [
-        (["Тихий вечер в деревне", "Последний поезд"], "cp1251", False),
-        (["Crème brûlée", "Mañana"], "latin-1", False),
-        (["Crème 👩\u200d🔧 ✅", "董竣拒唱"], "utf-8", False),
-        (["Żółta łódź", "Příliš"], "cp1250", True),
-    ],
-)
-def test_encodings(titles, encoding, is_declared, tmp_path):
-    pd.DataFrame({"item": [1, 2], "title": titles}).to_csv(tmp_path / "items.csv", encoding=encoding)
-    found = described(tmp_path / "items.csv", encoding=encoding if is_declared else None)
-    assert [title for title, _ in found] == titles
 
 
 ROW = st.tuples(

@@ -1,0 +1,66 @@
+"""Tables of items: their ids, titles, genres and encodings."""
+
+import pandas as pd
+import pytest
+
+from icf_gym import InputError, load_ratings
+
+
+def described(items, **options):
+    catalogue = load_ratings(pd.DataFrame({"user": 1, "item": [1, 2]}), items=items, **options).catalogue
+    return list(zip(catalogue.titles, catalogue.genres, strict=True))
+
+
+ITEM_TABLES = {
+    "two ids": (
+        {"book_id": [2, 77], "id": [1, 2], "isbn": [5, 6], "title": ["A", "B"]},
+        [("A", ()), ("B", ())],
+    ),
+    "a row per genre": (
+        {"item": [1, 2, 1], "title": list("ABA"), "genre": list("yxx")},
+        [("A", ("x", "y")), ("B", ("x",))],
+    ),
+    "a comma in a genre": (
+        {"item": [1, 2], "genres": ["Toys, Games", "a|b"]},
+        [("1", ("Toys, Games",)), ("2", ("a", "b"))],
+    ),
+    "lists": (
+        {"item": [1, 2], "genres": [["Toys, Games"], ["Kid's"]]},
+        [("1", ("Toys, Games",)), ("2", ("Kid's",))],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ITEM_TABLES)
+def test_tables_of_items(case, source):
+    columns, expected = ITEM_TABLES[case]
+    assert described(source(pd.DataFrame(columns))) == expected
+
+
+def test_ids_that_match_equally_well_are_asked_about():
+    with pytest.raises(InputError, match="'item_id' and 'sku'"):
+        described(pd.DataFrame({"item_id": [1, 2], "sku": [2, 1], "title": ["A", "B"]}))
+
+
+def test_quotes_in_titles_and_recboles_genres(tmp_path):
+    (tmp_path / "bands.tsv").write_text('id\tname\n1\t"Tiny" Tom\n2\t"Unclosed\n')
+    assert described(tmp_path / "bands.tsv") == [('"Tiny" Tom', ()), ('"Unclosed', ())]
+    (tmp_path / "a.item").write_text(
+        "item_id:token\tcategories:token_seq\n1\t'Bath', 'Hair Care'\n2\tWar Epic\n"
+    )
+    assert described(tmp_path / "a.item") == [("1", ("Bath", "Hair Care")), ("2", ("Epic", "War"))]
+
+
+@pytest.mark.parametrize(
+    ("titles", "encoding", "is_declared"),
+    [
+        (["Тихий вечер в деревне", "Последний поезд"], "cp1251", False),
+        (["Crème brûlée", "Mañana"], "latin-1", False),
+        (["Crème 👩\u200d🔧 ✅", "董竣拒唱"], "utf-8", False),
+        (["Żółta łódź", "Příliš"], "cp1250", True),
+    ],
+)
+def test_encodings(titles, encoding, is_declared, tmp_path):
+    pd.DataFrame({"item": [1, 2], "title": titles}).to_csv(tmp_path / "items.csv", encoding=encoding)
+    found = described(tmp_path / "items.csv", encoding=encoding if is_declared else None)
+    assert [title for title, _ in found] == titles
