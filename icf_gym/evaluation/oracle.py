@@ -61,7 +61,9 @@ def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
     # The paid steps get their pick first, period by period. Questions take what is left.
     paid = np.arange(rules.horizon) >= rules.questions
     groups = [(period, paid & (episodes.periods == period)) for period in np.unique(episodes.periods[paid])]
-    for period, steps in [*groups, (0, ~paid)][: len(groups) + (rules.questions > 0)]:
+    if rules.questions:
+        groups.append((0, ~paid))
+    for period, steps in groups:
         n_items = rules.slate_size * (1 if rules.allow_repeats else np.count_nonzero(steps))
         best = np.argpartition(-worth[:, period], n_items - 1)[:, :n_items]
         best = best[users, np.argsort(-worth[users, period, best], kind="stable")]

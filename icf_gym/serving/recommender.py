@@ -189,11 +189,8 @@ class Recommender:
 
 def _slates(agent: Agent, allowed: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """People x k items, and their scores: NaN from an agent that has none."""
-    items, scores, rows = (
-        np.empty((len(allowed), k), np.intp),
-        np.full((len(allowed), k), np.nan),
-        np.arange(len(allowed)),
-    )
+    rows = np.arange(len(allowed))
+    items, scores = np.empty((len(rows), k), np.intp), np.full((len(rows), k), np.nan)
     n_planned, n_chosen = agent.horizon * agent.slate_size, 0
     keep_scores(agent)
     while n_chosen < k:  # an agent with a slate size of its own is asked until there are enough
@@ -242,9 +239,8 @@ def fit(
     if not isinstance(task, Task):
         ratings = load_ratings(dataset, **reading).with_hit_threshold(hit_threshold)
         task = whole_task(ratings, horizon, slate_size, seed)
-    player = (
-        Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent, refits=True)
-    )  # no user is held out
+    # A tuning needn't search again, as no user is held out.
+    player = Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent, refits=True)
     for provenance in player.provenances():
         provenance.check_items(task.ratings)
     # Only a policy that reads observations ever makes this environment.
