@@ -54,11 +54,18 @@ class Agent(Storable, ABC):
                 pack(value, f"{type(self).__name__}.{name}")
 
     def fit(self, task: Task) -> None:
-        """Learn from the training users. This one sets `horizon`, `slate_size` and `popularity`."""
-        self.horizon = task.horizon
-        self.slate_size = task.slate_size
+        """Learn from the training users. This one sets `popularity`, and calls `read_rules`."""
         self.popularity = task.popularity
         self._provenance = Provenance.of(task.ratings)
+        self.read_rules(task)
+
+    def read_rules(self, task: Task) -> None:
+        """Take note of the rules to play by. This one sets `horizon` and `slate_size`.
+
+        A trained agent gets this call again from each task that it plays, so read the rules here.
+        """
+        self.horizon = task.horizon
+        self.slate_size = task.slate_size
 
     def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
         """`fit`, yielding "steps" and scores whenever the agent could be saved. For long training."""
