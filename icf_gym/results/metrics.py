@@ -104,6 +104,7 @@ class Metric(NamedTuple):
     curve: Callable[[Played], np.ndarray]
     axis_label: str
     decimals: int
+    higher_is_better: bool = True
 
 
 METRICS = {
@@ -113,7 +114,7 @@ METRICS = {
     "rating": Metric(rating, "Mean rating", 3),
     "return": Metric(lambda played: _so_far(played.trace.reward), "Reward so far", 2),
     "length": Metric(lambda played: _so_far(played.trace.played), "Steps played", 2),
-    "regret": Metric(regret, "Regret against the oracle", 2),
+    "regret": Metric(regret, "Regret against the oracle", 2, higher_is_better=False),
     "novelty": Metric(novelty, "Novelty (bits)", 3),
     "diversity": Metric(diversity, "Genre diversity", 3),
 }

@@ -183,7 +183,7 @@ class Results:
         switches = np.flatnonzero(np.diff(next(iter(self.evaluated.values())).periods)) + 1
         panels = [(baseline, self._curves(metric, agents, baseline))]
         if ax is None and baseline is None:
-            best, *close = _level_with_the_best(panels[0][1], lowest=metric == "regret")
+            best, *close = _level_with_the_best(panels[0][1], lowest=not metric_of(metric).higher_is_better)
             panels += [(best, self._curves(metric, close, best))] if close else []
         axes = [ax] if ax else new_axes(len(panels))
         for panel, (less, curves) in zip(axes, panels, strict=True):
