@@ -17,9 +17,9 @@ import own_agents
 from helpers import RATINGS, ROOT, SMALL, mean_of
 from icf_gym import InputError
 from icf_gym.identity import describe
+from icf_gym.migrations import upgraded_description
 from icf_gym.models import PMF, GibbsPMF, Matchbox
 from icf_gym.study import Study, StudyReport
-from icf_gym.version1 import upgraded_description
 
 STORED = ROOT / "tests/stored"
 ANSWERS = {5: 5, 9: None, 2: 1}

@@ -13,9 +13,9 @@ from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.scale import Scale
 from icf_gym.envs.provenance import Provenance
 from icf_gym.identity import is_known, version_of
+from icf_gym.migrations import upgraded_tree
 from icf_gym.packing import pack, unpack
 from icf_gym.storage import StrPath, opened, save_file
-from icf_gym.version1 import upgraded_tree
 
 VERSION = 2
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space
 
 from icf_gym.errors import InputError
-from icf_gym.version1 import upgraded_tree
+from icf_gym.migrations import upgraded_tree
 
 VERSION = 2
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.ids import id_array
+from icf_gym.migrations import upgraded_description
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
 from icf_gym.storage import StrPath, save_file
-from icf_gym.version1 import upgraded_description
 
 VERSION = 2
 _SPLIT_ARRAYS = ("periods", "likes", "ndcg_weight", "popularity")

@@ -19,10 +19,10 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import describe
 from icf_gym.isolation import one_thread, seeded
+from icf_gym.migrations import upgraded_description
 from icf_gym.models import MODELS, Model, make_model
 from icf_gym.serving.recommender import Recommendation, Recommender, fit
 from icf_gym.study.design import PAPERS_ARMS
-from icf_gym.version1 import upgraded_description
 
 # Scripted people, who answer yes and no in these cycles. Stored studies depend on them, so they never change.
 _PROBES = ((True,), (False,), (True, False, False, True, True, False, True))

@@ -13,10 +13,10 @@ import xxhash
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.errors import InputError, listing
 from icf_gym.identity import check_same
+from icf_gym.migrations import upgraded_description
 from icf_gym.storage import StrPath
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
-from icf_gym.version1 import upgraded_description
 
 _FIXED = ("data", "rounds", "slate_size", "consent", "id_parameter")
 _HASHED_BY_VERSION_1 = re.compile(r"\w+ ([0-9a-f]{32})?")  # a setting that JSON couldn't hold
