@@ -14,6 +14,14 @@ from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError
 
 METADATA_KEY = "icf_gym_trained_on"  # in a Minari data set
+RECORDS: list[dict[int, Scenario]] = []
+"""For each training under way, the scenarios that environments have served, by id."""
+
+
+def note_served(scenario: Scenario) -> None:
+    """Environments call this when they are made, reset or stepped, if there are any `RECORDS`."""
+    for record in RECORDS:
+        record[id(scenario)] = scenario
 
 
 @dataclass(frozen=True, eq=False)
