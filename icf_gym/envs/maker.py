@@ -92,6 +92,18 @@ class EnvMaker(Immutable):
         """Whether none of the user's code has a say in the steps."""
         return is_ours(self.entry_point) and self.is_native
 
+    @property
+    def headline(self) -> str:
+        """The metric that tables show, and tuners maximise, unless told otherwise. It follows the reward."""
+        rules = self.scenario.rules
+        if not self.is_stock:
+            return "return"
+        if rules.reward == "ndcg":
+            return "ndcg"
+        if rules.truth.pools_users:
+            return "rating"
+        return "hits" if rules.reward == "hit" else "return"
+
     def make(self) -> gym.Env:
         shared = {id(part): part for part in self._original.unwrapped.constants()}
         return self.wrapped(deepcopy(self._original, shared), self.wrappers)

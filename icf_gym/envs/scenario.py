@@ -15,7 +15,8 @@ from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.rules import Rules
 from icf_gym.errors import InputError, check_choice, check_number, listing, unexpected_keyword
 
-USER_GROUPS = ("train", "train-eligible", "validation", "test")
+TRAINING_GROUPS = ("train", "train-eligible")
+USER_GROUPS = (*TRAINING_GROUPS, "validation", "test")
 _SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
 _RULE_KEYWORDS = [field.name for field in fields(Rules)]
 KEYWORDS = [
@@ -82,6 +83,11 @@ class Scenario(Immutable):
     @property
     def user_ids(self) -> np.ndarray:
         return self.ratings.user_ids[self.users]
+
+    @property
+    def is_training(self) -> bool:
+        """Whether its users are ones that agents may learn from."""
+        return self.group in TRAINING_GROUPS
 
     @property
     def fewest_ratings(self) -> int:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
+    from icf_gym.agent.base import Agent
+
 
 @dataclass(frozen=True, eq=False)
 class Task(Immutable):
@@ -92,6 +94,17 @@ class Task(Immutable):
     @property
     def validation_users(self) -> np.ndarray:
         return self._validation().scenario.user_ids
+
+    @property
+    def metric(self) -> str:
+        """The name of the metric that tables show for this task."""
+        return (self.validation or self.maker_for("train")).headline
+
+    def evaluate(self, agent: "Agent") -> float:
+        """Play a fitted agent with the validation users of a task from `holdout`. Gives its mean `metric`."""
+        from icf_gym.evaluation.validating import mean_score
+
+        return mean_score(agent, self._validation())
 
     def fit(self, model: Model) -> FittedModel:
         """`model` fitted to the training users, once however many agents ask."""
