@@ -10,6 +10,7 @@ import numpy as np
 from icf_gym.data.periods import taste_cosines
 from icf_gym.data.ratings import Ratings
 from icf_gym.errors import InputError, SettingsError, check_choice, check_integer, check_number, check_seed
+from icf_gym.keywords import SplitKeywords
 
 
 class Split(NamedTuple):
@@ -21,17 +22,8 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SplitRule:
-    """How users are split. The defaults are the cold-start protocol (ICF 4.4.1).
-
-    A count below 1 is a fraction of the eligible users: those with at least `min_ratings` ratings.
-    """
-
-    split: str = "random"
-    test_users: float = 200
-    validation_users: float = 0
-    min_ratings: int = 121
-    split_seed: int = 0
+class SplitRule(SplitKeywords):
+    """How users are split. The eligible ones have at least `min_ratings` ratings."""
 
     def __post_init__(self) -> None:
         check_choice("split", self.split, ("random", "drift", "most-ratings"))

@@ -1,6 +1,6 @@
 """What the single and the vector environment share around the rules: spaces, checks and the task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from icf_gym.envs import origin, rendering
 from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.episodes import Episodes
 from icf_gym.envs.maker import EnvMaker
-from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.provenance import Provenance, note_served
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.spaces import Items
 from icf_gym.envs.task import Task
@@ -47,6 +47,7 @@ class EnvBase:
         self.user_ids = scenario.user_ids
         self.item_ids = scenario.ratings.item_ids
         self._lookups = _Lookups()
+        self._wrappers: tuple[tuple[bool, Callable[..., Any]], ...] = ()
         self._positions = np.full(n_envs, -1)
         self._slate_shape = () if scenario.rules.slate_size == 1 else (scenario.rules.slate_size,)
         self._origin = origin.Origin(
@@ -54,16 +55,19 @@ class EnvBase:
             observation=scenario.rules.observation,
             trained_on=[vars(Provenance.served_by(scenario))],
             width=self.episodes.encoding.width,
-            latest=self.episodes.slots,
+            latest=self.episodes.observations,
         )
+        note_served(scenario)
 
     @property
     def task(self) -> Task:
         """All that an agent may learn from."""
-        if (key := ("task", self.scenario.boredom)) not in self._lookups:
+        if "task" not in self._lookups:
             spec = self.spec or (gym.spec(DEFAULT_ENV) if is_ours(self) else None)
-            self._lookups[key] = Task.of(self.scenario, EnvMaker(spec) if spec else None)
-        return self._lookups[key]
+            # A wrapper that was on before gym.make set the spec is part of the id, which makes it again.
+            added = tuple(wrapper for had_spec, wrapper in self._wrappers if had_spec or not self.spec)
+            self._lookups["task"] = Task.of(self.scenario, EnvMaker(spec, added) if spec else None)
+        return self._lookups["task"]
 
     @property
     def truth(self) -> GroundTruth:
@@ -74,12 +78,13 @@ class EnvBase:
         scenario = replace(self.scenario, rules=replace(self.scenario.rules, truth=truth))
         self.episodes = Episodes(scenario, len(self._positions))
         self.scenario, self._lookups = scenario, _Lookups()
-        self._origin["latest"] = self.episodes.slots
+        self._origin["latest"] = self.episodes.observations
         self._positions[:] = -1
 
-    def tell_agents(self, boredom: BoredomRule) -> None:
-        """Put a wrapper's rule into the task. The wrapper enforces it."""
-        self.scenario = replace(self.scenario, boredom=boredom)
+    def tell_agents(self, boredom: BoredomRule, wrapper: Callable[..., Any]) -> None:
+        """Put a wrapper's rule into the task, which then makes its environments under that wrapper."""
+        self.scenario, self._lookups = replace(self.scenario, boredom=boredom), _Lookups()
+        self._wrappers += ((self.spec is not None, wrapper),)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -118,14 +123,15 @@ class EnvBase:
     def _start(self, envs: np.ndarray, chosen: np.ndarray) -> None:
         self._positions[envs] = chosen
         self.episodes.start(envs, chosen)
+        note_served(self.scenario)
 
     def present_users(self) -> np.ndarray:
         """The id of each environment's user."""
         return self.user_ids[self._positions]
 
-    def _masks(self, unshown: np.ndarray) -> np.ndarray:
+    def _masks(self, allowed: np.ndarray) -> np.ndarray:
         """The mask as sb3-contrib wants it: for slates, once per position, end to end."""
-        return np.tile(unshown, self.scenario.rules.slate_size)
+        return np.tile(allowed, self.scenario.rules.slate_size)
 
     def _render(self, env: int) -> str | np.ndarray | None:
         if self.render_mode is None:
@@ -141,7 +147,7 @@ def cores_of(env: Any, wrapper: str) -> list[EnvBase]:
     if not all(isinstance(core, EnvBase) for core in found):
         raise InputError(
             f"{wrapper} needs an icf-gym environment such as {DEFAULT_ENV}, not {env.unwrapped}. "
-            f"For AsyncVectorEnv, pass wrappers=[{wrapper}] to gym.make_vec."
+            "For many at once, use gym.make_vec(id, n) as it is, which is far faster than AsyncVectorEnv."
         )
     return found
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from icf_gym.data.catalogue import Catalogue, Immutable
+from icf_gym.envs.state import State
 from icf_gym.errors import InputError, check_integer
+from icf_gym.keywords import WrapperKeywords
 from icf_gym.packing import Storable
 
 MAX_WINDOW = 10_000
@@ -18,8 +20,8 @@ class BoredomRule(Storable):
 
     stored_as = "boredom"
 
-    window: int = 4
-    tolerance: int = 0
+    window: int = WrapperKeywords.window
+    tolerance: int = WrapperKeywords.tolerance
 
     def __post_init__(self) -> None:
         check_integer("window", self.window, 1, MAX_WINDOW)
@@ -45,54 +47,52 @@ class Genres(Immutable):
 
 
 class RecentGenres:
-    """Each user's count of every genre within the window.
-
-    Like `Episodes.play`, `show` runs on one user as integers, or on many as arrays.
-    """
+    """Each user's count of every genre within the window."""
 
     def __init__(self, rule: BoredomRule, genres: Genres, n_users: int) -> None:
         self.rule, self._genres = rule, genres
-        self._counts = np.zeros((n_users, genres.n_genres + 1), np.int32)
-        self._shares = np.zeros(self._counts.shape, np.float32)
-        self._window = np.full((n_users, rule.window), -1, np.intp)
-        self._turns = np.zeros(n_users, np.intp)
-        self._look()
+        # The last column is for places that an item doesn't fill.
+        self._state = State(
+            counts=np.zeros((n_users, genres.n_genres + 1), np.int32),
+            shares=np.zeros((n_users, genres.n_genres + 1), np.float32),
+            window=np.full((n_users, rule.window), -1, np.intp),
+            turns=np.zeros(n_users, np.intp),
+        )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._look()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_views": ()}  # a memory view can't be pickled or copied
+    @property
+    def shares(self) -> np.ndarray:
+        """Users x genres: the counts, divided by the window."""
+        return self._state.arrays.shares[:, :-1]
 
     def show(self, users: Any, items: Any) -> Any:
-        """Take note of an item for each user. Returns whether it bored them."""
-        counts, shares, window, turns = self._views if type(users) is int else self._flat
-        size, tolerance, n_genres = self.rule.window, self.rule.tolerance, self._genres.n_genres
-        start, turn, bored = users * (n_genres + 1), turns[users], False
-        oldest = users * size + turn % size
+        """Take note of an item for each user, as integers or arrays. Returns whether it bored them."""
+        state = self._state.numbers if type(users) is int else self._state.arrays
+        size, n_genres = self.rule.window, self._genres.n_genres
+        is_bored = False
         for genre in self._genres.of(items):
-            counts[at] = count = counts[at := start + genre] + 1
-            shares[at] = count / size
-            bored = bored | ((count > tolerance + 1) & (genre < n_genres))
-        for genre in self._genres.of(window[oldest]):
-            counts[at] = count = counts[at := start + genre] - 1
-            shares[at] = count / size
-        window[oldest], turns[users] = items, turn + 1
-        return bored
+            count = state.counts[users, genre]
+            is_bored = is_bored | ((count > self.rule.tolerance) & (genre < n_genres))
+            state.counts[users, genre] = count + 1
+            state.shares[users, genre] = (count + 1) / size
+        oldest = state.turns[users] % size
+        for genre in self._genres.of(state.window[users, oldest]):
+            count = state.counts[users, genre] - 1
+            state.counts[users, genre] = count
+            state.shares[users, genre] = count / size
+        state.window[users, oldest] = items
+        state.turns[users] += 1
+        return is_bored
 
     def boring(self) -> np.ndarray:
         """Users x items, True for what would bore if it came next."""
-        return (self._counts[:, :-1] > self.rule.tolerance).astype(np.float32) @ self._genres.flags.T > 0
+        is_full = self._state.arrays.counts[:, :-1] > self.rule.tolerance
+        return is_full.astype(np.float32) @ self._genres.flags.T > 0
 
     def restart(self, users: Any) -> None:
-        self._counts[users], self._shares[users], self._window[users] = 0, 0, -1
-
-    def _look(self) -> None:
-        self.shares = self._shares[:, :-1]
-        """Users x genres: the counts, divided by the window."""
-        self._flat: Any = [part.ravel() for part in (self._counts, self._shares, self._window, self._turns)]
-        self._views: Any = [part.data for part in self._flat]
+        state = self._state.arrays
+        state.counts[users] = 0
+        state.shares[users] = 0
+        state.window[users] = -1
 
 
 def genre_flags(catalogue: Catalogue) -> np.ndarray:

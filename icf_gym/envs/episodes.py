@@ -7,7 +7,7 @@ import numpy as np
 from icf_gym.envs.observations import answer_code
 from icf_gym.envs.rules import discounted_gain, ndcg_weight
 from icf_gym.envs.scenario import Scenario
-from icf_gym.envs.warm import WARM_KEYS, revealed_items
+from icf_gym.envs.state import State
 
 
 class Shown(NamedTuple):
@@ -20,142 +20,113 @@ class Shown(NamedTuple):
 
 
 class Episodes:
-    """One user in each environment. Only they have dense rows, one for each period of the ground truth.
-
-    `play` takes an environment and items as plain integers or as arrays, so it uses nothing but indexing
-    and arithmetic. For integers it indexes memory views, whose Python scalars are much faster than NumPy's.
-    """
+    """One user in each environment. Only they have dense rows, one for each period of the ground truth."""
 
     def __init__(self, scenario: Scenario, n_envs: int) -> None:
         self.rules = rules = scenario.rules
         self.scale = scenario.ratings.scale
         self.n_items = scenario.ratings.n_items
-        self._ratings, self._rows = scenario.answering()
-        self.periods = rules.truth.periods(self._ratings, rules.horizon)
+        self.seed = scenario.split_rule.split_seed
+        self.ratings, self._rows = scenario.answering()
+        self.periods = rules.truth.periods(self.ratings, rules.horizon)
         self.encoding = rules.encoding(self.n_items)
-        self._n_periods = int(self.periods.max()) + 1
-        self._width, self._n_shown, self._seed = (
-            self.encoding.width,
-            rules.n_shown,
-            scenario.split_rule.split_seed,
-        )
-        blanks = zip(WARM_KEYS, (np.intp, float, bool), strict=True) if rules.warm_start else ()
-        self.revealed = {key: np.zeros((n_envs, rules.warm_start), kind) for key, kind in blanks}
-        """Under `warm_start`, the entries that `info` gains."""
+        self.variants = rules.variants()
+        self.extra_info: dict[str, np.ndarray] = {}
+        """What the variants add to `info`, with a row for each environment."""
+        self._n_revealed = rules.n_revealed
 
-        # Flat arrays, because one index is much faster than two.
-        self._rating = np.zeros(n_envs * self._n_periods * self.n_items)
-        self._rated = np.zeros(len(self._rating), bool)
-        self._ndcg_weight = np.zeros(n_envs * self._n_periods)
-        self._unshown = np.ones(n_envs * self.n_items, bool)
-        self.slots = np.zeros(n_envs * self._width, np.float32)
-        self._history = np.zeros(n_envs * rules.n_shown, np.int32)  # 2 * item, plus 1 if it counted
+        n_periods = int(self.periods.max()) + 1
+        self.rating = np.zeros((n_envs, n_periods, self.n_items))
+        self.rated = np.zeros(self.rating.shape, bool)
+        self.allowed = np.ones((n_envs, self.n_items), bool)
+        self.offered = np.ones((n_envs, rules.slate_size), bool)
+        """False for a place in the next slate whose item a wrapper's mask rules out."""
+        self.observations = np.zeros((n_envs, self.encoding.width), np.float32)
         self.steps = np.zeros(n_envs, np.intp)
-        self._views: tuple[memoryview, ...] = ()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_views": ()}  # a memory view can't be pickled or copied
-
-    @property
-    def observations(self) -> np.ndarray:
-        return self.slots.reshape(-1, self._width)
-
-    @property
-    def unshown(self) -> np.ndarray:
-        return self._unshown.reshape(-1, self.n_items)
-
-    def snapshot(self, copies_slots: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """Fresh copies of all observations and int8 masks, end to end."""
-        return self.slots.copy() if copies_slots else self.slots, self._unshown.copy().view(np.int8)
-
-    def truth(self) -> tuple[np.ndarray, np.ndarray]:
-        """The present users' ratings and which are real, each environments x periods x items."""
-        shape = (-1, self._n_periods, self.n_items)
-        return self._rating.reshape(shape), self._rated.reshape(shape)
-
-    def shown(self, envs: np.ndarray) -> Shown:
-        """What these environments have shown their present users, and the true answers."""
-        history = self._history.reshape(-1, self.rules.horizon, self.rules.slate_size).take(envs, axis=0)
-        played = (np.arange(self.rules.horizon) < self.steps[envs, None])[..., None]
-        items, counted = history >> 1, (history & 1).astype(bool)
-        cells = (envs[:, None] * self._n_periods + self.periods)[..., None] * self.n_items + items
-        rated = self._rated.take(cells) & counted & played
-        return Shown(np.where(played, items, -1), self._rating.take(cells) * rated, rated, ~counted & played)
+        self._items = np.zeros((n_envs, rules.horizon, rules.slate_size), np.int32)
+        self._counted = np.zeros(self._items.shape, bool)
+        self._ndcg_weight = np.zeros((n_envs, n_periods))
+        self._state = State(
+            periods=self.periods,
+            rating=self.rating,
+            rated=self.rated,
+            allowed=self.allowed,
+            offered=self.offered,
+            observations=self.observations,
+            steps=self.steps,
+            items=self._items,
+            counted=self._counted,
+            ndcg_weight=self._ndcg_weight,
+        )
 
     def start(self, envs: np.ndarray, positions: np.ndarray) -> None:
         """Start episodes for the users at these positions of the scenario's list."""
-        answers = self.rules.truth.answers(self._ratings, self._rows[positions])
-        rating, rated = self.truth()
-        rating[envs], rated[envs] = 0, False
-        cells = (envs[answers.owner] * self._n_periods + answers.period) * self.n_items + answers.item
-        self._rating[cells], self._rated[cells] = answers.rating, True
-        self.unshown[envs], self.observations[envs], self.steps[envs] = True, 0, 0
-        if self.revealed:
-            self._reveal(
-                envs, revealed_items(self._ratings, self._rows[positions], self.rules.warm_start, self._seed)
-            )
+        users = self._rows[positions]
+        answers = self.rules.truth.answers(self.ratings, users)
+        cells = np.ravel_multi_index((envs[answers.owner], answers.period, answers.item), self.rating.shape)
+        self.rating[envs] = 0
+        self.rating.put(cells, answers.rating)
+        self.rated[envs] = False
+        self.rated.put(cells, True)
+        self.allowed[envs] = True
+        self.observations[envs] = 0
+        self.steps[envs] = 0
+        for variant in self.variants:
+            for key, values in variant.start(self, envs, users).items():
+                if key not in self.extra_info:
+                    self.extra_info[key] = np.zeros((len(self.steps), *values.shape[1:]), values.dtype)
+                self.extra_info[key][envs] = values
         if self.rules.reward == "ndcg":
-            signed = self.scale.feedback(rating[envs], rated[envs]).signed
-            self._ndcg_weight.reshape(-1, self._n_periods)[envs] = ndcg_weight(signed, self.rules.slate_size)
+            signed = self.scale.feedback(self.rating[envs], self.rated[envs]).signed
+            self._ndcg_weight[envs] = ndcg_weight(signed, self.rules.slate_size)
 
     def play(self, env: Any, slate: Any) -> tuple[Any, Any, list[tuple[Any, Any, Any, Any]]]:
-        """Show a slate, given position by position.
+        """Show a slate, given place by place.
 
-        Returns the reward, whether the episode is over, and each position's item, rating, rated and repeated.
+        `env` and each item are integers for one environment, or arrays for many. So the rules use only
+        indexing and arithmetic, and no `if` on what differs between environments.
+
+        Returns the reward, whether the episode is over, and each place's item, rating, rated and repeated.
         """
-        if type(env) is int and not self._views:
-            self._views = tuple(array.data for array in self._state())
-        state: Any = self._views if type(env) is int else self._state()
-        steps, periods, ratings, are_rated, unshown, slots, history, ndcg_weights = state
-        rules, step = self.rules, steps[env]
-        row = env * self._n_periods + periods[step]
-        truth_start, mask_start, slots_start = row * self.n_items, env * self.n_items, env * self._width
+        state = self._state.numbers if type(env) is int else self._state.arrays
+        rules = self.rules
+        step = state.steps[env]
+        period = state.periods[step]
         reward, answers = 0.0, []
-        for position, item in enumerate(slate):
-            place, cell, turn = mask_start + item, truth_start + item, step * rules.slate_size + position
-            fresh = unshown[place]
-            unshown[place] = False
-            rating, rated, hit, signed = self.scale.feedback(ratings[cell], are_rated[cell] & fresh)
-            history[env * self._n_shown + turn] = 2 * item + fresh
-            self.encoding.record(
-                slots, slots_start, rules.warm_start + turn, item, fresh, answer_code(rated, signed)
-            )
-            if rules.reward == "ndcg":
-                reward = reward + discounted_gain(signed, position) * ndcg_weights[row]
+        for place, item in enumerate(slate):
+            # An item counts only if it is allowed, and then it is used up.
+            is_allowed = state.allowed[env, item]
+            counts = is_allowed & state.offered[env, place]
+            is_wasted = counts == 0
+            state.allowed[env, item] = is_allowed & is_wasted
+            state.items[env, step, place] = item
+            state.counted[env, step, place] = counts
+
+            # The user answers, and the observation shows it. A wasted place reveals nothing.
+            is_rated = state.rated[env, period, item] & counts
+            rating, rated, hit, signed = self.scale.feedback(state.rating[env, period, item], is_rated)
+            turn = self._n_revealed + step * rules.slate_size + place
+            self.encoding.record(state.observations, env, turn, item, counts, answer_code(rated, signed))
+            answers.append((item, rating, rated, is_wasted))
+
+            if rules.reward == "hit":
+                reward = reward + hit
+            elif rules.reward == "rating":
+                reward = reward + signed
             else:
-                reward = reward + (hit if rules.reward == "hit" else signed)
-            answers.append((item, rating, rated, fresh ^ True))
-        if rules.allow_repeats:
-            for item in slate:
-                unshown[mask_start + item] = True
-        if rules.questions:
-            reward = reward * (step >= rules.questions)
-        steps[env] = step = step + 1
-        slots[slots_start + self._width - 1] = step / rules.horizon
-        return reward, step == rules.horizon, answers
+                reward = reward + discounted_gain(signed, place) * state.ndcg_weight[env, period]
 
-    def _reveal(self, envs: np.ndarray, items: np.ndarray) -> None:
-        """Show these items before the first step. Once out of the truth, they are out of every metric."""
-        ratings, are_rated = self.truth()
-        cells = envs[:, None], are_rated[envs[:, None], :, items].argmax(axis=2), items
-        rating, rated, _, signed = self.scale.feedback(ratings[cells], are_rated[cells])
-        for key, values in zip(WARM_KEYS, (items, rating, rated), strict=True):
-            self.revealed[key][envs] = values
-        turns = np.arange(items.shape[1])
-        self.encoding.record(
-            self.slots, envs[:, None] * self._width, turns, items, True, answer_code(rated, signed)
-        )
-        ratings[envs[:, None], :, items], are_rated[envs[:, None], :, items] = 0, False
-        self.unshown[envs[:, None], items] = False
+        n_steps = step + 1
+        state.steps[env] = n_steps
+        state.observations[env, -1] = n_steps / rules.horizon
+        for variant in self.variants:
+            reward = variant.after_step(state, env, slate, reward)
+        return reward, n_steps == rules.horizon, answers
 
-    def _state(self) -> tuple[np.ndarray, ...]:
-        return (
-            self.steps,
-            self.periods,
-            self._rating,
-            self._rated,
-            self._unshown,
-            self.slots,
-            self._history,
-            self._ndcg_weight,
-        )
+    def shown(self, envs: np.ndarray) -> Shown:
+        """What these environments have shown their present users, and the true answers."""
+        items, counted = self._items[envs], self._counted[envs]
+        played = (np.arange(self.rules.horizon) < self.steps[envs, None])[..., None]
+        cells = np.ravel_multi_index((envs[:, None, None], self.periods[:, None], items), self.rating.shape)
+        rated = self.rated.take(cells) & counted & played
+        return Shown(np.where(played, items, -1), self.rating.take(cells) * rated, rated, ~counted & played)

@@ -45,5 +45,5 @@ def final_entries(observations: np.ndarray, info: dict[str, Any], ended: np.ndar
     """Where `AutoresetMode.SAME_STEP` keeps the last step of the episodes that have ended."""
     final_observations = np.full(len(ended), None, object)
     for env in np.flatnonzero(ended):
-        final_observations[env] = observations[env]
+        final_observations[env] = observations[env].copy()
     return marked({"final_obs": final_observations, "final_info": only(info, ended)}, ended)  # type: ignore[dict-item]

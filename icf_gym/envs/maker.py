@@ -10,17 +10,18 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from icf_gym.data.catalogue import Immutable
-from icf_gym.data.load import READING_KEYWORDS, load_ratings
-from icf_gym.envs.scenario import KEYWORDS, Scenario
+from icf_gym.data.load import load_ratings
+from icf_gym.envs.scenario import ENV_KEYWORDS, Scenario
 from icf_gym.errors import InputError, unknown
-from icf_gym.identity import declared, is_ours
+from icf_gym.identity import is_ours
+from icf_gym.keywords import ReadingKeywords, among
 from icf_gym.registration import DEFAULT_ENV
 
 Wrappers = Iterable[Callable[[gym.Env], gym.Env]]
-_ABOUT_MAKING = ("num_envs", "vectorization_mode", "autoreset_mode", "render_mode")
+_ABOUT_MAKING = ("num_envs", "vectorization_mode", "autoreset_mode", "render_mode", "copy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class EnvMaker(Immutable):
         spec = _spec_of(env)
         keywords = spec.kwargs | keywords
         if "dataset" in keywords:
-            reading = {name: keywords.pop(name) for name in READING_KEYWORDS if name in keywords}
+            reading = {name: keywords.pop(name) for name in among(keywords, ReadingKeywords)}
             keywords["dataset"] = load_ratings(keywords["dataset"], **reading)
         return cls(replace(spec, kwargs=keywords), checked_wrappers(wrappers))
 
@@ -48,7 +49,7 @@ class EnvMaker(Immutable):
 
     def without_scenario(self) -> "EnvMaker":
         """With only the variant's own keywords, and so with no data."""
-        shared = (*KEYWORDS, *_ABOUT_MAKING, "switch_step")  # the rules have the switch
+        shared = (*ENV_KEYWORDS, *_ABOUT_MAKING, "switch_step")  # the rules have the switch
         own = {name: value for name, value in self.spec.kwargs.items() if name not in shared}
         return replace(self, spec=replace(self.spec, kwargs=own))
 
@@ -110,8 +111,8 @@ class EnvMaker(Immutable):
 
     def make_vec(self, n: int, **keywords: Any) -> VectorEnv:
         if not self.is_native:
-            mode = keywords.pop("autoreset_mode", AutoresetMode.NEXT_STEP)
-            return SyncVectorEnv([self.with_keywords(**keywords).make] * n, autoreset_mode=mode)
+            own = {name: keywords.pop(name) for name in ("autoreset_mode", "copy") if name in keywords}
+            return SyncVectorEnv([self.with_keywords(**keywords).make] * n, **own)
         with self._explaining():
             return self.wrapped(gym.make_vec(self.spec, n, **keywords), self.wrappers)
 
@@ -142,7 +143,12 @@ class EnvMaker(Immutable):
 
 
 def has_vector_form(wrapper: Any) -> bool:
-    return declared(wrapper.func if isinstance(wrapper, partial) else wrapper, "takes_vector_envs", False)
+    kind = class_of(wrapper)
+    return hasattr(kind, "has_vector_form") and kind.has_vector_form()
+
+
+def class_of(wrapper: Any) -> Any:
+    return wrapper.func if isinstance(wrapper, partial) else wrapper
 
 
 def checked_wrappers(wrappers: Any) -> tuple[Callable[[Any], Any], ...]:

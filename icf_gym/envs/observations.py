@@ -33,8 +33,8 @@ class Encoding(ABC):
         """The slots that hold answers."""
 
     @abstractmethod
-    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
-        """Write an answer into the observations that begin at `start` in the flat `slots`."""
+    def record(self, slots: Any, env: Any, turn: Any, item: Any, counts: Any, code: Any) -> None:
+        """Write an answer into an environment's row of `slots`. One that doesn't count reveals nothing."""
 
 
 class PerItem(Encoding):
@@ -46,9 +46,9 @@ class PerItem(Encoding):
     def codes(self, observations: np.ndarray) -> np.ndarray:
         return observations[:, : self.n_items]
 
-    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
-        at = start + item
-        slots[at] += (code - slots[at]) * fresh
+    def record(self, slots: Any, env: Any, turn: Any, item: Any, counts: Any, code: Any) -> None:
+        before = slots[env, item]
+        slots[env, item] = before + (code - before) * counts
 
 
 class PerStep(Encoding):
@@ -60,10 +60,9 @@ class PerStep(Encoding):
     def codes(self, observations: np.ndarray) -> np.ndarray:
         return observations[:, 1 : 2 * self.n_shown : 2]
 
-    def record(self, slots: np.ndarray, start: Any, turn: Any, item: Any, fresh: Any, code: Any) -> None:
-        pair = start + 2 * turn
-        slots[pair] = (item + 1) / self.n_items
-        slots[pair + 1] = code * fresh
+    def record(self, slots: Any, env: Any, turn: Any, item: Any, counts: Any, code: Any) -> None:
+        slots[env, 2 * turn] = (item + 1) / self.n_items
+        slots[env, 2 * turn + 1] = code * counts
 
 
 OBSERVATIONS: dict[str, type[Encoding]] = {"feedback": PerItem, "history": PerStep}

@@ -54,9 +54,8 @@ class EpisodeView:
         n_tiles = self.horizon * self.slate_size
         columns = self.slate_size * max(1, 20 // self.slate_size)
         tiles = np.full((-(-n_tiles // columns) * columns, 3), 255, np.uint8)
-        tiles[:n_tiles] = [_COLOURS[shown.outcome] for shown in self.shown] + [_TO_COME] * (
-            n_tiles - len(self.shown)
-        )
+        colours = [_COLOURS[shown.outcome] for shown in self.shown]
+        tiles[:n_tiles] = colours + [_TO_COME] * (n_tiles - len(colours))
         picture = tiles.reshape(-1, columns, 3).repeat(24, axis=0).repeat(24, axis=1)
         for border in (0, 23):
             picture[border::24] = picture[:, border::24] = 255

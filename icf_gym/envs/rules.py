@@ -8,76 +8,79 @@ import numpy as np
 from icf_gym.envs.observations import OBSERVATIONS, Encoding
 from icf_gym.envs.simulated import Simulated
 from icf_gym.envs.truth import GroundTruth, Replay
-from icf_gym.errors import SettingsError, check_choice, check_integer
+from icf_gym.envs.variants import VARIANTS, Variant
+from icf_gym.errors import InputError, SettingsError, check_choice, check_integer
+from icf_gym.keywords import KEYWORDS, EpisodeKeywords
 
 DEFAULT_ITEMS_SHOWN = 120
 NAMED_TRUTHS = {"replay": Replay(), "simulated": Simulated(), "simulated-rounded": Simulated(rounded=True)}
 
 
 @dataclass(frozen=True)
-class Rules:
+class Rules(EpisodeKeywords):
+    """An episode's keywords, checked and with nothing left open."""
+
     horizon: int
-    slate_size: int
-    reward: str
-    observation: str
     truth: GroundTruth
-    questions: int
-    """How many of the first steps pay nothing, and count in no metric."""
-    allow_repeats: bool
-    users_at_once: int | None
-    """The size of the waves in which `compare` brings users, if it matters."""
-    warm_start: int
-    """How many of a user's ratings are revealed at reset."""
 
     @classmethod
-    def of(
-        cls,
-        horizon: int | None = None,
-        slate_size: int = 1,
-        reward: str = "hit",
-        observation: str = "feedback",
-        truth: str | GroundTruth = "replay",
-        questions: int = 0,
-        allow_repeats: bool = False,
-        users_at_once: int | None = None,
-        warm_start: int = 0,
-    ) -> "Rules":
-        """Checked rules from an environment's keywords."""
-        check_integer("slate_size", slate_size)
-        if horizon is None:
-            horizon = max(1, DEFAULT_ITEMS_SHOWN // slate_size)
+    def of(cls, *arguments: Any, **keywords: Any) -> "Rules":
+        given = EpisodeKeywords(*arguments, **keywords)
+        check_integer("slate_size", given.slate_size)
+        horizon = max(1, DEFAULT_ITEMS_SHOWN // given.slate_size) if given.horizon is None else given.horizon
         check_integer("horizon", horizon)
-        check_choice("reward", reward, ("hit", "rating", "ndcg"))
-        check_choice("observation", observation, OBSERVATIONS)
+        check_choice("reward", given.reward, ("hit", "rating", "ndcg"))
+        check_choice("observation", given.observation, OBSERVATIONS)
+        if given.users_at_once is not None:
+            check_integer("users_at_once", given.users_at_once)
+        truth = given.truth
         if not isinstance(truth, GroundTruth):
             check_choice("truth", truth, NAMED_TRUTHS)
             truth = NAMED_TRUTHS[truth]
-        check_integer(f"With a horizon of {horizon} steps, questions", questions, 0, horizon - 1)
-        check_choice("value of allow_repeats", allow_repeats, (True, False))
-        if users_at_once is not None:
-            check_integer("users_at_once", users_at_once)
-        check_integer("warm_start", warm_start, 0)
-        further = int(questions), bool(allow_repeats), users_at_once, int(warm_start)
-        return cls(int(horizon), int(slate_size), reward, observation, truth, *further)
+        settled = vars(given) | {"horizon": horizon, "truth": truth}
+        rules = cls(**{name: _as_python(value) for name, value in settled.items()})
+        for variant in rules.variants():
+            variant.check()
+        return rules
+
+    def variants(self) -> list[Variant]:
+        return [
+            kind(self) for name, kind in VARIANTS.items() if getattr(self, name) != KEYWORDS[name].default
+        ]
 
     @property
     def n_shown(self) -> int:
         """How many items a whole episode shows."""
         return self.horizon * self.slate_size
 
+    @property
+    def n_revealed(self) -> int:
+        """How many answers it starts with."""
+        return sum(variant.n_revealed() for variant in self.variants())
+
+    @property
+    def uses_up_items(self) -> bool:
+        return all(variant.uses_up_items for variant in self.variants())
+
     def encoding(self, n_items: int, kind: str | None = None) -> Encoding:
-        return OBSERVATIONS[kind or self.observation](n_items, self.warm_start + self.n_shown)
+        return OBSERVATIONS[kind or self.observation](n_items, self.n_revealed + self.n_shown)
 
     def check_catalogue(self, n_items: int) -> None:
-        check_integer("warm_start", self.warm_start, 0, n_items - 1)
-        n_items -= self.warm_start
-        if (self.slate_size if self.allow_repeats else self.n_shown) > n_items:
-            most = n_items // self.slate_size
+        n_left = n_items - self.n_revealed
+        if n_left < 1:
+            raise InputError(f"The catalogue has {n_items:,} items, so reveal fewer than that at the start.")
+        if (self.n_shown if self.uses_up_items else self.slate_size) > n_left:
+            most = n_left // self.slate_size
             raise SettingsError(
                 f"A horizon of {self.horizon} steps of {self.slate_size} needs "
-                f"{self.n_shown:,} items, but the catalogue has {n_items:,}.",
-                {"horizon": most} if most else {"slate_size": n_items, "horizon": 1},
+                f"{self.n_shown:,} items, but the catalogue has {n_left:,}.",
+                {"horizon": most} if most else {"slate_size": n_left, "horizon": 1},
             )
+
+
+def _as_python(value: Any) -> Any:
+    """NumPy's numbers would slow every step of a single environment."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def discounted_gain(signed: Any, position: Any) -> Any:

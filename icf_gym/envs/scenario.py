@@ -1,33 +1,33 @@
 """An environment's keywords, resolved: the data, the split, which users it serves and by which rules."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ids import positions
-from icf_gym.data.load import READING_KEYWORDS, load_ratings
+from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
 from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.rules import Rules
 from icf_gym.errors import InputError, check_choice, check_number, listing, unexpected_keyword
+from icf_gym.keywords import (
+    ENV_GROUPS,
+    AudienceKeywords,
+    DataKeywords,
+    EpisodeKeywords,
+    ReadingKeywords,
+    SplitKeywords,
+    among,
+    keywords_of,
+)
 
 TRAINING_GROUPS = ("train", "train-eligible")
 USER_GROUPS = (*TRAINING_GROUPS, "validation", "test")
-_SPLIT_KEYWORDS = [field.name for field in fields(SplitRule)]
-_RULE_KEYWORDS = [field.name for field in fields(Rules)]
-KEYWORDS = [
-    "dataset",
-    "users",
-    "hit_threshold",
-    "new_items",
-    *READING_KEYWORDS,
-    *_SPLIT_KEYWORDS,
-    *_RULE_KEYWORDS,
-]
+ENV_KEYWORDS = keywords_of(*ENV_GROUPS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +46,19 @@ class Scenario(Immutable):
     """The rule of a `Boredom` wrapper round the environment."""
 
     @classmethod
-    def of(
-        cls,
-        dataset: Any = "ml-100k",
-        users: str | Iterable[Any] = "train",
-        hit_threshold: float | None = None,
-        new_items: float | Iterable[Any] = 0,
-        **keywords: Any,
-    ) -> "Scenario":
+    def of(cls, **keywords: Any) -> "Scenario":
         for keyword in keywords:
-            if keyword not in KEYWORDS:
-                raise unexpected_keyword(keyword, [*KEYWORDS, "render_mode"])
-        rules = Rules.of(**{name: keywords[name] for name in _RULE_KEYWORDS if name in keywords})
-        split_rule = SplitRule(**{name: keywords[name] for name in _SPLIT_KEYWORDS if name in keywords})
-        ratings = load_ratings(dataset, **{name: keywords.get(name) for name in READING_KEYWORDS})
-        ratings = ratings.with_hit_threshold(hit_threshold)
-        is_new = _new_items(new_items, ratings, split_rule.split_seed)
+            if keyword not in ENV_KEYWORDS:
+                raise unexpected_keyword(keyword, [*ENV_KEYWORDS, "render_mode"])
+        rules = Rules.of(**among(keywords, EpisodeKeywords))
+        split_rule = SplitRule(**among(keywords, SplitKeywords))
+        data = DataKeywords(**among(keywords, DataKeywords))
+        ratings = load_ratings(data.dataset, **among(keywords, ReadingKeywords))
+        ratings = ratings.with_hit_threshold(data.hit_threshold)
+        audience = AudienceKeywords(**among(keywords, AudienceKeywords))
+        is_new = _new_items(audience.new_items, ratings, split_rule.split_seed)
 
+        users = audience.users
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
             ratings.check_threshold()
@@ -75,8 +71,8 @@ class Scenario(Immutable):
             split = split_rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
         rules.check_catalogue(ratings.n_items)
-        if rules.warm_start and group.startswith("train"):  # one with nothing left to find can teach nothing
-            has_more = ratings.without_items(is_new).user_counts[rows] > rules.warm_start
+        if rules.n_revealed and group in TRAINING_GROUPS:  # one with nothing left to find can teach nothing
+            has_more = ratings.without_items(is_new).user_counts[rows] > rules.n_revealed
             rows = rows[has_more] if has_more.any() else rows
         return cls(ratings, split_rule, split, group, rows, rules, is_new)
 
@@ -100,9 +96,7 @@ class Scenario(Immutable):
 
     def answering(self) -> tuple[Ratings, np.ndarray]:
         """The ratings that the ground truth may use, and the rows of `users` in them."""
-        ratings = (
-            self.ratings.without_items(self.new_items) if self.group.startswith("train") else self.ratings
-        )
+        ratings = self.ratings.without_items(self.new_items) if self.is_training else self.ratings
         if not self.rules.truth.pools_users or self.group in ("test", "listed"):
             return ratings, self.users
         visible = np.union1d(self.split.train, self.users)

@@ -1,5 +1,6 @@
 """The Gymnasium environment for one user at a time."""
 
+from copy import copy
 from typing import Any
 
 import gymnasium as gym
@@ -7,9 +8,11 @@ import numpy as np
 
 from icf_gym.envs.base import METADATA, EnvBase, checked_actions
 from icf_gym.envs.infos import no_answers
+from icf_gym.envs.provenance import RECORDS, note_served
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.truth import GroundTruth
 from icf_gym.errors import NoEpisodeError, check_choice
+from icf_gym.keywords import ENV_GROUPS, DataKeywords, takes
 
 _THIS_ENV = np.zeros(1, np.intp)
 
@@ -34,22 +37,17 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     The step at `horizon` returns `terminated=True`. Nothing truncates.
 
     ## Arguments
-    `dataset`, `users`, `test_users`, `validation_users`, `min_ratings`, `split`, `split_seed`, `horizon`,
-    `slate_size`, `reward`, `hit_threshold`, `observation`, `truth`, `questions`, `new_items`,
-    `users_at_once`, `allow_repeats`, `warm_start` and `render_mode`, as in
-    docs/environments.md. `reset(options={"user": id})` starts with a chosen user.
+    They are listed with the constructor. `reset(options={"user": id})` starts with a chosen user.
     """
 
     metadata = METADATA
 
+    @takes(*ENV_GROUPS)
     def __init__(
-        self,
-        dataset: Any = "ml-100k",
-        *,
-        render_mode: str | None = None,
-        **keywords: Any,
+        self, dataset: Any = DataKeywords.dataset, *, render_mode: str | None = None, **keywords: Any
     ) -> None:
-        self._set_up(1, render_mode, Scenario.of(dataset, **keywords))
+        """`render_mode` is "ansi" for a list with titles, or "rgb_array" for a tile per recommendation."""
+        self._set_up(1, render_mode, Scenario.of(dataset=dataset, **keywords))
         self.action_space, self.observation_space = self._spaces()
         self._playing = False
 
@@ -65,46 +63,42 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             chosen = np.array([self._next_position(0, self.np_random, seed is not None)])
         self._start(_THIS_ENV, chosen)
         self._user = self.user_ids.item(chosen[0])
-        self._revealed = {key: values[0].copy() for key, values in self.episodes.revealed.items()}
         self._playing = True
-        observation, mask = self.episodes.snapshot()
-        return observation, {
-            "action_mask": mask,
-            "user": self._user,
-            **no_answers(self._slate_shape),
-            **self._revealed,
-        }
+        return self._observed(no_answers(self._slate_shape))
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Show an item or a slate. `Episodes.play` has the rules."""
         if not self._playing:
             state = "is over" if self._positions[0] >= 0 else "has not started"
             raise NoEpisodeError(f"The episode {state}. Call reset() before step().")
+        if RECORDS:
+            note_served(self.scenario)
         episodes = self.episodes
         if self._slate_shape:
             slate = checked_actions(action, self._slate_shape, episodes.n_items).tolist()
-            reward, over, answers = episodes.play(0, slate)
+            reward, is_over, answers = episodes.play(0, slate)
             item, rating, rated, repeated = map(np.array, zip(*answers, strict=True))
         else:
             if type(action) not in (int, np.int64) or not 0 <= action < episodes.n_items:
-                action = checked_actions(action, (), episodes.n_items)
-            reward, over, [(item, rating, rated, repeated)] = episodes.play(0, (int(action),))
-        self._playing = not over
-        observation, mask = episodes.snapshot()
-        info = {
-            "action_mask": mask,
-            "user": self._user,
-            "item": item,
-            "rating": rating,
-            "rated": rated,
-            "repeated": repeated,
-        }
-        if self._revealed:
-            info |= {key: values.copy() for key, values in self._revealed.items()}
-        return observation, float(reward), not self._playing, False, info
+                action = checked_actions(action, (), episodes.n_items)  # slow, so only if it may be wrong
+            reward, is_over, [(item, rating, rated, repeated)] = episodes.play(0, (int(action),))
+        self._playing = not is_over
+        answer = {"item": item, "rating": rating, "rated": rated, "repeated": repeated}
+        observation, info = self._observed(answer)
+        return observation, float(reward), is_over, False, info
+
+    def _observed(self, info: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
+        """The observation, and `info` with the entries that a reset and a step share."""
+        episodes = self.episodes
+        info["action_mask"] = episodes.allowed.flatten().view(np.int8)
+        info["user"] = self._user
+        for key, values in episodes.extra_info.items():
+            info[key] = copy(values[0])
+        return episodes.observations.flatten(), info
 
     def action_masks(self) -> np.ndarray:
-        """True for each item not shown yet."""
-        return self._masks(self.episodes.unshown[0])
+        """True for each item that may be shown."""
+        return self._masks(self.episodes.allowed[0])
 
     def end_episodes(self) -> None:
         """For a wrapper that has ended the episode: a further step is an error, as at the horizon."""

@@ -14,7 +14,8 @@ from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.scenario import Scenario
-from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.errors import InputError, check_choice, check_integer, listing
+from icf_gym.keywords import ReadingKeywords, among
 from icf_gym.models.base import FittedModel, Model
 
 if TYPE_CHECKING:
@@ -47,9 +48,14 @@ class Task(Immutable):
 
     @classmethod
     def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
-        ratings, variant = replace(scenario.training(), reading=Reading()), maker and maker.without_scenario()
-        told: dict[str, Any] = {"new_items": scenario.new_items.copy(), "boredom": scenario.boredom}
-        return cls(ratings, scenario.rules, scenario.fewest_ratings, maker=variant, **told)
+        return cls(
+            replace(scenario.training(), reading=Reading()),
+            scenario.rules,
+            scenario.fewest_ratings,
+            maker=maker and maker.without_scenario(),
+            new_items=scenario.new_items.copy(),
+            boredom=scenario.boredom,
+        )
 
     def __post_init__(self) -> None:
         if not len(self.new_items):
@@ -122,8 +128,13 @@ class Task(Immutable):
         Args:
             n: How many. They are the native vector environment, or under your wrappers a `SyncVectorEnv`.
             users: "train", "train-eligible", or in a task from `holdout`, "validation".
-            **keywords: For the environment, in place of the task's own.
+            **keywords: For the environment, in place of the task's own. The data can't be changed.
         """
+        if refused := among(keywords, ReadingKeywords).keys() | keywords.keys() & {"dataset"}:
+            raise InputError(
+                f"A task's environments have its training users alone, so they can't take {listing(refused)}. "
+                "Leave that out."
+            )
         check_choice("group of users", users, ("train", "train-eligible", "validation"))
         maker = self._validation() if users == "validation" else self.maker_for(users)
         return maker.make_vec(n, **keywords)

@@ -1,5 +1,6 @@
 """The native vector environment: many users a step, equal to `SyncVectorEnv` from the same seeds."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,30 +11,37 @@ from gymnasium.vector.utils import batch_space
 
 from icf_gym.envs import infos
 from icf_gym.envs.base import METADATA, EnvBase, checked_actions
+from icf_gym.envs.provenance import RECORDS, note_served
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.spaces import Items
 from icf_gym.errors import InputError, NoEpisodeError, check_choice, check_integer
+from icf_gym.keywords import ENV_GROUPS, takes
 
 
 class RecommendationVectorEnv(EnvBase, VectorEnv):
     """`num_envs` copies of `RecommendationEnv`, with the same keywords, stepped as arrays.
 
-    `autoreset_mode` is any of Gymnasium's three. `reset(options={"users": [...]})` starts with chosen users.
+    `reset(options={"users": [...]})` starts with chosen users.
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
-    copies_observations = True
-    """A caller that never reads them may turn this off. The next step then overwrites them."""
 
+    @takes(*ENV_GROUPS)
     def __init__(
         self,
         num_envs: int = 1,
         *,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
+        """With `copy=False`, observations and masks are read-only views, which the next step changes."""
         check_integer("num_envs", num_envs)
+        if max_episode_steps is not None:
+            check_integer("max_episode_steps", max_episode_steps)
+        self.copy, self._most_steps = copy, max_episode_steps or math.inf
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.num_envs = int(num_envs)
@@ -75,6 +83,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         slates = checked_actions(actions, (n, *self._slate_shape), self.episodes.n_items).reshape(n, -1)
         if np.count_nonzero(self._positions < 0):
             raise NoEpisodeError("The episodes have not started. Call reset() before step().")
+        if RECORDS:
+            note_served(self.scenario)
         if not np.count_nonzero(self._over):
             rewards, over, answers = self._play(self._envs, slates)
         elif self.autoreset_mode is AutoresetMode.DISABLED:
@@ -87,21 +97,23 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
                 answers[key][playing] = values
             leaving = self._envs[self._over]
             self._start(leaving, self._following(self._positions[leaving]))
-        self._over = over.copy()
+        truncated = self.episodes.steps >= self._most_steps
+        ended = over | truncated
+        self._over = ended.copy()
         observations, info = self._snapshot(answers)
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and over.any():
-            final = infos.final_entries(observations, info, over)
-            observations, fresh = RecommendationVectorEnv.reset(self, options={"reset_mask": over})
-            info = infos.overlaid(info, fresh, over) | final
-        return observations, rewards, over, np.zeros(n, bool), info
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
+            final = infos.final_entries(observations, info, ended)
+            observations, fresh = RecommendationVectorEnv.reset(self, options={"reset_mask": ended})
+            info = infos.overlaid(info, fresh, ended) | final
+        return observations, rewards, over, truncated, info
 
     def end_episodes(self, ending: np.ndarray) -> None:
         """For a wrapper that has ended these environments' episodes: they reset as if at the horizon."""
         self._over |= ending
 
     def action_masks(self) -> np.ndarray:
-        """Environments x items, True for each item not shown yet."""
-        return self._masks(self.episodes.unshown)
+        """Environments x items, True for each item that may be shown."""
+        return self._masks(self.episodes.allowed)
 
     def render(self) -> tuple[Any, ...]:
         return tuple(self._render(env) for env in range(self.num_envs))
@@ -121,11 +133,19 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         return infos.no_answers((self.num_envs, *self._slate_shape))
 
     def _snapshot(self, answers: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, Any]]:
-        observations, masks = self.episodes.snapshot(self.copies_observations)
-        info = {"action_mask": masks.reshape(self.num_envs, -1), "user": self.present_users()}
-        for key, values in self.episodes.revealed.items():
+        observations = self._handed_out(self.episodes.observations)
+        masks = self._handed_out(self.episodes.allowed).view(np.int8)
+        info = {"action_mask": masks, "user": self.present_users()}
+        for key, values in self.episodes.extra_info.items():
             info[key] = values.copy()
-        return observations.reshape(self.num_envs, -1), infos.marked(info | answers, self._everyone)
+        return observations, infos.marked(info | answers, self._everyone)
+
+    def _handed_out(self, array: np.ndarray) -> np.ndarray:
+        if self.copy:
+            return array.copy()
+        view = array.view()
+        view.flags.writeable = False
+        return view
 
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None or isinstance(seed, int | np.integer):

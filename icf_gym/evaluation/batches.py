@@ -15,12 +15,11 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.base import checked_actions
-from icf_gym.envs.maker import EnvMaker
-from icf_gym.envs.vector import RecommendationVectorEnv
-from icf_gym.envs.warm import WARM_KEYS
+from icf_gym.envs.maker import EnvMaker, class_of, has_vector_form
+from icf_gym.envs.variants.warm_start import WARM_KEYS
 from icf_gym.errors import InputError
-from icf_gym.identity import declared
 from icf_gym.results.records import Trace
+from icf_gym.wrappers.belief_features import BeliefFeatures
 
 _MOST_STEPS_EACH = 100  # how many of a wrapper's steps may pass for each of the environment's
 
@@ -30,6 +29,7 @@ class Batch(Turn):
         self.n_users, self._keeps_observations = n_users, needs.observations
         self._rules, self._scale = maker.scenario.rules, maker.scenario.ratings.scale
         self._shape = n_users, self._rules.slate_size
+        self._is_stock = maker.is_stock
 
     def start(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         """Begin an episode with each user. The seeds are for whatever is random in the wrappers."""
@@ -48,7 +48,7 @@ class Batch(Turn):
         return self._stacked_observations()
 
     def revealed(self) -> tuple[np.ndarray, Feedback] | None:
-        if not self._rules.warm_start:
+        if not self._rules.n_revealed:
             return None
         items, rating, rated = map(self._from_info, WARM_KEYS)
         return items, self._scale.feedback(rating, rated)
@@ -86,7 +86,9 @@ class Batch(Turn):
 def batch_of(maker: EnvMaker, needs: EnvNeeds, n_users: int) -> Batch:
     if needs.observation:
         maker = maker.with_keywords(observation=needs.observation)
-    only_observe = all(declared(getattr(own, "func", own), "only_observes") for own in needs.wrappers)
+    only_observe = all(
+        has_vector_form(own) and issubclass(class_of(own), BeliefFeatures) for own in needs.wrappers
+    )
     if needs.one_at_a_time or not (maker.is_native and only_observe):
         return SingleEnvs(maker, n_users, needs)
     return NativeEnvs(maker.under(needs.wrappers), n_users, needs)
@@ -97,16 +99,14 @@ class NativeEnvs(Batch):
 
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
         super().__init__(maker, n_users, needs)
-        self._is_random = not maker.is_stock
         is_unread = maker.is_stock and (not needs.observations or needs.wrappers)
-        self._env = maker.make_vec(n_users, **({"observation": "history"} if is_unread else {}))
-        if is_unread and isinstance(self._env, RecommendationVectorEnv):  # no wrapper reads them either
-            self._env.copies_observations = False
+        self._env = maker.make_vec(
+            n_users, **({"observation": "history", "copy": False} if is_unread else {})
+        )
 
     @property
     def allowed(self) -> np.ndarray:
-        mask = self._info["action_mask"]
-        return mask.view(bool) if mask.itemsize == 1 else mask.astype(bool)
+        return _as_flags(self._info["action_mask"]).copy()
 
     def _stacked_observations(self) -> Any:
         return self._observations
@@ -121,9 +121,12 @@ class NativeEnvs(Batch):
         return items, self._scale.feedback(rating, rated)
 
     def step(self, actions: Any) -> None:
-        self._observations, rewards, terminated, truncated, self._info = self._env.step(
-            self._as_actions(actions)
-        )
+        actions = self._as_actions(actions)
+        if not self._is_stock:
+            episodes = self._env.unwrapped.episodes  # type: ignore[attr-defined]
+            slates = checked_actions(actions, self._env.action_space.shape or (), episodes.n_items)
+            episodes.offered[:] = np.take_along_axis(self.allowed, slates.reshape(self._shape), axis=1)
+        self._observations, rewards, terminated, truncated, self._info = self._env.step(actions)
         self._stepped = self.playing.copy() if self._has_leavers else None
         self._rewards.append(rewards)
         if np.count_nonzero(ended := (terminated | truncated) & self.playing):
@@ -145,7 +148,7 @@ class NativeEnvs(Batch):
 
     def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         self._observations, self._info = self._env.reset(
-            seed=seeds[0] if self._is_random else None, options={"users": users}
+            seed=None if self._is_stock else seeds[0], options={"users": users}
         )
         self._rewards: list[np.ndarray] = []
         self._has_leavers = False
@@ -159,14 +162,15 @@ class SingleEnvs(Batch):
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
         super().__init__(maker, n_users, needs)
         self._tasks: list[Any] = [
-            _Paying(maker.make()) if needs.wrappers else maker.make() for _ in range(n_users)
+            _TaskSide(maker.make()) if needs.wrappers else maker.make() for _ in range(n_users)
         ]
         self._envs = [EnvMaker.wrapped(env, needs.wrappers) for env in self._tasks]
         self.cores: list[Any] = [env.unwrapped for env in self._envs]
         self._has_own_wrappers = bool(needs.wrappers)
+        self._picks_items = self._envs[0].action_space == self.cores[0].action_space
         if self.cores[0].scenario.rules != self._rules:
             raise _changes_the_task()
-        if not needs.observations and self._envs[0].action_space != self.cores[0].action_space:
+        if not needs.observations and not self._picks_items:
             raise InputError(
                 f"An Agent picks items, but a wrapper has made the actions {self._envs[0].action_space}. "
                 "To rule items out, change info['action_mask']."
@@ -174,8 +178,8 @@ class SingleEnvs(Batch):
 
     @property
     def allowed(self) -> np.ndarray:
-        masks = np.concatenate(_entries(self._infos, "action_mask")).reshape(self.n_users, -1)
-        return masks.view(bool) if masks.itemsize == 1 else masks != 0
+        masks = np.concatenate(_entries(self._infos, "action_mask"))
+        return _as_flags(masks.reshape(self.n_users, -1))
 
     def _stacked_observations(self) -> Any:
         space = self._envs[0].observation_space
@@ -183,14 +187,13 @@ class SingleEnvs(Batch):
         return concatenate(space, self._observations, stacked)
 
     def alone(self) -> tuple[Any, dict[str, Any]]:
-        return self._observations[0], self._infos[0]
+        info = self._infos[0]
+        if not self._is_stock and "action_mask" in info:  # it is held to this mask, so it may not change it
+            info = info | {"action_mask": np.array(info["action_mask"])}
+        return self._observations[0], info
 
     def answers(self) -> tuple[np.ndarray, Feedback]:
-        items, rating, rated = (
-            np.zeros(self._shape, np.intp),
-            np.zeros(self._shape),
-            np.zeros(self._shape, bool),
-        )
+        items, rating, rated = (np.zeros(self._shape, kind) for kind in (np.intp, float, bool))
         infos = [self._infos[user] for user in self._stepped]
         for key, values in {"item": items, "rating": rating, "rated": rated}.items():
             values[self._stepped] = np.array(_entries(infos, key)).reshape(len(infos), -1)
@@ -202,13 +205,16 @@ class SingleEnvs(Batch):
             actions = checked_actions(self._as_actions(actions), shape, self.cores[0].episodes.n_items)
             actions = actions.tolist() if len(shape) == 1 else actions
         self._stepped, self._left = self._left, []
-        observations, infos, most_steps = (
-            self._observations,
-            self._infos,
-            _MOST_STEPS_EACH * self._rules.horizon,
-        )
+        observations, infos = self._observations, self._infos
+        most_steps = _MOST_STEPS_EACH * self._rules.horizon
+        is_held_to_mask = self._picks_items and not self._is_stock
         for user in self._stepped:
+            offered = self._offered(user, actions[user]) if is_held_to_mask else None
+            if offered is not None:
+                self.cores[user].episodes.offered[0] = offered
             observation, reward, terminated, truncated, infos[user] = self._envs[user].step(actions[user])
+            if offered is not None:
+                self.cores[user].episodes.offered[0] = True
             if self._keeps_observations:  # letting one go frees its memory, still in cache, for the next
                 observations[user] = observation
             if self._has_own_wrappers:
@@ -244,6 +250,15 @@ class SingleEnvs(Batch):
         self._clocks = [core.episodes.steps.data for core in self.cores]
         self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
 
+    def _offered(self, user: int, action: Any) -> Any:
+        """Which places of the slate the task's wrappers allow, or None if all of them."""
+        info = self._tasks[user].info if self._has_own_wrappers else self._infos[user]
+        mask = info.get("action_mask")
+        if mask is None or (type(action) is int and 0 <= action < len(mask) and mask[action]):
+            return None  # the usual case, kept quick
+        items = checked_actions(action, self.cores[0].action_space.shape, len(mask))
+        return np.asarray(mask)[items] != 0
+
     def _settle(self, user: int) -> None:
         core, (steps, rewards) = self.cores[user], self._ledgers[user]
         if core.present_users()[0] != self._users[user] or steps != sorted(steps):
@@ -256,6 +271,10 @@ class SingleEnvs(Batch):
         self._finish(np.array([user]), core, np.zeros(1, np.intp))
 
 
+def _as_flags(masks: np.ndarray) -> np.ndarray:
+    return masks.view(bool) if masks.itemsize == 1 else masks != 0
+
+
 def _entries(infos: list[dict[str, Any]], key: str) -> list[Any]:
     try:
         return [info[key] for info in infos]
@@ -265,15 +284,19 @@ def _entries(infos: list[dict[str, Any]], key: str) -> list[Any]:
         ) from None
 
 
-class _Paying(gym.Wrapper):
+class _TaskSide(gym.Wrapper):
     """Sits between the task's wrappers and a policy's own, which have no say in the score."""
 
+    def reset(self, **keywords: Any) -> Any:
+        observation, self.info = super().reset(**keywords)
+        return observation, dict(self.info)
+
     def step(self, action: Any) -> Any:
-        self._last = super().step(action)
-        return self._last
+        observation, *self._outcome, self.info = super().step(action)
+        return observation, *self._outcome, dict(self.info)
 
     def paid(self, has_ended: bool) -> float:
-        _, reward, terminated, truncated, _ = self._last
+        reward, terminated, truncated = self._outcome
         if has_ended != (terminated or truncated):
             raise _changes_the_task()
         return float(reward)

@@ -20,12 +20,13 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
     for places in batches(scenario, len(scenario.users)):
         episodes = Episodes(replace(scenario, rules=rules), len(places))
         episodes.start(np.arange(len(places)), places)
-        _, _, hit, signed = scenario.ratings.scale.feedback(*episodes.truth())
+        _, _, hit, signed = scenario.ratings.scale.feedback(episodes.rating, episodes.rated)
         likes.append(hit.sum(axis=2))
         weights.append(ndcg_weight(signed, rules.slate_size))
         # Hits come first. An item that is a hit only in another period is best saved for then.
-        worth = signed + np.where(hit, 3.0, -3.0 * hit.any(axis=1, keepdims=True) * (not rules.allow_repeats))
-        worth += np.where(episodes.unshown, 0, -np.inf)[:, None]
+        is_saved = hit.any(axis=1, keepdims=True) & rules.uses_up_items
+        worth = signed + np.where(hit, 3.0, -3.0 * is_saved)
+        worth += np.where(episodes.allowed, 0, -np.inf)[:, None]
         oracles.append(_played(episodes, _best_items(episodes, worth)))
     oracle = Trace.joined(oracles)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
@@ -64,11 +65,11 @@ def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
     if rules.questions:
         groups.append((0, ~paid))
     for period, steps in groups:
-        n_items = rules.slate_size * (1 if rules.allow_repeats else np.count_nonzero(steps))
+        n_items = rules.slate_size * (np.count_nonzero(steps) if rules.uses_up_items else 1)
         best = np.argpartition(-worth[:, period], n_items - 1)[:, :n_items]
         best = best[users, np.argsort(-worth[users, period, best], kind="stable")]
         items[:, steps] = best.reshape(len(worth), -1, rules.slate_size)
-        if not rules.allow_repeats:
+        if rules.uses_up_items:
             worth[users, :, best] = -np.inf
     return items
 

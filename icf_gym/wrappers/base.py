@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -11,7 +11,9 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from icf_gym.envs import infos
+from icf_gym.errors import InputError
 from icf_gym.identity import is_ours
+from icf_gym.overriding import inherits
 
 _TRANSPARENT = {
     *(f"gymnasium.{name}" for name in ("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")),
@@ -20,7 +22,28 @@ _TRANSPARENT = {
 
 
 class MaskedWrapper(gym.Wrapper, RecordConstructorArgs):
-    """Gymnasium's wrappers forward no attributes, so each of ours offers `action_masks`."""
+    """The base of our wrappers. Given a vector environment, each makes its `vector_form` instead.
+
+    Gymnasium's wrappers forward no attributes, so each also offers `action_masks`.
+    """
+
+    vector_form: ClassVar[type[VectorWrapper]]
+
+    def __new__(cls, env: Any = None, *settings: Any, **named: Any) -> Any:
+        if not isinstance(env, VectorEnv):
+            return super().__new__(cls)
+        if not cls.has_vector_form():
+            raise InputError(
+                f"{cls.__name__} changes what a single environment does, so it can't wrap a vector one. "
+                f'Use gym.make_vec(id, n, "sync", wrappers=[{cls.__name__}]).'
+            )
+        return cls.vector_form(env, *settings, **named)
+
+    @classmethod
+    def has_vector_form(cls) -> bool:
+        """False for a subclass with an override, which the vector form would ignore."""
+        parent = next(kind for kind in cls.__mro__ if "vector_form" in vars(kind))
+        return inherits(cls, parent, "__init__", "reset", "step", "action_masks")
 
     def __init__(self, env: gym.Env, **settings: Any) -> None:
         RecordConstructorArgs.__init__(self, **settings)
@@ -66,7 +89,8 @@ class PerUserWrapper(MaskedVectorWrapper):
         if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             return self._step_and_reset(observations, rewards, terminated, truncated, info)
         ending = self.take(info)
-        if np.count_nonzero(were_reset := info["item"].reshape(self.num_envs, -1)[:, 0] < 0):
+        were_reset = info["item"].reshape(self.num_envs, -1)[:, 0] < 0
+        if np.count_nonzero(were_reset):
             self.restart(were_reset, info)
         if ending is not None:
             self.unwrapped.end_episodes(ending)  # type: ignore[attr-defined]
@@ -92,7 +116,8 @@ class PerUserWrapper(MaskedVectorWrapper):
             observations, fresh = self.env.reset(options={"reset_mask": waiting})
             info = infos.overlaid(info, fresh, waiting)
         self.restart(ended, info)
-        self.on_reset(info := dict(info))
+        info = dict(info)
+        self.on_reset(info)
         info = infos.overlaid(last_info, info, ended) | final
         return self.observe(observations), rewards, terminated, truncated, info
 

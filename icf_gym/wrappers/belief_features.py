@@ -12,7 +12,7 @@ from icf_gym.data.scale import Feedback, Scale
 from icf_gym.envs import origin
 from icf_gym.envs.base import cores_of
 from icf_gym.envs.provenance import Provenance
-from icf_gym.envs.warm import WARM_KEYS
+from icf_gym.envs.variants.warm_start import WARM_KEYS
 from icf_gym.errors import InputError
 from icf_gym.models import FittedModel, GaussianBelief, Model, make_model
 from icf_gym.packing import pack
@@ -62,37 +62,6 @@ class UserFeatures:
         return np.concatenate(parts, axis=1).clip(-_BOUND, _BOUND)
 
 
-class BeliefFeatures(MaskedWrapper):
-    """Observe the mean and spread of the user's vector under `model`, fitted on training users only.
-
-    Slots that a wrapper beneath has appended are kept. Given a vector environment, this makes a
-    `VectorBeliefFeatures`.
-    """
-
-    takes_vector_envs = only_observes = True
-
-    def __new__(cls, env: Any = None, model: str | Model | FittedModel = "empirical") -> Any:
-        return VectorBeliefFeatures(env, model) if isinstance(env, VectorEnv) else super().__new__(cls)
-
-    def __init__(self, env: gym.Env, model: str | Model | FittedModel = "empirical") -> None:
-        super().__init__(env, model=model)
-        self._observer = _Observer(env, env.observation_space, model, 1)
-        self.observation_space = self._observer.space
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        self._observer.restart(np.ones(1, bool), info)
-        return self._observer.observe(observation[None])[0], info
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self._observer.check(observation[None])
-        self._observer.take(info)
-        return self._observer.observe(observation[None])[0], reward, terminated, truncated, info
-
-
 class VectorBeliefFeatures(PerUserWrapper):
     """`BeliefFeatures` for the native vector environment and `SyncVectorEnv`."""
 
@@ -116,6 +85,34 @@ class VectorBeliefFeatures(PerUserWrapper):
     def _step_and_reset(self, observations: Any, *others: Any) -> Any:
         self._observer.check(observations)
         return super()._step_and_reset(observations, *others)
+
+
+class BeliefFeatures(MaskedWrapper):
+    """Observe the mean and spread of the user's vector under `model`, fitted on training users only.
+
+    Slots that a wrapper beneath has appended are kept. Given a vector environment, this makes a
+    `VectorBeliefFeatures`.
+    """
+
+    vector_form = VectorBeliefFeatures
+
+    def __init__(self, env: gym.Env, model: str | Model | FittedModel = "empirical") -> None:
+        super().__init__(env, model=model)
+        self._observer = _Observer(env, env.observation_space, model, 1)
+        self.observation_space = self._observer.space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._observer.restart(np.ones(1, bool), info)
+        return self._observer.observe(observation[None])[0], info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._observer.check(observation[None])
+        self._observer.take(info)
+        return self._observer.observe(observation[None])[0], reward, terminated, truncated, info
 
 
 class _Observer:

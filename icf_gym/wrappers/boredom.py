@@ -1,5 +1,6 @@
 """A user who is shown too much of one genre leaves."""
 
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -17,6 +18,40 @@ from icf_gym.errors import InputError
 from icf_gym.wrappers.base import MaskedWrapper, PerUserWrapper, with_slots
 
 
+class VectorBoredom(PerUserWrapper):
+    """`Boredom` for the native vector environment."""
+
+    def __init__(
+        self, env: VectorEnv, window: int = BoredomRule.window, tolerance: int = BoredomRule.tolerance
+    ) -> None:
+        if not isinstance(env.unwrapped, RecommendationVectorEnv):
+            raise InputError(
+                "Boredom must go inside a SyncVectorEnv or AsyncVectorEnv. "
+                'Use gym.make_vec(id, n, "sync", wrappers=[Boredom]), or "async".'
+            )
+        super().__init__(env)
+        self._recent, space = _set_up(env, env.single_observation_space, window, tolerance, env.num_envs)
+        self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
+        self._users = np.arange(env.num_envs)
+
+    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
+        self._recent.restart(envs)
+
+    def take(self, info: dict[str, Any]) -> np.ndarray:
+        slates = info["item"].reshape(self.num_envs, -1).T
+        left = np.zeros(self.num_envs, bool)
+        for items in slates:
+            left |= self._recent.show(self._users, items)
+        info["left"], info["_left"] = left, info["_item"].copy()
+        return left
+
+    def on_reset(self, info: dict[str, Any]) -> None:
+        info["left"], info["_left"] = np.zeros(self.num_envs, bool), info["_item"].copy()
+
+    def observe(self, observations: np.ndarray) -> np.ndarray:
+        return np.concatenate((observations, self._recent.shares), axis=1)
+
+
 class Boredom(MaskedWrapper):
     """Ends the episode, with `info["left"]`, once an item's genre has come up too often of late.
 
@@ -29,12 +64,11 @@ class Boredom(MaskedWrapper):
         tolerance: How often a genre may occur among them.
     """
 
-    takes_vector_envs = True
+    vector_form = VectorBoredom
 
-    def __new__(cls, env: Any = None, window: int = 4, tolerance: int = 0) -> Any:
-        return VectorBoredom(env, window, tolerance) if isinstance(env, VectorEnv) else super().__new__(cls)
-
-    def __init__(self, env: gym.Env, window: int = 4, tolerance: int = 0) -> None:
+    def __init__(
+        self, env: gym.Env, window: int = BoredomRule.window, tolerance: int = BoredomRule.tolerance
+    ) -> None:
         super().__init__(env, window=window, tolerance=tolerance)
         self._recent, self.observation_space = _set_up(env, env.observation_space, window, tolerance, 1)
 
@@ -59,52 +93,27 @@ class Boredom(MaskedWrapper):
         return np.concatenate((observation, self._recent.shares[0]))
 
 
-class VectorBoredom(PerUserWrapper):
-    """`Boredom` for the native vector environment."""
-
-    def __init__(self, env: VectorEnv, window: int = 4, tolerance: int = 0) -> None:
-        if not isinstance(env.unwrapped, RecommendationVectorEnv):
-            raise InputError("For SyncVectorEnv or AsyncVectorEnv, pass wrappers=[Boredom] to gym.make_vec.")
-        super().__init__(env)
-        self._recent, space = _set_up(env, env.single_observation_space, window, tolerance, env.num_envs)
-        self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
-        self._users = np.arange(env.num_envs)
-
-    def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
-        self._recent.restart(envs)
-
-    def take(self, info: dict[str, Any]) -> np.ndarray:
-        slates = info["item"].reshape(self.num_envs, -1).T
-        info["left"] = left = np.zeros(self.num_envs, bool)
-        for items in slates:
-            left |= self._recent.show(self._users, items)
-        info["_left"] = info["_item"].copy()
-        return left
-
-    def on_reset(self, info: dict[str, Any]) -> None:
-        info["left"], info["_left"] = np.zeros(self.num_envs, bool), info["_item"].copy()
-
-    def observe(self, observations: np.ndarray) -> np.ndarray:
-        return np.concatenate((observations, self._recent.shares), axis=1)
-
-
 def _set_up(env: Any, beneath: Any, window: int, tolerance: int, n_users: int) -> tuple[RecentGenres, Box]:
     (core,), rule = cores_of(env, "Boredom"), BoredomRule(window, tolerance)
     if not isinstance(beneath, Box) or len(beneath.shape) != 1:
         raise InputError("Boredom adds to a flat observation. Put it beneath wrappers that reshape that.")
     flags = genre_flags(core.scenario.ratings.catalogue)
-    core.tell_agents(rule)
+    core.tell_agents(rule, partial(Boredom, window=window, tolerance=tolerance))
     space = with_slots(beneath, np.zeros(flags.shape[1]), np.ones(flags.shape[1]))
     if origin := origin_of(beneath):
         note_origin(space, origin)
     return RecentGenres(rule, Genres(flags), n_users), space
 
 
-def make_bored(window: int = 4, tolerance: int = 0, **keywords: Any) -> gym.Env:
+def make_bored(
+    window: int = BoredomRule.window, tolerance: int = BoredomRule.tolerance, **keywords: Any
+) -> gym.Env:
     return Boredom(RecommendationEnv(**keywords), window, tolerance)
 
 
-def make_bored_vec(window: int = 4, tolerance: int = 0, **keywords: Any) -> VectorEnv:
+def make_bored_vec(
+    window: int = BoredomRule.window, tolerance: int = BoredomRule.tolerance, **keywords: Any
+) -> VectorEnv:
     return VectorBoredom(RecommendationVectorEnv(**keywords), window, tolerance)
 
 

@@ -12,27 +12,24 @@ from icf_gym.envs.vector import RecommendationVectorEnv
 from icf_gym.wrappers.base import MaskedVectorWrapper, MaskedWrapper
 
 
+class VectorTasteDrift(MaskedVectorWrapper):
+    """`TasteDrift` for the native vector environment, `SyncVectorEnv` and `AsyncVectorEnv`."""
+
+    def __init__(self, env: VectorEnv, switch_step: int | None = None) -> None:
+        super().__init__(env)
+        _add_drift(env, switch_step)
+
+
 class TasteDrift(MaskedWrapper):
     """The earlier half of a user's ratings answers up to `switch_step`, and the later half after it.
 
     `switch_step` defaults to half the horizon. Given a vector environment, this makes a `VectorTasteDrift`.
     """
 
-    takes_vector_envs = True
-
-    def __new__(cls, env: Any = None, switch_step: int | None = None) -> Any:
-        return VectorTasteDrift(env, switch_step) if isinstance(env, VectorEnv) else super().__new__(cls)
+    vector_form = VectorTasteDrift
 
     def __init__(self, env: gym.Env, switch_step: int | None = None) -> None:
         super().__init__(env, switch_step=switch_step)
-        _add_drift(env, switch_step)
-
-
-class VectorTasteDrift(MaskedVectorWrapper):
-    """`TasteDrift` for the native vector environment, `SyncVectorEnv` and `AsyncVectorEnv`."""
-
-    def __init__(self, env: VectorEnv, switch_step: int | None = None) -> None:
-        super().__init__(env)
         _add_drift(env, switch_step)
 
 

@@ -1,0 +1,12 @@
+"""The keywords that change the rules, each in a file of its own."""
+
+from icf_gym.envs.variants.base import Variant
+from icf_gym.envs.variants.questions import Questions
+from icf_gym.envs.variants.repeats import Repeats
+from icf_gym.envs.variants.warm_start import WarmStart
+
+VARIANTS: dict[str, type[Variant]] = {
+    "warm_start": WarmStart,
+    "allow_repeats": Repeats,
+    "questions": Questions,
+}
