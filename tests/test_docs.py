@@ -8,11 +8,11 @@ import pytest
 from nbclient import NotebookClient
 from typer.testing import CliRunner
 
+from fill_manual import PAGES, filled
 from helpers import ROOT, mean_of
 from icf_gym import load_ratings
 from icf_gym.cli import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 assert len(PAGES) > 10 and len(NOTEBOOKS) > 5
 
@@ -59,3 +59,9 @@ def test_notebooks(path, tmp_path, monkeypatch):
     assert any(
         "image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_generated_tables_are_current(page):
+    text = page.read_text("utf-8")
+    assert filled(text) == text, "run python tools/fill_manual.py"

@@ -40,7 +40,7 @@ class TrainingInputs:
         inner = getattr(env and env.unwrapped, "envs", ())
         is_plain = bool(inner) and all(alters_nothing(layer) for one in inner for layer in layers_of(one))
         return cls(
-            origin | ({"latest": origin["latest"].copy()} if "latest" in origin else {}),
+            origin | ({"latest": origin["latest"].flatten()} if "latest" in origin else {}),
             model.observation_space.shape,
             last,
             None if normaliser else model._last_original_obs,

@@ -132,7 +132,7 @@ class Task(Immutable):
         """
         if refused := among(keywords, ReadingKeywords).keys() | keywords.keys() & {"dataset"}:
             raise InputError(
-                f"A task's environments have its training users alone, so they can't take {listing(refused)}. "
+                f"A task's environments have its own training users, so they can't take {listing(refused)}. "
                 "Leave that out."
             )
         check_choice("group of users", users, ("train", "train-eligible", "validation"))

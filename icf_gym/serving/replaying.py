@@ -30,7 +30,7 @@ class Replaying(Agent):
         for core, shown, rating, rated in zip(
             batch.cores, items, feedback.rating, feedback.rated, strict=True
         ):
-            ratings, are_rated = core.episodes.truth()
+            ratings, are_rated = core.episodes.rating, core.episodes.rated
             ratings[0][:, shown], are_rated[0][:, shown] = rating, rated
         # A repeat reveals nothing, so it can fill a short slate.
         batch.step(

@@ -1,7 +1,10 @@
 """The environments as Gymnasium expects them."""
 
 import copy
+import inspect
 import pickle
+import pydoc
+import re
 import subprocess
 import sys
 
@@ -19,6 +22,7 @@ from gymnasium.wrappers import (
 
 from helpers import SMALL
 from icf_gym import BeliefFeatures, Boredom, InputError, RecommendationEnv, TasteDrift
+from icf_gym.keywords import KEYWORDS
 from icf_gym.registration import ENVIRONMENTS
 
 SHORT = SMALL | {"horizon": 4}
@@ -164,6 +168,73 @@ def test_belief_features_refuse_to_undo_a_delay():
 
 
 def test_a_misspelt_keyword_is_never_ignored():
-    scenario = gym.make("ICF-Synthetic-v0", **SHORT).unwrapped.scenario
-    with pytest.raises(InputError, match="keyword"):
-        RecommendationEnv(scenario=scenario, horzon=3)
+    RecommendationEnv(**SHORT)
+    with pytest.raises(InputError, match=r"'horzon'\. Did you mean 'horizon'"):
+        RecommendationEnv(**SHORT, horzon=3)
+
+
+def test_help_names_every_keyword():
+    text = pydoc.render_doc(RecommendationEnv, renderer=pydoc.plaintext)
+    for name in ("dataset", "columns", "test_users", "users", "warm_start", "allow_repeats"):
+        assert f"{name}: {KEYWORDS[name].help}" in text
+    assert inspect.signature(RecommendationEnv).parameters["min_ratings"].default == 121
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode)[:2])
+@pytest.mark.parametrize("name", ["ICF-Synthetic-v0", "ICF-MovieLens-Boredom-v0"])
+def test_max_episode_steps_truncates_as_in_single_environments(name, mode):
+    keywords = SMALL | {"max_episode_steps": 2}
+    native = gym.make_vec(name, 3, autoreset_mode=mode, **keywords)
+    singles = gym.make_vec(name, 3, "sync", {"autoreset_mode": mode}, **keywords)
+    assert data_equivalence(native.reset(seed=0)[0], singles.reset(seed=0)[0])
+    n_truncated = 0
+    for actions in np.random.default_rng(0).integers(90, size=(12, 3)):
+        outcome = native.step(actions)
+        assert data_equivalence(outcome[:4], singles.step(actions)[:4])
+        n_truncated += outcome[3].sum()
+    assert n_truncated
+
+
+@pytest.mark.parametrize("wrapper", [Boredom, BeliefFeatures])
+def test_the_advice_for_other_vector_environments_works(wrapper):
+    others = gym.make_vec("ICF-Synthetic-v0", 2, "async", **SHORT)
+    with pytest.raises(InputError, match=r"gym\.make_vec\(.*?\)") as error:
+        wrapper(others)
+    others.close()
+    names = {"gym": gym, "id": "ICF-Synthetic-v0", "n": 2, "Boredom": Boredom}
+    advised = eval(re.search(r"gym\.make_vec\(.*?\)", str(error.value))[0], names)
+    advised = advised if wrapper is Boredom else wrapper(advised)
+    assert advised.reset(seed=0)[0].shape[1] != 601
+
+
+def test_a_task_makes_the_boredom_that_it_tells_of():
+    wrapped = Boredom(gym.make("ICF-Synthetic-v0", **SHORT), window=2)
+    for env in (
+        wrapped,
+        Boredom(RecommendationEnv(**SHORT), 2),
+        gym.make("ICF-MovieLens-Boredom-v0", window=2, **SHORT),
+    ):
+        task = env.unwrapped.task
+        for some in (task, task.holdout(3)):
+            made = some.make_vec(4)
+            assert made.unwrapped.task.boredom.window == some.boredom.window == 2
+            assert made.single_observation_space == env.observation_space
+
+
+def test_a_subclass_of_a_wrapper_is_vectorised_unless_it_overrides():
+    class Same(Boredom):
+        pass
+
+    class Changed(Boredom):
+        def step(self, action):
+            return super().step(0)
+
+    assert "left" in Same(gym.make_vec("ICF-Synthetic-v0", 2, **SHORT)).reset()[1]
+    with pytest.raises(InputError, match='"sync"'):
+        Changed(gym.make_vec("ICF-Synthetic-v0", 2, **SHORT))
+    assert "left" in gym.make_vec("ICF-Synthetic-v0", 2, "sync", wrappers=[Changed], **SHORT).reset()[1]
+
+
+def test_a_task_makes_environments_on_no_other_data(task):
+    with pytest.raises(InputError, match="can't take dataset"):
+        task.make_vec(2, dataset=SMALL["dataset"])

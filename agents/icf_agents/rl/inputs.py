@@ -21,13 +21,11 @@ class History:
         self._encoding = PerStep(task.n_items, task.rules.n_shown)
         self._slots = np.zeros((n_users, self._encoding.width), np.float32)
         self._turns = np.zeros(n_users, np.intp)
-        self._starts = np.arange(n_users) * self._encoding.width
+        self._users = np.arange(n_users)
 
     def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
         codes = answer_code(feedback.rated, feedback.signed)
-        self._encoding.record(
-            self._slots.ravel(), self._starts, self._turns, items[:, 0], fresh[:, 0], codes[:, 0]
-        )
+        self._encoding.record(self._slots, self._users, self._turns, items[:, 0], fresh[:, 0], codes[:, 0])
         self._turns += 1
         self._slots[:, -1] = self._turns / self._encoding.n_shown
 
