@@ -30,7 +30,7 @@ def estimated(episodes: pd.DataFrame) -> Estimate:
 
 def signed_rank_ps(pairs: pd.DataFrame) -> list[float]:
     gaps = pairs.xs(False).droplevel("repeat") - pairs.xs(True).droplevel("repeat")
-    return [signed_rank_p(gaps[step].to_numpy(), np.arange(len(gaps))) for step in gaps]
+    return [signed_rank_p(gaps[step].to_numpy()) for step in gaps]
 
 
 def by_group(episodes: pd.DataFrame, groups: Any) -> list[tuple[dict[str, Any], pd.DataFrame]]:

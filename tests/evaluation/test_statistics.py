@@ -30,11 +30,10 @@ def test_unequal_clusters_by_hand():
     assert (mean, high) == pytest.approx((3, 3 + 4.302653 * np.sqrt(3 / 2 * 18) / 4))
 
 
-def test_the_signed_rank_test_averages_each_user_and_drops_zeros():
+def test_the_signed_rank_test_drops_zeros_and_blanks():
     # Five users gain, so 2 of the 32 patterns of signs are as extreme.
-    differences, users = np.array([-1, 3, 2, 3, 4, 5, 1, -1.0]), np.array([0, 0, 1, 2, 3, 4, 5, 5])
-    assert signed_rank_p(differences, users) == pytest.approx(2 / 32)
-    assert signed_rank_p(np.zeros(8), users) == 1
+    assert signed_rank_p(np.array([1, 2, 3, 4, 5, 0.1 + 0.2 - 0.3, np.nan])) == pytest.approx(2 / 32)
+    assert signed_rank_p(np.zeros(8)) == 1
 
 
 def test_holm():
@@ -44,18 +43,50 @@ def test_holm():
 def test_fits_add_their_own_error_by_hand():
     # Two users in two fits, and only the fit matters: its means are 1 and 3.
     values, users, fits = np.array([1.0, 1, 3, 3]), np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1])
-    assert estimate(values, users).error == 0
-    assert estimate(values, users, [fits]).error == pytest.approx(np.sqrt(0 + 1 - 1 / 3))
+    by_user, by_fit, by_both = estimate(values, users, [fits]).errors
+    assert (by_user, by_fit, by_both) == pytest.approx((0, 1, np.sqrt(0 + 1 - 1 / 3)))
 
 
-@pytest.mark.parametrize("luck_of_fits", [0, 0.1, 1])
-def test_a_method_against_itself_is_significant_one_time_in_twenty(luck_of_fits):
-    rng, shape = np.random.default_rng(0), (2, 5, 60, 2000)  # methods, fits, users, trials
+def test_clustered_errors_are_those_of_statsmodels():
+    api = pytest.importorskip("statsmodels.api")
+    rng = np.random.default_rng(0)
+    users, fits = np.indices((30, 4)).reshape(2, -1)
+    values = rng.normal(size=120) + rng.normal(size=30)[users] + rng.normal(size=4)[fits]
+    expected = [
+        api.OLS(values, np.ones(120)).fit(cov_type="cluster", cov_kwds={"groups": groups}).bse[0]
+        for groups in (users, fits, np.column_stack([users, fits]))
+    ]
+    assert estimate(values, users, [fits]).errors == pytest.approx(expected)
+
+
+def share_significant(n_fits, fit_ratio, lead=0.0, n_users=40, n_trials=4000):
+    """Two methods on the same users. `fit_ratio` is the variance of a mean from its fit over that from its
+    episodes, and `lead` is the first's true lead, in standard errors."""
+    rng, shape = np.random.default_rng(0), (2, n_fits, n_users, n_trials)
     values = rng.normal(size=shape) + 5 * rng.normal(size=shape[2:])
-    values += luck_of_fits * rng.normal(size=(2, 5, 1, 2000))
+    values += np.sqrt(fit_ratio / n_users) * rng.normal(size=(2, n_fits, 1, n_trials))
+    values[0] += lead * np.sqrt(2 * (1 + fit_ratio) / (n_fits * n_users))
     method, fits, users = np.indices(shape[:3]).reshape(3, -1)
-    p_values = estimate(values.reshape(-1, 2000), users, [fits], method == 1).p_value()
-    assert 0.02 < np.mean(p_values < 0.05) < 0.08
+    return np.mean(estimate(values.reshape(-1, n_trials), users, [fits], method == 1).p_value() < 0.05)
+
+
+@pytest.mark.parametrize("n_fits", [2, 3, 5])
+@pytest.mark.parametrize(("fit_ratio", "fewest"), [(0, 0), (1, 0.01), (3, 0.02), (10, 0.03), (100, 0.04)])
+def test_a_method_against_itself_is_significant_one_time_in_twenty_at_most(n_fits, fit_ratio, fewest):
+    assert fewest < share_significant(n_fits, fit_ratio) < 0.06
+
+
+@pytest.mark.parametrize("n_fits", [2, 3, 5])
+def test_where_fits_differ_a_lead_is_found_as_often_as_by_the_exact_test(n_fits):
+    critical = stats.t.ppf(0.975, n_fits - 1)
+    exact = stats.nct.sf(critical, n_fits - 1, 4)
+    assert share_significant(n_fits, fit_ratio=10, lead=4) == pytest.approx(exact, abs=0.03)
+
+
+def test_repeats_that_are_all_alike_cost_no_power():
+    values = np.random.default_rng(0).normal(0.5, size=30)
+    fits, users = np.indices((2, 30)).reshape(2, -1)
+    assert estimate(values[users], users, [fits]).p_value() == pytest.approx(stats.ttest_1samp(values, 0)[1])
 
 
 class Lucky(icf_gym.Agent):
