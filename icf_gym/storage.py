@@ -7,9 +7,9 @@ import json
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,10 +19,6 @@ import platformdirs
 from icf_gym.errors import InputError, MissingDataError
 
 StrPath = str | os.PathLike[str]
-_SIGNS_OF_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, IsADirectoryError),
-    *(LookupError, ValueError, TypeError, AttributeError),
-)
 
 
 def cache_folder() -> Path:
@@ -102,14 +98,16 @@ def opened(path: StrPath, kind: str, version: int) -> Iterator[tuple[dict[str, A
 
     A part that turns out to be missing or misshapen inside the block is reported as damage.
     """
+    damaged = f"{path} is not an icf-gym {kind} file, or is damaged."
     try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
-            arrays = {
-                name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
+        manifest, arrays = _contents(Path(path).expanduser())
+    except FileNotFoundError:
+        raise MissingDataError(f"There is no file at {path}. Check the path.") from None
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # zipfile and its decompressors raise errors of nearly every kind
+        raise InputError(f"{damaged} Use another path.") from error
+    try:
         if (found := manifest["format"]) != f"icf-gym {kind}":
             raise InputError(f"{path} is an {found} file, not an icf-gym {kind} file. Use another path.")
         if manifest["format_version"] > version:
@@ -118,12 +116,20 @@ def opened(path: StrPath, kind: str, version: int) -> Iterator[tuple[dict[str, A
                 f"{version}. Upgrade icf-gym."
             )
         yield manifest, arrays
-    except FileNotFoundError:
-        raise MissingDataError(f"There is no file at {path}. Check the path.") from None
     except InputError:
         raise
-    except _SIGNS_OF_DAMAGE as error:
-        cause = f" It lacks {error}." if isinstance(error, KeyError) and "archive" not in str(error) else ""
-        raise InputError(
-            f"{path} is not an icf-gym {kind} file, or is damaged.{cause} Use another path."
-        ) from error
+    except (LookupError, ValueError, TypeError, AttributeError) as error:
+        cause = f" It lacks {error}." if isinstance(error, KeyError) else ""
+        raise InputError(f"{damaged}{cause} Use another path.") from error
+
+
+def _contents(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with zipfile.ZipFile(path) as archive:
+        manifest = json.loads(archive.read("manifest.json"))
+        # Each part is read to its end before it is parsed, because only then is its checksum checked.
+        arrays = {
+            name.removesuffix(".npy"): np.load(BytesIO(archive.read(name)), allow_pickle=False)
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+    return manifest, arrays
