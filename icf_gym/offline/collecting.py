@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
-import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -23,15 +24,15 @@ from icf_gym.isolation import one_thread, seeded
 from icf_gym.offline.logging_agent import Log, LoggingAgent
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
+from icf_gym.storage import claimed
 
 with needs_extra("offline"):
     import h5py
     import minari
     from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.namespace import create_namespace
     from minari.storage import get_dataset_path
-
-if TYPE_CHECKING:
-    from minari import MinariDataset
 
 MAX_EPISODES = 1_000_000
 _MOST_CELLS = 1 << 25  # of observations and masks, held in memory at once
@@ -48,7 +49,7 @@ def collect(
     seed: int = 0,
     progress: bool = True,
     **keywords: Any,
-) -> "MinariDataset":
+) -> minari.MinariDataset:
     """Log an agent's episodes with training users. The data set serves as a `Policy`'s `trained_on`.
 
     Each episode's `infos` have "action_mask" and "propensity": at `t`, those of `actions[t]`. The
@@ -70,49 +71,56 @@ def collect(
     check_seed("seed", seed)
     player, maker = player_of(agent), EnvMaker.of(env, wrappers, **keywords)
     check_choice("group of users to log", maker.scenario.group, ("train", "train-eligible"))
-    dataset_id = _checked_id(dataset_id or f"icf/{re.sub(r'[^A-Za-z0-9_-]', '', player.name)}-v0")
+    dataset_id = dataset_id or f"icf/{re.sub(r'[^A-Za-z0-9_-]', '', player.name)}-v0"
     task, rng, rules = task_of(maker, seed), np.random.default_rng(seed), maker.scenario.rules
-    with one_thread(), seeded(seed):
+    with _draft_of(dataset_id) as folder, one_thread(), seeded(seed):
         playing = player.ready(task, maker)
         needs = playing.env_needs
-        logged = (
-            maker.with_keywords(observation=needs.observation or rules.observation)
-            .under(needs.wrappers)
-            .example
-        )
+        observing = maker.with_keywords(observation=needs.observation or rules.observation)
+        logged = observing.under(needs.wrappers).example
         if not isinstance(logged.observation_space, Box):
             raise InputError(f"collect logs observations that are one array, not {logged.observation_space}.")
-        known = [Provenance.of(task.ratings), *player.provenances()]
+        spec = None if needs.wrappers or needs.observation else _spec(maker, keywords)
+        storage = MinariStorage.new(folder / "data", logged.observation_space, logged.action_space, spec)
         cells = (rules.horizon + 1) * (task.n_items + int(np.prod(logged.observation_space.shape)))
         places = np.resize(rng.permutation(len(maker.scenario.users)), episodes)
-        try:
-            dataset = _created(
-                dataset_id,
-                logged,
-                None if needs.wrappers or needs.observation else _spec(maker, keywords),
-                f"{player.name}, epsilon {epsilon:g}",
-            )
-            dataset.storage.update_metadata({METADATA_KEY: [some.to_json() for some in known]})
-            with progress_bar("Collecting episodes", episodes, progress) as update:
-                logger = LoggingAgent(playing, epsilon, rules.slate_size, partial(_write, dataset, update))
-                play(logger, maker, rng, seed, places, most_users=max(1, _MOST_CELLS // cells))
-            dataset.storage.update_metadata({"dataset_size": dataset.storage.get_size()})
-        except BaseException:
-            shutil.rmtree(
-                get_dataset_path(dataset_id), ignore_errors=True
-            )  # half a data set would pass for one
-            raise
+        with progress_bar("Collecting episodes", episodes, progress) as update:
+            logger = LoggingAgent(playing, epsilon, rules.slate_size, partial(_write, storage, update))
+            play(logger, maker, rng, seed, places, most_users=max(1, _MOST_CELLS // cells))
+        known = [Provenance.of(task.ratings), *player.provenances()]
+        metadata = {
+            "dataset_id": dataset_id,
+            "minari_version": minari.__version__,
+            "algorithm_name": f"{player.name}, epsilon {epsilon:g}",
+            "dataset_size": storage.get_size(),
+            METADATA_KEY: [some.to_json() for some in known],
+        }
+        storage.update_metadata(metadata)
     return minari.load_dataset(dataset_id)
 
 
-def _checked_id(dataset_id: str) -> str:
+@contextmanager
+def _draft_of(dataset_id: str) -> Iterator[Path]:
+    """A hidden folder that becomes the data set once it is whole."""
     if not re.fullmatch(r"([\w-]{2,}/)*[\w-]+-v\d+", dataset_id):
         raise InputError(f"dataset_id must be like 'icf/linucb-v0', not {dataset_id!r}.")
-    if get_dataset_path(dataset_id).exists():
+    path = get_dataset_path(dataset_id)
+    if path.exists():
         raise InputError(
             f"The data set {dataset_id} exists already. Give another dataset_id, such as a later -v."
         )
-    return dataset_id
+    draft = path.with_name(f".{path.name}.draft")
+    with claimed(path):
+        shutil.rmtree(draft, ignore_errors=True)  # left by a run that was killed
+        draft.mkdir()
+        try:
+            yield draft
+            draft.rename(path)  # which never replaces a folder that holds anything
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    if namespace := dataset_id.rpartition("/")[0]:
+        with suppress(ValueError):  # it exists already
+            create_namespace(namespace)
 
 
 def _spec(maker: EnvMaker, keywords: dict[str, Any]) -> Any:
@@ -124,29 +132,20 @@ def _spec(maker: EnvMaker, keywords: dict[str, Any]) -> Any:
     return None
 
 
-def _created(dataset_id: str, env: Any, spec: Any, algorithm: str) -> "MinariDataset":
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(is set to None|env_spec is None)")  # its author, and the like
-        spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-        return minari.create_dataset_from_buffers(
-            dataset_id, [], spec, algorithm_name=algorithm, data_format="hdf5", **spaces
-        )
-
-
-def _write(dataset: "MinariDataset", update: Any, logs: list[Log]) -> None:
-    first, buffers = dataset.storage.total_episodes, []
+def _write(storage: MinariStorage, update: Any, logs: list[Log]) -> None:
+    first, buffers = storage.total_episodes, []
     for number, log in enumerate(logs, first):
         is_last = np.arange(len(log.rewards)) == len(log.rewards) - 1
         arrays: dict[str, Any] = {
-            "actions": log.actions.reshape(-1, *dataset.action_space.shape or ()),
+            "actions": log.actions.reshape(-1, *storage.action_space.shape or ()),
             "rewards": log.rewards,
             "terminations": is_last & ~log.is_truncated,
             "truncations": is_last & log.is_truncated,
         }
         buffers.append(EpisodeBuffer(number, infos={"propensity": np.append(log.propensities, 0)}, **arrays))
-    dataset.storage.update_episodes(buffers)
+    storage.update_episodes(buffers)
     # Minari doesn't compress, and these two are nearly all repetition. HDF5 unpacks them for any reader.
-    with h5py.File(next(dataset.storage.data_path.glob("*.hdf5")), "a") as file:
+    with h5py.File(next(storage.data_path.glob("*.hdf5")), "a") as file:
         for number, log in enumerate(logs, first):
             for name, array in {"observations": log.observations, "infos/action_mask": log.masks}.items():
                 packing = {"chunks": array.shape, "compression": "gzip", "compression_opts": 1}
