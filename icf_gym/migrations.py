@@ -1,11 +1,19 @@
-"""Agents and models as the first format stored and described them, in today's form.
+"""Agents, models and results as earlier releases stored and described them, in today's form.
 
 The names here are those in users' files. They never change when the code does.
 """
 
+import re
+from ast import literal_eval
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from icf_gym.keywords import EpisodeKeywords, SplitKeywords, keywords_of
+
+HASHED_SETTING = re.compile(r"\w+ ([0-9a-f]{32})?")  # how version 1 described what JSON couldn't hold
+_UNKNOWN_IN_VERSION_1 = ("reward", "observation")  # they could be chosen, but results didn't record them
 _OUR_KINDS = {
     "Random": "random",
     "Pop": "pop",
@@ -51,9 +59,8 @@ _ADDED_FIELDS: dict[tuple[str, ...], dict[str, Any]] = {
     ("rank", "ridge", "unrated_weight", "noise", "iterations"): {"prior": "zero"},  # PMF
     ("rank", "ridge", "burn_in", "samples"): {"start": "raw"},  # Gibbs PMF
     ("factors", "ridge", "noise"): {"fitted_prior": None},  # a fitted PMF
-    ("rank", "feedback", "trait_variance", "bias_variance", "iterations"): {
-        "thresholds": "shared"
-    },  # Matchbox
+    # Matchbox
+    ("rank", "feedback", "trait_variance", "bias_variance", "iterations"): {"thresholds": "shared"},
 }
 
 
@@ -74,11 +81,8 @@ def upgraded_tree(tree: Any) -> Any:
     state = {key: attributes.pop(key) for key in _AGENT_STATE if key in attributes}
     if name in ("PPO", "DQN"):  # they read no appended slots
         state |= {"genres": None, "effects": None}
-    return {
-        "agent" if "horizon" in state else "kind": _OUR_KINDS[name],
-        "settings": attributes,
-        "state": state,
-    }
+    role = "agent" if is_agent else "kind"
+    return {role: _OUR_KINDS[name], "settings": attributes, "state": state}
 
 
 def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,22 +92,58 @@ def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _later_state(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """What agents now learn of tasks that version 1 didn't have."""
-    is_belief_agent = "fitted" in attributes and "weights" not in attributes
-    return ({"n_unpaid_items": 0} if is_belief_agent else {}) | (
-        {"repeats_pay": False} if "n_best" in attributes else {}
-    )
+    state: dict[str, Any] = {}
+    if "fitted" in attributes and "weights" not in attributes:  # an agent with a belief
+        state["n_unpaid_items"] = 0
+    if "n_best" in attributes:
+        state["repeats_pay"] = False
+    return state
 
 
-def upgraded_description(description: Mapping[str, Any]) -> dict[str, Any]:
-    """A player's description. Version 1 knew a user's code by a hash, which proves nothing."""
-    kept = {
-        name: _upgraded_part(part) for name, part in description.items() if name not in ("icf_gym", "hash")
-    }
-    added = _added_fields(description) if "name" in description else {}
-    return added | kept | ({"version": None} if "hash" in description else {})
-
-
-def _upgraded_part(part: Any) -> Any:
+def upgraded_description(part: Any) -> Any:
+    """A player's description or its part. Version 1 knew a user's code by a hash, which proves nothing."""
     if isinstance(part, list):
-        return [_upgraded_part(member) for member in part]
-    return upgraded_description(part) if isinstance(part, Mapping) else part
+        return [upgraded_description(member) for member in part]
+    if not isinstance(part, Mapping):
+        return part
+    kept = {name: upgraded_description(part[name]) for name in part if name not in ("icf_gym", "hash")}
+    if "hash" in part:
+        kept["version"] = None
+    return _added_fields(part) | kept if "name" in part else kept
+
+
+def unrecorded_model(today: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent's own model, which a version 1 study didn't record. It lacked the settings added since."""
+    return upgraded_description({name: today[name] for name in today if name not in ("prior", "start")})
+
+
+def with_later_keywords(setup: dict[str, Any]) -> dict[str, Any]:
+    """The setup of stored results. A keyword that didn't exist yet had, in effect, its default."""
+    recorded = keywords_of(SplitKeywords, EpisodeKeywords)
+    later = [name for name in recorded if name not in setup and name not in _UNKNOWN_IN_VERSION_1]
+    return setup | {name: recorded[name].default for name in later}
+
+
+def upgrade_results(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """In place, from version 1, which recorded no rewards or popularity."""
+    manifest["setup"].update(truth=_upgraded_truth(manifest["setup"]["truth"]), variant={}, new_items=None)
+    for split in manifest["splits"]:
+        arrays[f"splits/{split}/popularity"] = np.full(len(manifest["catalogue"]["ids"]), np.nan)
+    for run in manifest["runs"]:
+        run["description"] = upgraded_description(run["description"]) | {"version": None}
+    for folder in [name.removesuffix("/items") for name in arrays if name.endswith("/items")]:
+        shape = arrays[f"{folder}/items"].shape[:2]
+        arrays |= {f"{folder}/reward": np.full(shape, np.nan), f"{folder}/played": np.ones(shape, np.int16)}
+
+
+def _upgraded_truth(text: str) -> dict[str, Any]:
+    if re.fullmatch(r"TwoPeriods\(switch_step=(\d+|None)\)", text):
+        return {"name": "Drift", "truth": {"name": "Replay"}, **_settings_in(text)}
+    if match := re.fullmatch(r"Simulated\(model=Matchbox\((.*)\), (seed=\d+, rounded=\w+)\)", text):
+        model = {"name": "Matchbox", **_settings_in(match[1]), "thresholds": "shared"}
+        return {"name": "Simulated", "model": model, **_settings_in(match[2])}
+    return {"name": "Replay"} if text == "Replay()" else {"name": text, "version": None}
+
+
+def _settings_in(text: str) -> dict[str, Any]:
+    return {name: literal_eval(value) for name, value in re.findall(r"(\w+)=([^,)]+)", text)}

@@ -1,7 +1,5 @@
 """The file that holds results. docs/formats.md describes it."""
 
-import re
-from ast import literal_eval
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -10,7 +8,7 @@ import numpy as np
 
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.ids import id_array
-from icf_gym.migrations import upgraded_description
+from icf_gym.migrations import upgrade_results, with_later_keywords
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
 from icf_gym.storage import StrPath, save_file
 
@@ -27,7 +25,9 @@ def write(
     runs: Sequence[Run],
 ) -> None:
     arrays: dict[str, np.ndarray] = {}
+    splits = {}
     for split, some in evaluated.items():
+        splits[split] = {"users": some.users.tolist(), "hash": some.fingerprint}
         arrays |= {f"splits/{split}/{name}": getattr(some, name) for name in _SPLIT_ARRAYS}
         arrays |= {f"splits/{split}/oracle/{name}": array for name, array in vars(some.oracle).items()}
     for number, run in enumerate(runs):
@@ -36,9 +36,7 @@ def write(
         "setup": setup,
         "versions": versions,
         "catalogue": catalogue.to_json(),
-        "splits": {
-            split: {"users": c.users.tolist(), "hash": c.fingerprint} for split, c in evaluated.items()
-        },
+        "splits": splits,
         "runs": [{name: value for name, value in vars(run).items() if name != "trace"} for run in runs],
     }
     save_file(path, "results", VERSION, manifest, arrays)
@@ -49,7 +47,8 @@ def parts_of(
 ) -> tuple[dict[str, Any], dict[str, str], Catalogue, dict[int, EvaluatedUsers], list[Run]]:
     """The arguments of `Results`, from an opened file."""
     if manifest["format_version"] == 1:
-        _upgrade(manifest, arrays)
+        upgrade_results(manifest, arrays)
+    setup = with_later_keywords(manifest["setup"])
 
     def trace(folder: str) -> Trace:
         return Trace(*(arrays[f"{folder}/{field.name}"] for field in fields(Trace)))
@@ -59,48 +58,10 @@ def parts_of(
             users=id_array(stored["users"]),
             oracle=trace(f"splits/{split}/oracle"),
             fingerprint=stored["hash"],
-            questions=manifest["setup"]["questions"],
+            questions=setup["questions"],
             **{name: arrays[f"splits/{split}/{name}"] for name in _SPLIT_ARRAYS},
         )
         for split, stored in manifest["splits"].items()
     }
     runs = [Run(trace=trace(f"runs/{number}"), **stored) for number, stored in enumerate(manifest["runs"])]
-    return (
-        manifest["setup"],
-        manifest["versions"],
-        Catalogue.from_json(manifest["catalogue"]),
-        evaluated,
-        runs,
-    )
-
-
-def _upgrade(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """From version 1, which recorded no rewards, popularity or kind of observation."""
-    setup = manifest["setup"]
-    setup |= {"truth": _upgraded_truth(setup["truth"]), "variant": {}}
-    setup |= {
-        "questions": 0,
-        "allow_repeats": False,
-        "users_at_once": None,
-        "new_items": None,
-        "warm_start": 0,
-    }
-    for split in manifest["splits"]:
-        arrays[f"splits/{split}/popularity"] = np.full(len(manifest["catalogue"]["ids"]), np.nan)
-    for run in manifest["runs"]:
-        run["description"] = upgraded_description(run["description"]) | {"version": None}
-    for folder in [name.removesuffix("/items") for name in arrays if name.endswith("/items")]:
-        shape = arrays[f"{folder}/items"].shape[:2]
-        arrays |= {f"{folder}/reward": np.full(shape, np.nan), f"{folder}/played": np.ones(shape, np.int16)}
-
-
-def _upgraded_truth(text: str) -> dict[str, Any]:
-    if match := re.fullmatch(r"TwoPeriods\(switch_step=(\d+|None)\)", text):
-        return {"name": "Drift", "truth": {"name": "Replay"}, "switch_step": literal_eval(match[1])}
-    if match := re.fullmatch(r"Simulated\(model=Matchbox\((.*)\), (seed=\d+, rounded=\w+)\)", text):
-        model, own = (
-            {k: literal_eval(v) for k, v in re.findall(r"(\w+)=([^,]+)", part)} for part in match.groups()
-        )
-        model["thresholds"] = "shared"
-        return upgraded_description({"name": "Simulated", "model": {"name": "Matchbox", **model}, **own})
-    return {"name": "Replay"} if text == "Replay()" else {"name": text, "version": None}
+    return setup, manifest["versions"], Catalogue.from_json(manifest["catalogue"]), evaluated, runs

@@ -19,7 +19,7 @@ from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import describe
 from icf_gym.isolation import one_thread, seeded
-from icf_gym.migrations import upgraded_description
+from icf_gym.migrations import unrecorded_model
 from icf_gym.models import MODELS, Model, make_model
 from icf_gym.serving.recommender import Recommendation, Recommender, fit
 from icf_gym.study.design import PAPERS_ARMS
@@ -84,9 +84,7 @@ def _as_begun(name: str, today: Agent, begun: Mapping[str, Any]) -> Agent:
     with seeded(0):  # a constructor may draw a network's weights
         agent = make_agent(name, **_restoring(today, begun, spelt=re.findall(r"(\w+)\s*=", name)))
     if isinstance(agent, BeliefAgent) and (model := _own_model(agent)):
-        # Version 1 didn't record such a model. It had the same settings, less those added since.
-        unrecorded = {key: value for key, value in describe(model).items() if key not in ("prior", "start")}
-        agent.model = _model_as_begun(model, begun.get("model", upgraded_description(unrecorded)), False)
+        agent.model = _model_as_begun(model, begun.get("model", unrecorded_model(describe(model))), False)
     return agent
 
 

@@ -1,7 +1,6 @@
 """What may not change once a study has begun."""
 
 import json
-import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,13 +12,12 @@ import xxhash
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.errors import InputError, listing
 from icf_gym.identity import check_same
-from icf_gym.migrations import upgraded_description
+from icf_gym.migrations import HASHED_SETTING, upgraded_description
 from icf_gym.storage import StrPath
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
 
 _FIXED = ("data", "rounds", "slate_size", "consent", "id_parameter")
-_HASHED_BY_VERSION_1 = re.compile(r"\w+ ([0-9a-f]{32})?")  # a setting that JSON couldn't hold
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def _design(settings: Mapping[str, Any]) -> dict[str, Any]:
     of_agents = {
         " ".join(key for key in keys if key != "settings"): value
         for keys, value in _leaves(settings["agents"])
-        if keys[-1] != "version" and not _HASHED_BY_VERSION_1.fullmatch(str(value))
+        if keys[-1] != "version" and not HASHED_SETTING.fullmatch(str(value))
     }
     answers = {f"the wording of {answer}": settings["wording"][answer] for answer in ANSWERS}
     return {"agents": sorted(settings["agents"]), **of_agents, **answers} | {n: settings[n] for n in _FIXED}
