@@ -5,7 +5,7 @@ Anyone else's code is known only by the `version` that its author gives it.
 """
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
 from pathlib import PurePath
@@ -44,19 +44,33 @@ def describe(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype != object:
         return f"array {value.shape} {xxhash.xxh3_64_hexdigest(value.tobytes())}"
     if isinstance(value, partial):
-        return describe(value.func) | {"arguments": describe([*value.args, value.keywords])}
-    has_fields = is_dataclass(value) and not isinstance(value, type)
-    settings = {field.name: getattr(value, field.name) for field in fields(value)} if has_fields else {}
-    attributes = plain_attributes(value) if declared(value, "version") is not None else {}
-    return {**attributes, "name": _code_of(value).__name__, **describe(settings), **version_of(value)}
+        own_version = {} if declared(value, "version") is None else version_of(value)
+        return describe(value.func) | {"arguments": describe(_arguments_of(value))} | own_version
+    described = {"name": _code_of(value).__name__}
+    if declared(value, "version") is not None:
+        described = plain_attributes(value) | described
+    if _code_of(value) is value:
+        return described | version_of(value)
+    if is_dataclass(value):
+        settings = {field.name: getattr(value, field.name) for field in fields(value)}
+        return described | describe(settings) | version_of(value)
+    # Even one of ours, such as an agent, may hold anything. Only a version can vouch for it.
+    return described | {"version": None} | version_of(value)
 
 
 def plain_attributes(instance: Any) -> dict[str, Any]:
     """Those of an instance's attributes that can be known. Its version has to stand for the rest."""
     attributes = {} if _code_of(instance) is instance else getattr(instance, "__dict__", {})
     is_data = bool | int | float | str | PurePath | list | tuple | dict | np.ndarray | np.generic
-    described = {name: describe(part) for name, part in attributes.items() if isinstance(part, is_data)}
+    parts = {
+        name: _arguments_of(part) if isinstance(part, partial) else part for name, part in attributes.items()
+    }
+    described = {name: describe(part) for name, part in parts.items() if isinstance(part, is_data)}
     return {name: part for name, part in described.items() if is_known(part)}
+
+
+def _arguments_of(function: partial[Any]) -> list[Any]:
+    return [*function.args, function.keywords]
 
 
 def version_of(subject: Any) -> dict[str, Any]:
@@ -74,6 +88,27 @@ def is_known(description: Any) -> bool:
     return not isinstance(description, list) or all(map(is_known, description))
 
 
+def code_hash(*parts: Any) -> str:
+    """Tells apart functions or classes of one name. Equal hashes prove nothing: what they call is unseen."""
+    return xxhash.xxh3_64_hexdigest(repr(_outline(parts)).encode())
+
+
+def _outline(part: Any) -> Any:
+    if isinstance(part, int | float | str | bytes):
+        return part
+    if isinstance(part, tuple):
+        return [_outline(member) for member in part]
+    if isinstance(part, partial):
+        return _outline((part.func, part.args, *part.keywords.items()))
+    if inspect.iscode(part):
+        return _outline((part.co_code, part.co_consts, part.co_names))
+    if inspect.isfunction(part):
+        enclosed = [value for value in inspect.getclosurevars(part).nonlocals.values() if not callable(value)]
+        return _outline((part.__code__, part.__defaults__, *enclosed))
+    methods = () if is_ours(part) else tuple(filter(inspect.isfunction, vars(type(part)).values()))
+    return _outline(tuple(method.__code__ for method in methods))
+
+
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
     """What differs, in words. An entry that only one side has recorded can't be compared."""
     return [
@@ -83,10 +118,12 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
     ]
 
 
-def in_full(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def in_full(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any], ignored: Container[str]
+) -> list[dict[str, Any]]:
     """Both with None for what only the other has, so that this counts as a difference too."""
-    blank = dict.fromkeys([*stored, *wanted])
-    return blank | dict(stored), blank | dict(wanted)
+    names = [name for name in {**stored, **wanted} if name not in ignored]
+    return [{name: side.get(name) for name in names} for side in (stored, wanted)]
 
 
 def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], holder: str, remedy: str) -> None:

@@ -55,9 +55,8 @@ class _ProgressOnDisk(Progress):
         """The results with these runs. The file also keeps any other agent that has run on every split."""
         results = super().finish(keys, complete)
         done, known = set(keys), self._stored | self.runs
-        outdated = {run.agent for key, run in self._stored.items() if known[key] is not run} & {
-            *results.agents
-        }
+        replaced = {run.agent for key, run in self._stored.items() if known[key] is not run}
+        outdated = replaced.intersection(results.agents)
         others = [run for key, run in known.items() if key not in done and run.agent not in outdated]
         whole = [
             self._stored.get(run.key, run)
@@ -74,7 +73,9 @@ class _ProgressOnDisk(Progress):
         return results
 
     def _is_reusable(self, run: Run) -> bool:
-        is_wanted = run.description == self._descriptions.get(run.agent, run.description)
+        anywhere = {"file": None}  # a saved agent's version is its bytes, so the file may move
+        wanted = self._descriptions.get(run.agent, run.description)
+        is_wanted = run.description | anywhere == wanted | anywhere
         return is_wanted and is_known([run.description, self._blank.specification()])
 
     def _absorb(self, stored: Results) -> None:
@@ -82,10 +83,8 @@ class _ProgressOnDisk(Progress):
         check_same(stored.specification(), self._blank.specification(), holder, remedy)
         for run in stored.runs:
             wanted = self._descriptions.get(run.agent, run.description)
-            # Another version is run again. Without one, as in format 1, less is known of what a run was.
-            free = dict.fromkeys(["version"] if is_known(run.description) else ["version", "trained"])
-            both = in_full(run.description | free, wanted | free)
-            check_same(*both, f"{self._path} holds {run.agent!r} with", remedy)
+            then, now = in_full(run.description, wanted, ignored=_free_to_differ(run.description, wanted))
+            check_same(then, now, f"{self._path} holds {run.agent!r} with", remedy)
             self._stored[run.key] = run
             if run.agent in self._descriptions and run.repeat >= self._repeats and not self._is_reusable(run):
                 raise InputError(
@@ -98,6 +97,13 @@ class _ProgressOnDisk(Progress):
                 f"{self._path} also holds {listing(others)}, from an environment whose code may have changed "
                 "since. Run those again too, give your wrappers and truth a version, or use another path."
             )
+
+
+def _free_to_differ(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """Other code is run again. Another file isn't, unless it is a copy: its run would replace the first's."""
+    if not is_known(stored):  # as in format 1, which recorded less of what a run was
+        return ["version", "code", "trained"]
+    return ["file"] if stored.get("version") == wanted.get("version") else ["version", "code"]
 
 
 @contextmanager

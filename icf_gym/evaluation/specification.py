@@ -1,13 +1,15 @@
 """From an environment's id, wrappers and keywords to what will be played, and how results record it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from importlib import metadata
 from typing import Any
 
+from icf_gym.agent.player import Player
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer
-from icf_gym.identity import describe, is_ours
+from icf_gym.identity import code_hash, describe, is_known, is_ours
 
 MOST_FITS = 1000
 
@@ -33,7 +35,7 @@ def makers_of(
 def _held_out(maker: EnvMaker) -> EnvMaker:
     """Whoever is evaluated is left out of training, as listed users are."""
     scenario = maker.scenario
-    if not scenario.group.startswith("train"):
+    if not scenario.is_training:
         return maker
     if len(scenario.users) == len(scenario.split.train):
         raise InputError(
@@ -61,6 +63,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
     """The settings that results record."""
     scenario, spec = maker.scenario, maker.spec
     ratings, rules = scenario.ratings, scenario.rules
+    lists_new_items = isinstance(spec.kwargs.get("new_items"), Iterable)
     variant = {
         "environment": None if is_ours(maker.entry_point) else maker.entry_point,
         "keywords": maker.without_scenario().spec.kwargs,
@@ -78,10 +81,19 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         **asdict(scenario.split_rule),
         **describe(vars(rules)),
         "new_items": int(scenario.new_items.sum()) or None,
+        "listed_new_items": describe(scenario.new_items)
+        if lists_new_items and scenario.new_items.any()
+        else None,
         "variant": describe({name: part for name, part in variant.items() if part}),
         "simulated": rules.truth.pools_users,
         "headline": headline(maker),
     }
+
+
+def description_of(player: Player, seed: int) -> dict[str, Any]:
+    """How results record a player."""
+    description = player.description() | {"seed": int(seed)}
+    return description if is_known(description) else description | {"code": code_hash(*vars(player).values())}
 
 
 def versions() -> dict[str, str]:

@@ -24,7 +24,7 @@ class Folder:
         if not self._record.exists():
             self._refuse([path.name for path in self.path.glob("table.*")])
             write_text(self._record, json.dumps(self._purpose))
-        found, wanted = in_full({**self._stored(), "files": None}, self._purpose)
+        found, wanted = in_full(self._stored(), self._purpose, ignored=["files"])
         check_same(found, wanted, f"{self.path} holds another experiment, or", "Use another folder.")
         return self.path
 

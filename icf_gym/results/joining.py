@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from icf_gym.errors import InputError
-from icf_gym.identity import check_same
+from icf_gym.identity import check_same, is_known
 from icf_gym.results.records import Run
+
+_REMEDY = "Give one another label, by passing compare a dict."
+_FOR_SEEDS = "For other seeds, use Results.concat."
 
 
 def united(runs: Sequence[Run]) -> list[Run]:
@@ -17,30 +20,35 @@ def united(runs: Sequence[Run]) -> list[Run]:
     first: dict[str, Run] = {}
     for run in runs:
         twin = kept.setdefault(run.key, run)
-        namesake = first.setdefault(run.agent, run).description
-        is_same = np.array_equal(twin.trace.items, run.trace.items)
-        check_same(
-            {**namesake, **_luck(twin), "picks": is_same},
-            {**run.description, **_luck(run), "picks": True},
-            f"Both results have an agent called {run.agent!r}, but with",
-            "Give one another label, by passing compare a dict. For other seeds, use Results.concat.",
-        )
+        holder = f"Both results have an agent called {run.agent!r}, but with"
+        namesake = first.setdefault(run.agent, run)
+        check_same(_identity(namesake), _identity(run), holder, _REMEDY)
+        if _seeding(twin) != _seeding(run) or not np.array_equal(twin.trace.items, run.trace.items):
+            raise InputError(f"{holder} another seed or other picks. {_REMEDY} {_FOR_SEEDS}")
     return list(kept.values())
 
 
 def renumbered(runs: Sequence[Run], splits: Mapping[int, Any]) -> list[Run]:
     """With a repeat number for each seed and repeat, the same for all agents so that they stay paired."""
-    lucks = sorted({tuple(_luck(run).values()) for run in runs})
     places = {(run.agent, run.split) for run in runs}
     for agent in dict.fromkeys(run.agent for run in runs):
         if missing := [split for split in splits if (agent, split) not in places]:
             raise InputError(f"{agent!r} has no run on split {missing[0]}. Run every agent on every split.")
-    return [
-        replace(run, repeat=lucks.index(tuple(_luck(run).values())), description=run.description | _luck(run))
-        for run in runs
-    ]
+    seedings = sorted({_seeding(run) for run in runs})
+    numbered = []
+    for run in runs:
+        seed, repeat = _seeding(run)
+        description = run.description | {"seed": seed, "repeat": repeat}
+        numbered.append(replace(run, repeat=seedings.index((seed, repeat)), description=description))
+    return numbered
 
 
-def _luck(run: Run) -> dict[str, int]:
-    """What made a run's random numbers, whatever it has been numbered since."""
-    return {"seed": run.description["seed"], "repeat": run.description.get("repeat", run.repeat)}
+def _seeding(run: Run) -> tuple[int, int]:
+    """The seed and repeat that made a run's random numbers, whatever it has been numbered since."""
+    return run.description["seed"], run.description.get("repeat", run.repeat)
+
+
+def _identity(run: Run) -> dict[str, Any]:
+    """What all runs under one label must share. A file that is known by its bytes may lie anywhere."""
+    free = ["seed", "repeat", "file"] if is_known(run.description) else ["seed", "repeat"]
+    return {"wrappers": None} | {name: part for name, part in run.description.items() if name not in free}

@@ -35,22 +35,15 @@ def draw_band(ax: Axes, x: Any, rows: pd.DataFrame, number: int, label: str, **s
     """The `number`th line of a figure: the rows' mean, in a band from ci_low to ci_high."""
     colour, dash = COLOURS[number % len(COLOURS)], _DASHES[number // len(COLOURS) % len(_DASHES)]
     ax.fill_between(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.12, linewidth=0)
-    return ax.plot(
-        x, rows["mean"], color=colour, linestyle=dash, linewidth=1.6, label=literal(label), **style
-    )[0]
+    ax.plot(x, rows["mean"], color=colour, linestyle=dash, linewidth=1.6, label=literal(label), **style)
+    return ax.lines[-1]
 
 
 def draw_intervals(ax: Axes, names: Iterable[str], rows: pd.DataFrame, label: str | None = None) -> None:
     """Each row's mean and interval, from the top down."""
-    errors = [rows["mean"] - rows["ci_low"], rows["ci_high"] - rows["mean"]]
+    errors = np.clip([rows["mean"] - rows["ci_low"], rows["ci_high"] - rows["mean"]], 0, None)
     ax.errorbar(
-        rows["mean"],
-        range(len(rows)),
-        xerr=np.clip(errors, 0, None),
-        fmt="o",
-        color=COLOURS[0],
-        capsize=3,
-        label=label,
+        rows["mean"], range(len(rows)), xerr=errors, fmt="o", color=COLOURS[0], capsize=3, label=label
     )
     ax.set_yticks(range(len(rows)), [literal(name) for name in names])
     ax.set_ylim(len(rows) - 0.4, -0.6)

@@ -27,11 +27,19 @@ if TYPE_CHECKING:
 ORACLE = "oracle"
 Steps = int | Iterable[int] | None
 Metrics = AnyMetric | Iterable[AnyMetric] | None
-# The rest of a setup is rules. These only say how the data and the splits came about.
+# Everything in a setup must agree between results, except for what these two list.
 _ONLY_FOR_READING = (
-    *("env", "data", "data_hash", "n_users", "eligible_users", "scale", "users", "simulated", "headline"),
-    *("split", "split_seed", "test_users", "validation_users", "min_ratings"),
+    "env",
+    "data",
+    "n_users",
+    "eligible_users",
+    "scale",
+    "simulated",
+    "headline",
+    "split_seed",
 )
+# Within a split its fingerprint stands for these, however they were spelt. Across splits they must agree too.
+_MAKING_THE_SPLITS = ("users", "split", "test_users", "validation_users", "listed_new_items")
 
 
 class Results:
@@ -64,7 +72,8 @@ class Results:
         or a function, and adds the column `group`.
         """
         at, frames = self.chosen_steps(steps), []
-        for agent, metric in product(self.agents + [ORACLE] * oracle, _chosen_metrics(metrics)):
+        agents = [*self.agents, ORACLE] if oracle else self.agents
+        for agent, metric in product(agents, _chosen_metrics(metrics)):
             for group, episodes in by_group(self._episodes(agent, metric, at), by):
                 names = {"agent": agent, **group, "metric": name_of(metric), "step": at}
                 frames.append(pd.DataFrame(names | estimated(episodes).interval()))
@@ -84,16 +93,14 @@ class Results:
         if self.agents == [baseline]:
             raise InputError(f"There is no other agent to test against {baseline}. Compare two or more.")
         at, frames = self.chosen_steps(steps), []
-        for agent in (agent for agent in self.agents if agent != baseline):
-            for metric in _chosen_metrics(metrics):
-                pairs = paired(self._episodes(agent, metric, at), self._episodes(baseline, metric, at))
-                difference = estimated(pairs)
-                mean, low, high = difference.interval().values()
-                p_values = signed_rank_ps(pairs) if self._fitted_once() else difference.p_value()
-                columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
-                frames.append(
-                    pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns})
-                )
+        others = [agent for agent in self.agents if agent != baseline]
+        for agent, metric in product(others, _chosen_metrics(metrics)):
+            pairs = paired(self._episodes(agent, metric, at), self._episodes(baseline, metric, at))
+            difference = estimated(pairs)
+            mean, low, high = difference.interval().values()
+            p_values = signed_rank_ps(pairs) if self._fitted_once() else difference.p_value()
+            columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
+            frames.append(pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns}))
         table = pd.concat(frames, ignore_index=True)
         table["p_holm"] = table.groupby(["metric", "step"])["p_value"].transform(holm)
         return table.assign(significant=table["p_holm"] < 0.05)
@@ -117,18 +124,16 @@ class Results:
                 columns["question"] = step < self.setup["questions"]
             if titles:
                 columns["title"] = np.array(self.catalogue.titles, object)[items]
-                columns["genres"] = np.array([", ".join(names) for names in self.catalogue.genres], object)[
-                    items
-                ]
+                genres = [", ".join(names) for names in self.catalogue.genres]
+                columns["genres"] = np.array(genres, object)[items]
             frames.append(pd.DataFrame(columns)[items >= 0])
         return pd.concat(frames, ignore_index=True)
 
     def timings(self) -> pd.DataFrame:
         """agent, split, repeat, fit_seconds, run_seconds, decisions. A decision is one user's slate."""
         rows = [(*run.key, run.fit_seconds, run.run_seconds, run.trace.played.sum()) for run in self.runs]
-        return pd.DataFrame(
-            rows, columns=["agent", "split", "repeat", "fit_seconds", "run_seconds", "decisions"]
-        )
+        columns = ["agent", "split", "repeat", "fit_seconds", "run_seconds", "decisions"]
+        return pd.DataFrame(rows, columns=columns)
 
     def diagnostics(self, step: int | None = None) -> pd.DataFrame:
         """For each agent and the oracle, up to `step`: hits, and what the recommendations were like.
@@ -143,10 +148,8 @@ class Results:
 
         def shares(trace: Trace) -> list[Any]:
             is_shown = trace.items[:, :step] >= 0
-            items, rated, repeated = (
-                part[:, :step][is_shown] for part in (trace.items, trace.rated, trace.repeated)
-            )
-            counts = np.bincount(items, minlength=len(self.catalogue))
+            rated, repeated = trace.rated[:, :step][is_shown], trace.repeated[:, :step][is_shown]
+            counts = np.bincount(trace.items[:, :step][is_shown], minlength=len(self.catalogue))
             return [np.mean(~rated & ~repeated), repeated.mean(), np.mean(counts > 0), gini(counts)]
 
         table = means["hits"].to_frame("hits")
@@ -183,8 +186,9 @@ class Results:
         switches = np.flatnonzero(np.diff(next(iter(self.evaluated.values())).periods)) + 1
         panels = [(baseline, self._curves(metric, agents, baseline))]
         if ax is None and baseline is None:
-            best, *close = _level_with_the_best(panels[0][1], lowest=not metric_of(metric).higher_is_better)
-            panels += [(best, self._curves(metric, close, best))] if close else []
+            best, *close = _level_with_the_best(panels[0][1], metric_of(metric).higher_is_better)
+            if close:
+                panels.append((best, self._curves(metric, close, best)))
         axes = [ax] if ax else new_axes(len(panels))
         for panel, (less, curves) in zip(axes, panels, strict=True):
             plot_curves(curves, metric_of(metric).axis_label, agents, switches.tolist(), less, panel)
@@ -205,10 +209,9 @@ class Results:
         for part in parts:
             own_splits = {split: evaluated[split] for split in part.evaluated}
             expected = cls(first.setup, first.versions, first.catalogue, own_splits, []).specification()
-            expected |= {name: first.setup[name] for name in ("users", "split", "test_users", "min_ratings")}
-            check_same(
-                expected, part.setup | part.specification(), "These results come from", "Keep them apart."
-            )
+            expected |= {name: first.setup[name] for name in _MAKING_THE_SPLITS if name in first.setup}
+            found = part.setup | part.specification()
+            check_same(expected, found, "These results come from", "Keep them apart.")
         runs = united(renumbered([run for part in parts for run in part.runs], evaluated))
         return cls(first.setup, first.versions, first.catalogue, evaluated, runs)
 
@@ -245,9 +248,14 @@ class Results:
 
     def specification(self) -> dict[str, Any]:
         """All that must be the same for two agents' scores to be comparable."""
-        rules = {name: value for name, value in self.setup.items() if name not in _ONLY_FOR_READING}
-        splits = {split: users.fingerprint for split, users in self.evaluated.items()}
-        return {"data, or its scale": self.setup["data_hash"], "splits of the users": splits, **rules}
+        ignored = (*_ONLY_FOR_READING, *_MAKING_THE_SPLITS)
+        rules = {name: value for name, value in self.setup.items() if name not in ignored}
+        return {
+            "data, or its scale": rules.pop("data_hash"),
+            "titles of the items": self.catalogue.titles,
+            "splits of the users": {split: users.fingerprint for split, users in self.evaluated.items()},
+            **rules,
+        }
 
     def chosen_steps(self, steps: Steps) -> list[int]:
         if steps is None:
@@ -266,12 +274,8 @@ class Results:
 
     def report(self, metric: AnyMetric | None = None) -> str:
         """`table` as text, with what was run above it and how it was scored below."""
-        parts = (
-            tables.title(self.setup, self.evaluated),
-            tables.text(self.table(metric)),
-            self._notes(),
-        )
-        return "\n\n".join(parts)
+        title = tables.title(self.setup, self.evaluated)
+        return "\n\n".join([title, tables.text(self.table(metric)), self._notes()])
 
     def __repr__(self) -> str:
         return self.report()
@@ -297,16 +301,11 @@ class Results:
 
     def _episodes(self, agent: str, metric: AnyMetric, steps: list[int]) -> pd.DataFrame:
         """A metric's values, by split, repeat and user, with a column per step."""
-        frames = {
-            (split, repeat): pd.DataFrame(
-                measure(metric, trace, self.evaluated[split], self.scale, self.catalogue)[
-                    :, np.subtract(steps, 1)
-                ],
-                self.evaluated[split].users,
-                steps,
-            )
-            for (split, repeat), trace in self.traces(agent).items()
-        }
+        frames = {}
+        for (split, repeat), trace in self.traces(agent).items():
+            evaluated = self.evaluated[split]
+            curves = measure(metric, trace, evaluated, self.scale, self.catalogue)
+            frames[split, repeat] = pd.DataFrame(curves[:, np.subtract(steps, 1)], evaluated.users, steps)
         return pd.concat(frames, names=["split", "repeat", "user"])
 
 
@@ -314,9 +313,9 @@ def _chosen_metrics(metrics: Metrics) -> list[AnyMetric]:
     return [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics or USUAL_METRICS)
 
 
-def _level_with_the_best(curves: Mapping[str, pd.DataFrame], lowest: bool) -> list[str]:
+def _level_with_the_best(curves: Mapping[str, pd.DataFrame], higher_is_better: bool) -> list[str]:
     """The best agent at the last step, then those whose intervals overlap with its."""
     last = pd.DataFrame({agent: rows.iloc[-1] for agent, rows in curves.items()}).T
-    last = last.sort_values("mean", ascending=lowest)
+    last = last.sort_values("mean", ascending=not higher_is_better)
     best = last.iloc[0]
     return [best.name, *last[1:].query("ci_high >= @best.ci_low and ci_low <= @best.ci_high").index]

@@ -92,12 +92,13 @@ def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> 
 def notes(setup: Mapping[str, Any], fitted_once: bool) -> str:
     low, high, threshold = (setup["scale"][name] for name in ("low", "high", "hit_threshold"))
     scale = f"Ratings run from {low:g} to {high:g}, and a hit is {threshold:g} or more."
+    if low == high:
+        scale = "Every row of the data is a hit."
     answers = "A fitted model answers." if setup["simulated"] else "Replay counts an unrated item as a miss."
     bound = " It ignores wrappers, so here it is only a bound." if setup["variant"] else ""
     luck = "\nThe intervals count the users' luck, but not the fit's: use splits or repeats for that."
     return (
-        f"{scale if low < high else 'Every row of the data is a hit.'} {answers}\n"
-        f"{setup['eligible_users']:,} of {setup['n_users']:,} users "
+        f"{scale} {answers}\n{setup['eligible_users']:,} of {setup['n_users']:,} users "
         f"({setup['eligible_users'] / setup['n_users']:.0%}) are eligible, with {setup['min_ratings']} "
-        f"ratings or more. The oracle knows every answer.{bound}{luck * fitted_once}"
+        f"ratings or more. The oracle knows every answer.{bound}{luck if fitted_once else ''}"
     )

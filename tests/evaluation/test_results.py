@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import icf_gym
 from helpers import SMALL, InOrder, mean_of, ratings_of
 from icf_gym import InputError, Results
+from icf_gym.evaluation.specification import description_of
 from icf_gym.results import tables
 from icf_gym.results.plots import new_figure
 
@@ -170,3 +172,37 @@ def test_splits_with_their_own_new_items_join():
     keywords = SMALL | {"agents": ["pop"], "new_items": 0.5}
     joined = Results.concat([icf_gym.compare(split_seed=seed, **keywords) for seed in (0, 1)])
     assert joined.summary().equals(icf_gym.compare(splits=2, **keywords).summary())
+
+
+@pytest.mark.parametrize("split_seed", [0, 1])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({}, {"validation_users": 10}),
+        ({"new_items": [1, 2]}, {"new_items": [3, 4]}),
+        ({"new_items": [1, 2]}, {"new_items": 0.025}),
+    ],
+)
+def test_parts_of_other_tasks_are_not_joined(first, second, split_seed):
+    part = icf_gym.compare(["pop"], **SMALL, **first)
+    assert Results.concat([part, icf_gym.compare(["pop"], split_seed=split_seed, **SMALL, **first)]).runs
+    other = icf_gym.compare(["pop"], split_seed=split_seed, **SMALL, **second)
+    for join in (part.merge, lambda other: Results.concat([part, other])):
+        with pytest.raises(InputError, match="other settings"):
+            join(other)
+
+
+def nth_allowed(n):
+    return lambda observation, info: info["action_mask"].nonzero()[0][n]
+
+
+@pytest.mark.parametrize("other", [nth_allowed(1), lambda observation, info: info["action_mask"].argmax()])
+def test_two_functions_of_one_name_are_not_joined(other):
+    def part(function, seed):
+        found = icf_gym.compare([function], seed=seed, **SMALL)
+        description = description_of(icf_gym.Policy(function), seed)
+        return found.with_runs([replace(found.runs[0], description=description)])
+
+    assert len(Results.concat([part(nth_allowed(0), 0), part(nth_allowed(0), 1)]).runs) == 2
+    with pytest.raises(InputError, match="code"):
+        Results.concat([part(nth_allowed(0), 0), part(other, 1)])

@@ -1,12 +1,14 @@
 """A rerun into the same file never gives a stale score, and never loses a result."""
 
+from dataclasses import replace
 from functools import partial
 
+import gymnasium as gym
 import pytest
 
 import icf_gym
-from helpers import SMALL, InOrder, LeaveAfterMisses, items_of, mean_of, run_command
-from icf_agents import Greedy
+from helpers import RATINGS, SMALL, InOrder, LeaveAfterMisses, items_of, mean_of, run_command
+from icf_agents import Greedy, LinUCB
 from icf_gym import Answers, GroundTruth, InputError, Policy, Results
 from icf_gym.storage import claimed
 from own_agents import Shrunk
@@ -138,3 +140,86 @@ def test_another_kind_of_player_or_other_attributes_are_never_taken_for_the_same
     ]:
         with pytest.raises(InputError, match="other settings"):
             rerun(agents, truth=VersionedConstant(stars))
+
+
+class Scaled(gym.RewardWrapper):
+    version = 1
+
+    def __init__(self, env, by):
+        super().__init__(env)
+        self.by = by
+
+    def reward(self, reward):
+        return self.by * reward
+
+
+class Shifted(GroundTruth):
+    version = 1
+
+    def __init__(self, make):
+        self.make = make
+
+    def answers(self, ratings, users):
+        return self.make().answers(ratings, users)
+
+
+def recipe(task, agent):
+    return agent
+
+
+def recipe_of(agent):
+    return {"agents": {"mine": icf_gym.Recipe(partial(recipe, agent=agent), version=1)}}
+
+
+TITLES = tuple(reversed(RATINGS.catalogue.titles))
+RETITLED = replace(RATINGS, catalogue=replace(RATINGS.catalogue, titles=TITLES))
+LISTED = RATINGS.user_ids[:5].tolist()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ({"wrappers": [partial(Scaled, by=1)]}, {"wrappers": [partial(Scaled, by=2)]}, "variant"),
+        ({"truth": Shifted(partial(Constant, 5))}, {"truth": Shifted(partial(Constant, 1))}, "truth"),
+        (recipe_of("pop"), recipe_of("random"), "arguments"),
+        ({"users": LISTED}, {"users": LISTED, "min_ratings": 35, "test_users": 24}, "min_ratings"),
+        ({}, {"dataset": RETITLED}, "titles"),
+    ],
+)
+def test_whatever_can_move_a_score_is_noticed(first, second, cause, rerun):
+    first = {"agents": ["pop"]} | first
+    assert rerun(**first).timings().equals(rerun(**first).timings())
+    with pytest.raises(InputError, match=cause):
+        rerun(**first | second)
+
+
+def test_an_agent_among_a_partials_arguments_is_run_again(rerun):
+    before, after = (rerun(**recipe_of(LinUCB(alpha=alpha))) for alpha in (0, 50))
+    assert mean_of(before, "mine") != mean_of(after, "mine")
+
+
+def test_a_file_that_is_older_than_a_keyword_has_its_default(rerun, tmp_path):
+    older = rerun(["pop"])
+    del older.setup["warm_start"], older.setup["listed_new_items"]
+    older.save(tmp_path / "run", overwrite=True)
+    with pytest.raises(InputError, match="warm_start: 0 and 2"):
+        rerun(["pop"], warm_start=2)
+    assert rerun(["pop"]).timings().equals(older.timings())
+
+
+class FromFile(Policy):
+    def __init__(self, file, version):
+        super().__init__(function, version=version)
+        self.file = file
+
+    def description(self):
+        return super().description() | {"file": self.file}
+
+
+def test_an_agent_from_another_file_never_replaces_the_first(rerun, tmp_path):
+    first = rerun({"best": FromFile("run0", "bytes")})
+    with pytest.raises(InputError, match="file"):
+        rerun({"best": FromFile("run1", "other bytes")})
+    assert rerun({"best": FromFile("a copy", "bytes")}).timings().equals(first.timings())
+    rerun({"second": FromFile("run1", "other bytes")})
+    assert set(Results.load(tmp_path / "run").agents) == {"best", "second"}
