@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
 from icf_gym.experiments.bench import Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scorecards import CHALLENGES, run_tasks
@@ -19,14 +17,12 @@ def our_agents() -> list[str]:
 
 
 def run(bench: Bench) -> Report:
-    card = run_tasks(
-        [*our_agents(), _BEST_AT_ASKING], list(CHALLENGES), bench.keywords, bench.folder, n_jobs=bench.n_jobs
-    )
+    agents = [*our_agents(), _BEST_AT_ASKING]
+    card = run_tasks(agents, list(CHALLENGES), bench.keywords, bench.folder, n_jobs=bench.n_jobs)
     report, cold = card.report(), card.results["cold-start"]
     costs = cold.timings().set_index("agent")
-    laid_out = pd.concat(
-        [cold.table("hits"), costs["fit_seconds"].map("{:.2f}".format).rename("fit (s)")], axis=1
-    )
+    laid_out = cold.table("hits")
+    laid_out["fit (s)"] = costs["fit_seconds"].map("{:.2f}".format)
     rates = costs["decisions"] / costs["run_seconds"]
     laid_out["decisions/s"] = rates.map(lambda rate: f"{float(f'{rate:.2g}'):,.0f}")
     ranking = cold.summary(cold.horizon, "hits", oracle=True).sort_values("mean", ascending=False)["agent"]

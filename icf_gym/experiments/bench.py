@@ -61,25 +61,12 @@ class Bench:
         self.tunes, self.user, self.n_jobs = tunes, user, n_jobs
         self.papers_data = _papers_name(ratings)
         """What the papers call this data, if they used it."""
-        self._found: dict[str, dict[str, dict[str, Any]]] = {}
-        purpose = {
-            "experiment": name,
-            "data": ratings.fingerprint,
-            "tune": tunes,
-            "user": user,
-            **describe(keywords),
-        }
-        self.folder = None if out is None else Folder(Path(out).expanduser(), purpose)
+        self._found: dict[str, list[str]] = {}
+        purpose = {"experiment": name, "data": ratings.fingerprint, "tune": tunes, "user": user}
+        self.folder = None if out is None else Folder(Path(out).expanduser(), purpose | describe(keywords))
 
     def scenario(self, env: str, **keywords: Any) -> Scenario:
         return EnvMaker.of(env, **{"users": "test", **self.keywords, **keywords}).scenario
-
-    def slates(self, slate_size: int) -> dict[str, int]:
-        """Keywords that show as many items as the single-item episodes do."""
-        return {
-            "slate_size": slate_size,
-            "horizon": max(1, self.scenario(COLD_START).rules.horizon // slate_size),
-        }
 
     def papers_agents(
         self, names: Iterable[str], case: str, env: str, metric: str = "hits", **keywords: Any
@@ -111,19 +98,15 @@ class Bench:
     ) -> dict[str, Any]:
         self.path("settings.toml", env, **keywords)
         agent = make_agent(name, **_papers_model(name))
-        best = tune(
-            agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **{**self.keywords, **keywords}
-        )
-        self._found.setdefault(case, {})[name] = best.best_settings
-        announce(f"{case}: {_toml_line(name, best.best_settings)}")
+        keywords = {**self.keywords, **keywords}
+        best = tune(agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **keywords).best_settings
+        line = _toml_line(name, best)
+        self._found.setdefault(case, []).append(line)
+        announce(f"{case}: {line}")
         if self.folder is not None:
-            cases = (
-                [f"[{case}]", *map(_toml_line, found, found.values())] for case, found in self._found.items()
-            )
-            self.folder.write(
-                {"settings.toml": "\n".join("\n".join(lines) + "\n" for lines in cases).encode()}
-            )
-        return best.best_settings
+            sections = ["\n".join([f"[{case}]", *lines, ""]) for case, lines in self._found.items()]
+            self.folder.write({"settings.toml": "\n".join(sections).encode()})
+        return best
 
 
 def _papers_model(agent: str) -> dict[str, Any]:
@@ -132,10 +115,10 @@ def _papers_model(agent: str) -> dict[str, Any]:
 
 def _papers_name(ratings: Ratings) -> str:
     sizes = ratings.n_users, ratings.n_items, len(ratings)
-    alike = (
-        name for name, theirs in _PAPERS_DATA.items() if np.allclose(sizes, theirs, rtol=[0.2, 0.02, 0.001])
-    )
-    return next(alike, "")
+    for name, theirs in _PAPERS_DATA.items():
+        if np.allclose(sizes, theirs, rtol=[0.2, 0.02, 0.001]):
+            return name
+    return ""
 
 
 def _toml_line(name: str, settings: Mapping[str, Any]) -> str:

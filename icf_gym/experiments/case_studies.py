@@ -26,26 +26,20 @@ def run(bench: Bench) -> Report:
     drifter, drift = _follow(bench, "drift", DRIFT)
     n_listed = min(_STEPS_LISTED, cold.horizon)
     paper = published(f"user-{new_user}", bench.papers_data)
-    first = (
-        cold.summary([n_listed, cold.horizon], "hits")
-        .merge(paper, how="left")
-        .assign(user=new_user, case="cold-start")
-    )
-    second = drift.summary([max(1, drift.horizon // 2), drift.horizon], "hits").assign(
-        user=drifter, case="drift"
-    )
+    first = cold.summary([n_listed, cold.horizon], "hits").merge(paper, how="left")
+    second = drift.summary([max(1, drift.horizon // 2), drift.horizon], "hits")
+    cases = [first.assign(user=new_user, case="cold-start"), second.assign(user=drifter, case="drift")]
     shown, shifts = cold.steps(titles=True).query(f"step <= {n_listed}"), genre_shifts(drift, bench.ratings)
+    signed = shifts.map("{:+.1f}".format)
     layouts = {
         "The new user's first recommendations": _side_by_side(shown),
         "The new user's hits": layout(first),
         "The drifting user's hits": layout(second),
-        "The change in each genre's share after the switch, in percentage points": shifts.map(
-            "{:+.1f}".format
-        ),
+        "The change in each genre's share after the switch, in percentage points": signed,
     }
     figures = {"cold-start-hits": curves(cold, "hits"), "drift-genres": _bars(shifts, drifter)}
     extras = {"cold-start-recommendations": shown, "drift-genres": shifts.reset_index()}
-    return Report(pd.concat([first, second], ignore_index=True), layouts, figures, _NOTE, extras)
+    return Report(pd.concat(cases, ignore_index=True), layouts, figures, _NOTE, extras)
 
 
 def genre_shifts(results: Results, ratings: Ratings) -> pd.DataFrame:
@@ -56,9 +50,8 @@ def genre_shifts(results: Results, ratings: Ratings) -> pd.DataFrame:
         flags = ratings.catalogue.genre_flags()[run.trace.items[0, :, 0]]
         counts[run.agent] = np.stack([flags[followed.periods == period].sum(axis=0) for period in (0, 1)])
     shares = {name: 100 * count / count.sum(axis=1, keepdims=True).clip(1) for name, count in counts.items()}
-    shifts = pd.DataFrame(
-        {name: late - early for name, (early, late) in shares.items()}, ratings.catalogue.genre_names
-    )
+    changes = {name: late - early for name, (early, late) in shares.items()}
+    shifts = pd.DataFrame(changes, ratings.catalogue.genre_names)
     return shifts.loc[shifts.iloc[:, 0].abs().nlargest(_GENRES_DRAWN).index].rename_axis("genre")
 
 
@@ -72,15 +65,11 @@ def _follow(bench: Bench, case: str, env: str) -> tuple[Any, Results]:
 
 
 def _side_by_side(shown: pd.DataFrame) -> pd.DataFrame:
-    shown = shown.assign(
-        answer=np.where(shown["hit"], "like", np.where(shown["rating"].isna(), "unknown", "dislike"))
-    )
-    parts = [
-        rows.set_index("step")[["title", "genres", "answer"]].set_axis(
-            [agent, f"{agent}: genres", f"{agent}: answer"], axis=1
-        )
-        for agent, rows in shown.groupby("agent", sort=False)
-    ]
+    answers = np.select([shown["hit"], shown["rating"].isna()], ["like", "unknown"], "dislike")
+    parts = []
+    for agent, rows in shown.assign(answer=answers).set_index("step").groupby("agent", sort=False):
+        headings = {"title": agent, "genres": f"{agent}: genres", "answer": f"{agent}: answer"}
+        parts.append(rows[list(headings)].rename(columns=headings))
     return pd.concat(parts, axis=1)
 
 

@@ -28,9 +28,8 @@ class Report:
         columns = [*_COLUMNS, *(name for name in self.table if name not in _COLUMNS)]
         frames = {"table": self.table.reindex(columns=columns), **self.extra_tables}
         texts = {f"{name}.csv": tables.csv(table) for name, table in frames.items()}
-        texts["table.md"] = self._repr_markdown_() + "".join(
-            f"\n![{name}]({name}.png)\n" for name in self.figures
-        )
+        pictures = "".join(f"\n![{name}]({name}.png)\n" for name in self.figures)
+        texts["table.md"] = self._repr_markdown_() + pictures
         texts["table.tex"] = self._laid_out(tables.latex, "% {}\n", "% " + " ".join(self.note.split()))
         files = {name: text.encode() for name, text in texts.items()}
         for name, figure in self.figures.items():

@@ -21,10 +21,10 @@ _NOTE = "Means with 95% intervals. Each agent is its best checkpoint on held-out
 
 def run(bench: Bench) -> Report:
     runs = {f"{name}, seed {seed}": (name, seed) for name in LEARNERS for seed in SEEDS}
-    paths = [bench.path(f"{name}-{seed}.agent", COLD_START) for name, seed in runs.values()]
-    jobs = (
-        delayed(_trained)(*run, path, bench.keywords) for run, path in zip(runs.values(), paths, strict=True)
-    )
+    jobs = [
+        delayed(_trained)(name, seed, bench.path(f"{name}-{seed}.agent", COLD_START), bench.keywords)
+        for name, seed in runs.values()
+    ]
     policies = dict(zip(runs, Parallel(bench.n_jobs)(jobs), strict=True))
     results = bench.compare({"most-liked": "most-liked", **policies}, COLD_START)
     summary = results.summary(metrics="hits")
@@ -35,9 +35,8 @@ def run(bench: Bench) -> Report:
         for point in policies[label].policy.curve
     )
     layouts, figures = {"RL agents: hits": layout(summary)}, {"learning-curves": _figure(learning)}
-    return Report(
-        summary.assign(agent=names, seed=seeds), layouts, figures, _NOTE, {"learning-curves": learning}
-    )
+    table = summary.assign(agent=names, seed=seeds)
+    return Report(table, layouts, figures, _NOTE, {"learning-curves": learning})
 
 
 def _trained(name: str, seed: int, path: Path | None, keywords: dict[str, Any]) -> Policy:
@@ -53,9 +52,8 @@ def _trained(name: str, seed: int, path: Path | None, keywords: dict[str, Any]) 
 
 def _figure(learning: pd.DataFrame) -> Figure:
     figure = new_figure(9, 3.2)
-    for ax, (name, points) in zip(
-        figure.subplots(1, len(LEARNERS), sharey=True), learning.groupby("agent"), strict=True
-    ):
+    panels = figure.subplots(1, len(LEARNERS), sharey=True)
+    for ax, (name, points) in zip(panels, learning.groupby("agent"), strict=True):
         for seed, rows in points.groupby("seed"):
             ax.plot(rows["steps"] / 1000, rows["hits"], color=COLOURS[seed], label=f"seed {seed}")
         ax.set_title(name, fontsize="medium")

@@ -1,5 +1,6 @@
 """What `scorecard` gives: one table and one plot."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -37,9 +38,8 @@ class Scorecard:
     def layout(self) -> pd.DataFrame:
         """Agents x tasks, best first, over the two ends of each task's scale in its own metric."""
         rows = self.table.set_index(["agent", "task"])
-        cells = pd.Series(
-            [tables.with_interval(row.score, row.score_high, 0) for row in rows.itertuples()], rows.index
-        ).unstack()
+        texts = [tables.with_interval(row.score, row.score_high, 0) for row in rows.itertuples()]
+        cells = pd.Series(texts, rows.index).unstack()
         ends = rows["mean"].map("{:.1f}".format).unstack().loc[[FLOOR, ORACLE]]
         ends = ends + " " + rows["metric"].xs(ORACLE)
         laid_out = pd.concat([cells.loc[self._ranking()], ends.set_axis(["0 is", "100 is"])])
@@ -76,7 +76,7 @@ class Scorecard:
 
         agents = agents or self._ranking() or [FLOOR]
         n_columns = min(4, len(self.results))
-        n_rows = -(-len(self.results) // n_columns)
+        n_rows = math.ceil(len(self.results) / n_columns)
         figure.set_size_inches(1.6 + 2.4 * n_columns, n_rows * (1.1 + 0.2 * len(agents)))
         panels = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False).ravel()
         for ax, (task, rows) in zip(panels, self.table.groupby("task", sort=False), strict=False):

@@ -67,7 +67,8 @@ def scorecard(
         progress: Whether to show a bar in a terminal or notebook.
         **keywords: For the first six tasks' environments, such as `dataset`.
     """
-    names = list(CHALLENGES) if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
+    tasks = [tasks] if isinstance(tasks, str) else tasks
+    names = list(CHALLENGES if tasks is None else tasks)
     for name in names:
         check_choice("task", name, CHALLENGES)
     purpose = {"experiment": "scorecard", "splits": splits, "seed": seed, **describe(_identified(keywords))}
@@ -138,9 +139,9 @@ def _run(
     notes: list[str],
     running: Mapping[str, Any],
 ) -> Results:
-    env, keywords = CHALLENGES[name].env, {k: v for k, v in settings.items() if k != "splits"}
+    env, keywords = CHALLENGES[name].env, dict(settings)
     try:
-        makers = makers_of(env, None, settings["splits"], keywords)
+        makers = makers_of(env, None, keywords.pop("splits"), keywords)
     except InputError as error:
         raise _RuledOut(error) from None
     able = {}

@@ -54,9 +54,8 @@ def layout(table: pd.DataFrame) -> pd.DataFrame:
         cells = {row.agent: _cell(row) for row in rows.itertuples()}
         if "difference" in rows and rows["difference"].notna().any():
             best = rows.loc[rows["difference"].idxmax()]
-            cells["improvement"] = (
-                "" if np.isnan(best.improvement) else f"{best.improvement:.1%}{_mark(best)}"
-            )
+            improvement = f"{best.improvement:.1%}{_mark(best)}"
+            cells["improvement"] = "" if np.isnan(best.improvement) else improvement
             cells["its p"] = f"{best.p_holm:.2g}"
         columns[f"{metric}@{step}"] = pd.Series(cells)
     return pd.concat(columns, axis=1).rename_axis("agent")

@@ -40,15 +40,8 @@ def _figure(table: pd.DataFrame) -> Figure:
     panels = figure.subplots(table["step"].nunique(), len(SWEEPS), squeeze=False)
     for row, (step, at_step) in zip(panels, table.groupby("step"), strict=True):
         for number, (ax, (name, (setting, values))) in enumerate(zip(row, SWEEPS.items(), strict=True)):
-            draw_band(
-                ax,
-                range(len(values)),
-                at_step[at_step["agent"] == name],
-                number,
-                name,
-                marker="o",
-                markersize=4,
-            )
+            rows = at_step[at_step["agent"] == name]
+            draw_band(ax, range(len(values)), rows, number, name, marker="o", markersize=4)
             ax.set_xticks(range(len(values)), [f"{value:g}" for value in values])
             ax.set_title(f"{name}, horizon {step}", fontsize="medium")
             finish(ax, setting, f"Hits at step {step}")

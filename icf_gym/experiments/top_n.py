@@ -13,12 +13,12 @@ def run(bench: Bench) -> Report:
     parts, layouts, figures = [], {}, {}
     for size, (early, late) in STEPS.items():
         case = f"top-{size}"
-        rules = {"slate_size": size, "horizon": min(late, bench.slates(size)["horizon"])}
+        most_steps = max(1, bench.scenario(COLD_START).rules.horizon // size)  # to show no more items
+        rules = {"slate_size": size, "horizon": min(late, most_steps)}
         agents = bench.papers_agents(ICF_AGENTS, case, COLD_START, "ndcg", **rules)
         results = bench.compare(agents, COLD_START, f"results-{case}", **rules)
-        parts.append(
-            scores(results, ["ndcg"], [early], published(case, bench.papers_data)).assign(slate_size=size)
-        )
-        layouts[f"Slates of {size}: cumulative nDCG"] = layout(parts[-1])
+        table = scores(results, ["ndcg"], [early], published(case, bench.papers_data))
+        parts.append(table.assign(slate_size=size))
+        layouts[f"Slates of {size}: cumulative nDCG"] = layout(table)
         figures[f"ndcg-{case}"] = curves(results, "ndcg")
     return Report(pd.concat(parts, ignore_index=True), layouts, figures, NOTE)

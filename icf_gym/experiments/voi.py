@@ -36,12 +36,11 @@ def run(bench: Bench) -> Report:
     }
     results = bench.compare(agents, SIMULATED)
     repeating = bench.compare(agents, SIMULATED, "results-repeats", allow_repeats=True)
-    rating, with_repeats = (
-        scores(found, ["rating"], [], published("voi", bench.papers_data)) for found in (results, repeating)
-    )
+    paper = published("voi", bench.papers_data)
+    rating, with_repeats = scores(results, ["rating"], [], paper), scores(repeating, ["rating"], [], paper)
     by_label = pd.concat([rating, slate_diversity(results)], ignore_index=True)
     settings = pd.DataFrame(
-        [{"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]]
+        {"agent": POLICIES[label][0], **POLICIES[label][1]} for label in by_label["agent"]
     )
     layouts = {
         "Simulated users": layout(by_label).join(layout(with_repeats).add_suffix(", repeats allowed")),
@@ -49,12 +48,8 @@ def run(bench: Bench) -> Report:
         "The same, with repeats allowed": tests_layout(with_repeats),
     }
     compared = ("greedy", "UCB-0.5", "VI-1-50", "VI-0.1-50", "VI-1-100")
-    figures = {
-        "policies": _figure(by_label),
-        "lead-over-greedy": curves(
-            results, "rating", BASELINE, [label for label in POLICIES if label not in compared]
-        ),
-    }
+    hidden = [label for label in POLICIES if label not in compared]
+    figures = {"policies": _figure(by_label), "lead-over-greedy": curves(results, "rating", BASELINE, hidden)}
     table = by_label.assign(label=by_label["agent"], **settings)
     return Report(table, layouts, figures, _NOTE, {"repeats-allowed": with_repeats})
 
@@ -66,11 +61,8 @@ def slate_diversity(results: Results) -> pd.DataFrame:
     for run in results.runs:
         slates, size = directions[run.trace.items], run.trace.items.shape[2]
         cosines = np.square(slates.sum(axis=2)).sum(axis=2) - np.square(slates).sum(axis=(2, 3))
-        by_user = (
-            1 - cosines.mean(axis=1) / (size * (size - 1))
-            if directions.size
-            else np.full(len(slates), np.nan)
-        )
+        n_pairs = size * (size - 1) if directions.size else np.nan
+        by_user = 1 - cosines.mean(axis=1) / n_pairs
         interval = estimate(by_user, np.arange(len(by_user))).interval()
         rows.append({"agent": run.agent, "metric": "slate diversity", "step": results.horizon, **interval})
     return pd.DataFrame(rows)
@@ -81,9 +73,8 @@ def _figure(table: pd.DataFrame) -> Figure:
     labels = {"rating": "Mean rating", "slate diversity": "Genre diversity within slates"}
     for ax, (metric, label) in zip(figure.subplots(1, 2, sharey=True), labels.items(), strict=True):
         rows = table[table["metric"] == metric]
-        draw_intervals(
-            ax, rows["agent"], rows, label="measured, with its 95% interval" if metric == "rating" else None
-        )
+        legend = "measured, with its 95% interval" if metric == "rating" else None
+        draw_intervals(ax, rows["agent"], rows, legend)
         if rows["paper"].notna().any():
             ax.plot(rows["paper"], range(len(rows)), "x", color="#D55E00", label="the paper")
         finish(ax, label, "")
