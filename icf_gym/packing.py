@@ -7,9 +7,10 @@ import inspect
 import sys
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, partial
-from importlib import metadata
+from importlib import import_module, metadata
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
@@ -20,6 +21,8 @@ from icf_gym.identity import declared, is_ours
 from icf_gym.packing_torch import TorchParts
 
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
+settings_are_from_file = ContextVar("settings_are_from_file", default=False)
+"""True while a constructor runs on a file's settings, which may name no code to import."""
 
 
 class Storable:
@@ -65,7 +68,8 @@ def pack(root: Any, name: str | None = None) -> tuple[Any, dict[str, np.ndarray]
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, np.ndarray) and value.dtype != object:
-            arrays[key := f"arrays/{len(arrays)}"] = value
+            key = f"arrays/{len(arrays)}"
+            arrays[key] = value
             return {"array": key}
         if type(value) in _COLLECTIONS.values():
             return {type(value).__name__: [packed(member, where) for member in value]}
@@ -75,9 +79,8 @@ def pack(root: Any, name: str | None = None) -> tuple[Any, dict[str, np.ndarray]
             return {"dict": [[packed(part, where) for part in pair] for pair in value.items()]}
         if isinstance(value, np.random.Generator):
             return {"generator": packed(value.bit_generator.state, where)}
-        if not isinstance(value, Storable) and (
-            part := torch_parts.pack(value, partial(packed, where=where))
-        ):
+        part = None if isinstance(value, Storable) else torch_parts.pack(value, partial(packed, where=where))
+        if part:
             return part
         if not isinstance(value, Storable) or "<" in type(value).__qualname__:
             raise InputError(
@@ -117,16 +120,16 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], torch_parts: TorchParts 
         # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
         bases = [base for base in type(instance).__mro__ if "class" not in tree or not is_ours(base)]
         needed = {name for base in bases for name in declared(base, "learned", ())}
-        _check_names(type(instance), needed & set(vars(instance)), needed)
+        forwarded = {name for name in needed if isinstance(getattr(type(instance), name, None), property)}
+        _check_names(type(instance), needed & {*vars(instance), *forwarded}, needed)
         return instance
     ((kind, content),) = tree.items()
     if kind == "array":
         return arrays[content]
     if kind == "generator":
         state = unpacked(content)
-        bits = {some.__name__: some for some in np.random.BitGenerator.__subclasses__()}[
-            state["bit_generator"]
-        ]()
+        kinds = {some.__name__: some for some in np.random.BitGenerator.__subclasses__()}
+        bits = kinds[state["bit_generator"]]()
         bits.state = state
         return np.random.Generator(bits)
     if kind == "ordered":
@@ -167,22 +170,25 @@ def _registered(tree: Mapping[str, Any]) -> Any:
 
 
 def _constructed(kind: Any, settings: dict[str, Any]) -> Any:
+    token = settings_are_from_file.set(True)
     try:
         instance = kind(**settings)
     except TypeError:
         _check_names(kind, settings, parameters_of(kind))
         raise
+    finally:
+        settings_are_from_file.reset(token)
     _check_names(kind, settings, instance.settings())
     return instance
 
 
 def _find_class(base: type, name: str, module: str) -> type:
     """A user's class is found by name, wherever it has moved."""
-    # A file may not choose what gets imported: a class must be loaded, or come from a package of agents.
-    if module.partition(".")[0] in {
-        target.split(":")[0].split(".")[0] for target in registered_agents().values()
-    }:
-        __import__(module)
+    # A file may not choose what gets imported: only the modules that a package registers its agents in.
+    for target in registered_agents().values():
+        home = target.partition(":")[0]
+        if home.partition(".")[0] == module.partition(".")[0]:
+            import_module(home)
     named = {kind for kind in _subclasses(base) if kind.__qualname__ == name and _is_current(kind)}
     found = [kind for kind in named if kind.__module__ == module] or list(named)
     if len(found) != 1:

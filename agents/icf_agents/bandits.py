@@ -5,11 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym import BeliefAgent
-from icf_gym.errors import check_number
-from icf_gym.identity import declared
-from icf_gym.models import PMF, Empirical, GibbsPMF
-from icf_gym.models.gibbs import UncertainItemsBelief
-from icf_gym.models.ranking import random_items
+from icf_gym.models import PMF, Empirical, GibbsPMF, UncertainItemsBelief, random_items
+from icf_gym.toolkit import check_number, inherits
 
 PMF_SEARCH: dict[str, list[Any]] = {
     "rank": [10, 20, 40],
@@ -21,7 +18,6 @@ PMF_SEARCH: dict[str, list[Any]] = {
 class Greedy(BeliefAgent):
     """The highest expected reward (Eq. 33): the paper's greedy SVD."""
 
-    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = PMF_SEARCH
 
 
@@ -29,14 +25,12 @@ class EmpiricalBayes(BeliefAgent):
     """The highest chance of a hit, under the empirical prior."""
 
     default_model = Empirical()
-    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0]}
 
 
 class EpsilonGreedy(BeliefAgent):
     """Algorithm 4: greedy, but each place in the slate goes to a random item with probability `epsilon`."""
 
-    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"epsilon": [0.005, 0.01, 0.03, 0.1], **PMF_SEARCH}
 
     def __init__(self, epsilon: float = 0.005, **model: Any) -> None:
@@ -48,8 +42,10 @@ class EpsilonGreedy(BeliefAgent):
         greedy = super().act(allowed)
         explores = self.rng.random(greedy.shape) < self.epsilon
         users = np.flatnonzero(explores.any(axis=1))
+        if not len(users):
+            return greedy
         ranked, left, rows = greedy[users], allowed[users], np.arange(len(users))
-        for position in range(self.slate_size if len(users) else 0):
+        for position in range(self.slate_size):
             best_left = ranked[rows, left[rows[:, None], ranked].argmax(axis=1)]
             greedy[users, position] = np.where(
                 explores[users, position], random_items(left, self.rng), best_left
@@ -57,11 +53,13 @@ class EpsilonGreedy(BeliefAgent):
             left[rows, greedy[users, position]] = False
         return greedy
 
+    def needs_only_belief(self) -> bool:
+        return self.plays_as(EpsilonGreedy)
+
 
 class LinUCB(BeliefAgent):
     """Algorithm 2: the highest mean plus `alpha` standard deviations (Eq. 26)."""
 
-    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"alpha": [0.1, 0.2, 0.4, 0.8, 1.6], **PMF_SEARCH}
 
     def __init__(self, alpha: float = 0.4, **model: Any) -> None:
@@ -72,25 +70,28 @@ class LinUCB(BeliefAgent):
     def optimism(self) -> float:
         return self.alpha
 
+    def needs_only_belief(self) -> bool:
+        return self.plays_as(LinUCB)
+
 
 class Thompson(BeliefAgent):
     """Algorithm 1: the best items under one draw of the user's vector and every item's (Eq. 22)."""
 
     default_model = GibbsPMF()
-    knows_only_its_belief = True
-    skips_items = True
-    """A subclass says so again if it keeps `scores`."""
     search_space: ClassVar = {"noise": [0.05, 0.1, 0.2, 0.4], "rank": [10, 20], "ridge": [1.0, 3.0, 10.0]}
 
     def scores(self) -> np.ndarray:
         return self.belief.sample(self.rng)
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if declared(self, "skips_items") and type(self.belief) is UncertainItemsBelief:
+        if inherits(self, Thompson, "scores") and isinstance(self.belief, UncertainItemsBelief):
             slates = self.belief.sample_top(allowed, self.slate_size, self.rng)
             if slates is not None:
                 return slates
         return super().act(allowed)
+
+    def needs_only_belief(self) -> bool:
+        return self.plays_as(Thompson)
 
 
 class ActiveLearning(BeliefAgent):

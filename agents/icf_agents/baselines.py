@@ -3,7 +3,7 @@
 import numpy as np
 
 from icf_gym import Agent, Task
-from icf_gym.models.ranking import random_slates
+from icf_gym.models import random_slates
 
 
 class Random(Agent):

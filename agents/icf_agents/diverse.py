@@ -5,12 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from icf_gym import BeliefAgent, Feedback, Task
-from icf_gym.agent.turn import Turn
-from icf_gym.envs.boredom import Genres, RecentGenres, genre_flags
-from icf_gym.errors import check_number
-from icf_gym.models import Empirical
-from icf_gym.models.ranking import top_items
+from icf_gym import BeliefAgent, Feedback, Task, Turn
+from icf_gym.models import Empirical, top_items
+from icf_gym.toolkit import Genres, RecentGenres, check_number, genre_flags
 
 _BEST_LEFT = 20  # how many of a user's best items say which genres they will want next
 
@@ -22,7 +19,6 @@ class Diverse(BeliefAgent):
     """
 
     default_model = Empirical()
-    ranks_by_bound = True
     learned = ("rule", "genres")
     search_space: ClassVar = {"thrift": [0.0, 0.1, 0.2, 0.3, 0.5]}
 
@@ -31,8 +27,8 @@ class Diverse(BeliefAgent):
         super().__init__(**model)
         self.thrift = thrift
 
-    def fit(self, task: Task) -> None:
-        super().fit(task)
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
         self.rule = task.boredom
         self.genres = genre_flags(task.ratings.catalogue) if self.rule else np.zeros(0)
 
@@ -63,16 +59,15 @@ class Diverse(BeliefAgent):
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         super().update(items, feedback)
-        for shown in items.T if self._recent else ():
-            self._recent.show(self._users, shown)  # type: ignore[union-attr]
+        if self._recent:
+            for shown in items.T:
+                self._recent.show(self._users, shown)
 
     def _charged(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         if not self.thrift:
             return scores
         left = np.where(allowed, scores, scores.min())
-        best = (
-            left
-            >= np.partition(left, -min(_BEST_LEFT, left.shape[1]))[:, -min(_BEST_LEFT, left.shape[1]), None]
-        )
+        n_best = min(_BEST_LEFT, left.shape[1])
+        best = left >= np.partition(left, -n_best)[:, -n_best, None]
         worth = (best * left.clip(0)) @ self.genres / best.sum(axis=1, keepdims=True, dtype=np.float32)
         return scores - self.thrift * worth @ self.genres.T

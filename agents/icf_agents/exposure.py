@@ -10,5 +10,4 @@ class ExposureGreedy(BeliefAgent):
     """The highest chance of a hit: that the user has seen the item, times that they rate it highly."""
 
     default_model = Exposure()
-    ranks_by_bound = knows_only_its_belief = True
     search_space: ClassVar = {"rank": [16, 32, 48]}

@@ -6,14 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_agents.bandits import PMF_SEARCH
-from icf_gym import BeliefAgent, Feedback
-from icf_gym.errors import InputError, check_number
-from icf_gym.identity import declared
-from icf_gym.models import PMF, GaussianBelief
-from icf_gym.models.bound_search import BoundSearch
-from icf_gym.models.gaussians import Gaussians, times
-from icf_gym.models.gibbs import UncertainItemsBelief
-from icf_gym.models.pmf import FittedPMF
+from icf_gym import BeliefAgent, Feedback, InputError
+from icf_gym.models import PMF, BoundSearch, FittedPMF, GaussianBelief, Gaussians, times
+from icf_gym.toolkit import check_number, inherits
 
 _TOLERANCE = 1e-5
 _MOST_ITERATIONS = 200
@@ -24,7 +19,6 @@ _FEWEST_CELLS_TO_SKIP = 100_000
 class GLMLinear(BeliefAgent):
     """Eq. 31 with the identity as its link, so the estimate is the belief's mean."""
 
-    ranks_by_bound = True
     search_space: ClassVar = {"c": [0.05, 0.1, 0.2, 0.4, 0.8], **PMF_SEARCH}
 
     def __init__(self, c: float = 0.1, **model: Any) -> None:
@@ -47,8 +41,6 @@ class GLMSigmoid(GLMLinear):
     belief: GaussianBelief
     model: PMF
     fitted: FittedPMF
-    skips_items = True
-    """A subclass says so again if it keeps `scores`."""
     search_space: ClassVar = {"c": [0.025, 0.05, 0.1, 0.2, 0.4], **PMF_SEARCH}
 
     def __init__(self, c: float = 0.1, **model: Any) -> None:
@@ -85,13 +77,16 @@ class GLMSigmoid(GLMLinear):
         return scores
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        is_plain = type(self.belief) in (GaussianBelief, UncertainItemsBelief) and self.c >= 0
-        if not (declared(self, "skips_items") and is_plain) or allowed.size < _FEWEST_CELLS_TO_SKIP:
+        # The shortlist's proof holds for these scores, on a belief whose variances are linear too.
+        is_plain = inherits(self, GLMSigmoid, "scores") and self.belief.only_narrows()
+        is_linear = inherits(self.belief, GaussianBelief, "scores", "variance", "std")
+        if not (is_plain and is_linear) or self.optimism() < 0 or allowed.size < _FEWEST_CELLS_TO_SKIP:
             return super().act(allowed)
         self.solve()
         self._halved.mean, self._halved.root = self.estimate / 2, self.belief.users.root
         slates, is_sure = self._best_of_shortlist(allowed)
-        if len(users := np.flatnonzero(~is_sure)):
+        users = np.flatnonzero(~is_sure)
+        if len(users):
             means, bonuses = self._terms(users, self.belief.features)
             slates[users] = self._top(np.tanh(means) + bonuses, allowed[users])
         return slates

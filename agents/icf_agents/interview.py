@@ -6,7 +6,7 @@ import numpy as np
 
 from icf_agents.bandits import PMF_SEARCH
 from icf_gym import BeliefAgent, Feedback, Ratings, Task
-from icf_gym.errors import check_integer
+from icf_gym.toolkit import check_integer
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -37,8 +37,12 @@ class Interview(BeliefAgent):
 
     def fit(self, task: Task) -> None:
         super().fit(task)
-        depth = min(task.questions or 5, _DEEPEST) if self.questions is None else self.questions
-        self.tree = grow_tree(task.ratings, depth, self.candidates)
+        self.tree = grow_tree(task.ratings, self._depth(task), self.candidates)
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        if hasattr(self, "tree") and len(self.tree) != n_nodes(self._depth(task)):
+            self.tree = grow_tree(task.ratings, self._depth(task), self.candidates)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
@@ -58,10 +62,17 @@ class Interview(BeliefAgent):
         users, positions = np.nonzero(items == self.tree[self._nodes][:, None])
         self._nodes[users] = 3 * self._nodes[users] + 1 + answers[users, positions]
 
+    def _depth(self, task: Task) -> int:
+        return min(task.questions or 5, _DEEPEST) if self.questions is None else self.questions
+
+
+def n_nodes(depth: int) -> int:
+    return (3 ** (depth + 1) - 1) // 2
+
 
 def grow_tree(ratings: Ratings, depth: int, n_candidates: int) -> np.ndarray:
     """Each node's question. The answer `a` leads from node `n` to node `3 n + 1 + a`."""
-    tree = np.full((3 ** (depth + 1) - 1) // 2, NO_QUESTION)
+    tree = np.full(n_nodes(depth), NO_QUESTION)
     signed, likes = (ratings.matrix(ratings.mapped(f)) for f in (ratings.scale.signed, ratings.scale.is_hit))
     likes.data += 1  # 2 for a like and 1 for a dislike, so that 0 is left for unknown
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from icf_gym.data.catalogue import Catalogue
+from icf_gym.toolkit import Catalogue
 
 _SUREST = 0.99  # no single answer rules an exemplar out
 

@@ -5,11 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_agents.item_posterior import ItemPosterior, exemplars, genre_similarity
-from icf_gym import BeliefAgent, Feedback, Task
-from icf_gym.agent.turn import Turn
-from icf_gym.errors import InputError, check_choice, check_number
-from icf_gym.models import Empirical, FittedModel
-from icf_gym.models.ranking import random_items
+from icf_gym import BeliefAgent, Feedback, InputError, Task, Turn
+from icf_gym.models import Empirical, FittedModel, random_items
+from icf_gym.toolkit import check_choice, check_number, inherits
 
 _MOST_EXEMPLARS = 256
 _CALIBRATION_USERS = 200
@@ -26,7 +24,6 @@ class ItemUCB(BeliefAgent):
     """
 
     default_model = Empirical()
-    ranks_by_bound = True  # where there are no new items
     learned = ("new_items", "exemplars", "log_prior", "calibration")
     search_space: ClassVar = {"alpha": [0.5, 1.0, 1.5, 2.0], "genre_weight": [0.0, 2.0, 4.0, 6.0]}
     _posterior: ItemPosterior | None = None
@@ -49,7 +46,7 @@ class ItemUCB(BeliefAgent):
     def fit(self, task: Task) -> None:
         super().fit(task)
         vars(self).pop("_posterior", None)
-        self.new_items = np.flatnonzero(task.new_items)
+        self.new_items = np.flatnonzero(task.new_items)  # new to its model, whatever it plays later
         old = np.flatnonzero(task.popularity)  # an item that nobody rated may have been withheld
         self.exemplars, counts = exemplars(old, task.ratings.item_likes, _MOST_EXEMPLARS)
         similarity = genre_similarity(task.ratings.catalogue, self.new_items, self.exemplars)
@@ -71,18 +68,18 @@ class ItemUCB(BeliefAgent):
         scores = self._chances()
         if self._posterior:
             known = scores[:, self.exemplars].clip(0, 1)
-            scores[:, self.new_items] = (
-                np.take_along_axis(known, self._draws, axis=1)
-                if self.explore == "thompson"
-                else self._posterior.upper_bound(known, self.alpha if self.explore == "ucb" else 0.0)
-            )
+            if self.explore == "thompson":
+                scores[:, self.new_items] = np.take_along_axis(known, self._draws, axis=1)
+            else:
+                width = self.alpha if self.explore == "ucb" else 0.0
+                scores[:, self.new_items] = self._posterior.upper_bound(known, width)
         return scores
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if not self._posterior:
-            return super().act(allowed)
+        if not self._posterior and inherits(self, ItemUCB, "scores"):  # the scores are the belief's means
+            return self.belief.top(0.0, allowed, self.slate_size, self.popularity)
         scores = self.scores()
-        if self.explore == "epsilon":
+        if self._posterior and self.explore == "epsilon":
             left, top = allowed[:, self.new_items], scores.max() + 1
             for explores in self.rng.random((self.slate_size, len(allowed))) < self.epsilon:
                 users = np.flatnonzero(explores & left.any(axis=1))

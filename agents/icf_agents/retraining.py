@@ -5,15 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from icf_gym import Agent, BeliefAgent, Feedback, Task
-from icf_gym.agent.registry import construct, make_agent, name_of
-from icf_gym.agent.turn import EnvNeeds, Turn
-from icf_gym.data.ratings import Ratings
-from icf_gym.errors import InputError, check_integer
-from icf_gym.models import Model
+from icf_gym import Agent, AgentWrapper, BeliefAgent, Feedback, InputError, Ratings, Task, make_agent
+from icf_gym.toolkit import check_integer, construct, name_of
 
 
-class Retraining(Agent):
+class Retraining(AgentWrapper):
     """Plays as `agent`, whose model it refits between waves on the training ratings and all answers so far.
 
     Args:
@@ -22,6 +18,7 @@ class Retraining(Agent):
         **settings: Changes to the agent's settings, or to its model's.
     """
 
+    agent: BeliefAgent
     search_space: ClassVar = {"every": [10, 20, 50]}
 
     # In slots, so that a saved agent holds nobody's ratings.
@@ -40,22 +37,17 @@ class Retraining(Agent):
                 f"retraining refits an agent's model, but {name_of(type(agent))} has none. "
                 "Give a BeliefAgent, such as linucb."
             )
-        self.agent, self.every = agent, every
+        super().__init__(agent)
+        self.every = every
         self._ratings: Ratings | None = None
         self._answers, self._n_waiting, self._seed = np.zeros((0, 0)), 0, 0
 
-    @property
-    def env_needs(self) -> EnvNeeds:  # type: ignore[override]
-        return self.agent.env_needs
-
     def fit(self, task: Task) -> None:
         super().fit(task)
-        self.agent.fit(task)
         self._ratings, self._seed = task.ratings, task.seed
         self._answers, self._n_waiting = np.zeros((0, 0)), 0
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
-        super().reset(n_users, rng)
         self._n_waiting += len(self._answers)
         if self._ratings is not None and len(self._answers):
             self._ratings = with_users(self._ratings, self._answers)
@@ -64,36 +56,18 @@ class Retraining(Agent):
                 raise InputError(
                     "A saved retraining agent has no training ratings to refit on. Give it by name instead."
                 )
-            self.agent.fitted, self._n_waiting = self.agent.model.fit(self._ratings, self._seed), 0
+            self.agent.fitted = self.agent.model.fit(self._ratings, self._seed)
+            self._n_waiting = 0
         self._answers = np.full((n_users, len(self.popularity)), np.nan)
-        self.agent.reset(n_users, rng)
-
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        self.agent.slate_size, self.agent.horizon = self.slate_size, self.horizon  # a Recommender sets them
-        return self.agent.act(allowed)
+        super().reset(n_users, rng)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        self.agent.update(items, feedback)
-        self._keep(items, feedback)
-
-    def on_start(self, turn: Turn) -> None:
-        self.agent.on_start(turn)
-
-    def on_turn(self, turn: Turn) -> Any:
-        return self.agent.on_turn(turn)
-
-    def on_answers(self, turn: Turn) -> None:
-        self.agent.on_answers(turn)
-        self._keep(*turn.answers())  # a user who has left rates nothing
-
-    def models(self) -> list[Model]:
-        return self.agent.models()
+        super().update(items, feedback)
+        users, places = np.nonzero(feedback.rated)  # a user who has left rates nothing
+        self._answers[users, items[users, places]] = feedback.rating[users, places]
 
     def settings(self) -> dict[str, Any]:
         return {"agent": self.agent, "every": self.every}
-
-    def _keep(self, items: np.ndarray, feedback: Feedback) -> None:
-        self._answers[np.nonzero(feedback.rated)[0], items[feedback.rated]] = feedback.rating[feedback.rated]
 
 
 def with_users(ratings: Ratings, answers: np.ndarray) -> Ratings:

@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_gym import BeliefAgent, Task
-from icf_gym.errors import check_integer, check_number
-from icf_gym.identity import declared
 from icf_gym.models import Belief, Matchbox
+from icf_gym.toolkit import check_integer, check_number
 
 
 class VOI(BeliefAgent):
@@ -22,7 +21,6 @@ class VOI(BeliefAgent):
     """
 
     default_model = Matchbox()
-    ranks_by_bound = True
     learned = ("repeats_pay",)
     search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
 
@@ -44,8 +42,8 @@ class VOI(BeliefAgent):
         self.alpha, self.future_items, self.n_best = alpha, future_items, n_best
         self.samples, self.reserve = samples, reserve
 
-    def fit(self, task: Task) -> None:
-        super().fit(task)
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
         self.repeats_pay = task.rules.allow_repeats
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
@@ -56,14 +54,18 @@ class VOI(BeliefAgent):
         n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)
-        n_candidates = min(max(self.n_best + self.reserve * self.is_asking(), self.slate_size), n_allowed)
+        n_best = self.n_best + self.reserve if self.is_asking() else self.n_best
+        n_candidates = min(max(n_best, self.slate_size), n_allowed)
         means = self.belief.mean()
         pools = self._pools(means, allowed, min(n_candidates + n_future + self.reserve, n_allowed))
-        rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1) * (not self.is_asking())
-        if self.slate_size == 1 and declared(self.belief, "previews_pools"):
+        rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1)
+        if self.is_asking():
+            rewards[:] = 0
+        previews = self.belief.preview_pools(pools, n_candidates) if self.slate_size == 1 else None
+        if previews is not None:
             futures = [
                 best_future(*preview, [], np.arange(n_candidates), n_future, self.repeats_pay)
-                for preview in self.belief.preview_pools(pools, n_candidates)
+                for preview in previews
             ]
             slates = (rewards + self.alpha * np.concatenate(futures)).argmax(axis=1, keepdims=True)
         else:
@@ -84,7 +86,7 @@ class VOI(BeliefAgent):
         return by_popularity[np.stack(ranked)]
 
     def _slate(self, user: int, pool: np.ndarray, reward: np.ndarray, n_future: int) -> list[int]:
-        ahead = self.belief.branch(user, pool, 1 if self.belief.previews_exactly else self.samples)
+        ahead = self.belief.branch(user, pool, self.belief.copies_to_preview(self.samples))
         candidates = np.arange(len(reward))
         slate: list[int] = []
         while len(slate) < self.slate_size:
@@ -94,9 +96,9 @@ class VOI(BeliefAgent):
                 ahead.imagine(slate[-1], self.rng)
             # Places still to fill count as future. Otherwise taking a good item now would be charged for
             # leaving the future, though the rest of the slate will take it out anyway.
-            n_ahead = n_future + (self.slate_size - len(slate) - 1) * (
-                not (self.is_asking() or self.repeats_pay)
-            )
+            n_ahead = n_future
+            if not (self.is_asking() or self.repeats_pay):
+                n_ahead += self.slate_size - len(slate) - 1
             value = reward[candidates] + self.alpha * future_reward(
                 ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay
             )
@@ -117,9 +119,8 @@ def future_reward(
 
     `belief` has a row for each draw of the answers to `slate`.
     """
-    return best_future(*belief.preview(candidates, rng), slate, candidates, n_future, repeats_pay).mean(
-        axis=0
-    )
+    chances, means = belief.preview(candidates, rng)
+    return best_future(chances, means, slate, candidates, n_future, repeats_pay).mean(axis=0)
 
 
 def best_future(

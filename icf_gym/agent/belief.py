@@ -10,8 +10,8 @@ from icf_gym.agent.turn import Turn
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import check_choice
-from icf_gym.identity import declared
 from icf_gym.models import PMF, Model, make_model
+from icf_gym.overriding import inherits
 from icf_gym.packing import constructor_of, parameters_of
 
 
@@ -24,10 +24,6 @@ class BeliefAgent(Agent):
     """
 
     default_model: ClassVar[Model] = PMF()
-    ranks_by_bound: ClassVar[bool] = False
-    """Set it on a class that keeps the default `scores`. The belief can then skip most items."""
-    knows_only_its_belief: ClassVar[bool] = False
-    """Set it on a class that keeps nothing else of a user, not even a count, to speed up `recommend_many`."""
     learned: ClassVar[tuple[str, ...]] = ("fitted", "n_unpaid_items")
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
@@ -61,6 +57,9 @@ class BeliefAgent(Agent):
     def fit(self, task: Task) -> None:
         super().fit(task)
         self.fitted = task.fit(self.model)
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
         self.n_unpaid_items = task.questions * task.slate_size
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
@@ -74,7 +73,7 @@ class BeliefAgent(Agent):
         self._n_revealed = getattr(self, "n_answers", 0)
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if declared(self, "ranks_by_bound"):
+        if inherits(self, BeliefAgent, "scores"):  # the belief can then skip most items
             return self.belief.top(self.optimism(), allowed, self.slate_size, self.popularity)
         return self._top(self.scores(), allowed)
 
@@ -85,6 +84,14 @@ class BeliefAgent(Agent):
     def scores_behind(self) -> np.ndarray:
         kept = super().scores_behind()
         return self.scores() if kept is None else kept
+
+    def needs_only_belief(self) -> bool:
+        """Whether it uses nothing else of a user, not even a count. `recommend_many` is then quicker."""
+        return self.plays_as(BeliefAgent)
+
+    def plays_as(self, parent: type) -> bool:
+        """Whether it overrides none of the methods by which `parent` chooses items."""
+        return inherits(self, parent, "reset", "update", "act", "scores", "optimism", "scores_behind")
 
     def models(self) -> list[Model]:
         return [self.model]

@@ -9,7 +9,7 @@ from typing import Any
 
 from icf_gym.agent.base import Agent
 from icf_gym.errors import InputError, check_choice, unknown
-from icf_gym.packing import constructor_of, registered_agents, registered_name
+from icf_gym.packing import constructor_of, registered_agents, registered_name, settings_are_from_file
 
 _SETTINGS = re.compile(r"(?P<name>.*?):(?P<settings>\s*\w+\s*=.*)", re.DOTALL)
 
@@ -27,6 +27,8 @@ def agent_class(name: str) -> type[Agent]:
         raise InputError(f"Can't read the settings in {name!r}. Write them as linucb:alpha=0.3,rank=20.")
     if name not in registered and ":" not in name:
         raise unknown("agent", name, registered)
+    if name not in registered and settings_are_from_file.get():
+        raise InputError(f"The file asks to import {name!r}, which no agent file may do. Train it again.")
     try:
         found = resolve_name(registered.get(name, name))
     except InputError:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,34 @@ class Turn(ABC):
     def alone(self) -> tuple[Any, dict[str, Any]]:
         """The observation and `info` of a single environment, for an agent that plays `one_at_a_time`."""
         raise NotImplementedError
+
+
+class ChangedTurn(Turn):
+    """A turn with another mask, and perhaps other answers."""
+
+    def __init__(
+        self, turn: Turn, allowed: np.ndarray, answers: tuple[np.ndarray, Feedback] | None = None
+    ) -> None:
+        self._turn, self._allowed, self._answers = turn, allowed, answers
+        self.playing = turn.playing
+
+    @property
+    def allowed(self) -> np.ndarray:
+        return self._allowed
+
+    @property
+    def observations(self) -> Any:
+        return self._turn.observations
+
+    def answers(self) -> tuple[np.ndarray, Feedback]:
+        return self._answers or self._turn.answers()
+
+    def revealed(self) -> tuple[np.ndarray, Feedback] | None:
+        return self._turn.revealed()
+
+    def alone(self) -> tuple[Any, dict[str, Any]]:
+        observation, info = self._turn.alone()
+        return copy(observation), info | {"action_mask": self._allowed[0].astype(np.int8)}
 
 
 class EnvNeeds(NamedTuple):

@@ -7,22 +7,34 @@ from typing import Any
 from icf_gym.errors import check_choice
 from icf_gym.models.base import FittedModel, Model
 from icf_gym.models.belief import Belief, GaussianBelief
+from icf_gym.models.bound_search import BoundSearch
 from icf_gym.models.empirical import Empirical
 from icf_gym.models.exposure import Exposure
-from icf_gym.models.gibbs import GibbsPMF
+from icf_gym.models.gaussians import Gaussians, times
+from icf_gym.models.gibbs import GibbsPMF, UncertainItemsBelief
 from icf_gym.models.matchbox import Matchbox
-from icf_gym.models.pmf import PMF
+from icf_gym.models.pmf import PMF, FittedPMF
+from icf_gym.models.ranking import random_items, random_slates, top_items
 
 __all__ = [
     "PMF",
     "Belief",
+    "BoundSearch",
     "Empirical",
     "Exposure",
     "FittedModel",
+    "FittedPMF",
     "GaussianBelief",
+    "Gaussians",
     "GibbsPMF",
     "Matchbox",
     "Model",
+    "UncertainItemsBelief",
+    "make_model",
+    "random_items",
+    "random_slates",
+    "times",
+    "top_items",
 ]
 
 MODELS: dict[str, type[Model]] = {

@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from icf_gym.data.scale import Feedback
 from icf_gym.errors import InputError
-from icf_gym.identity import declared
 from icf_gym.models.bound_search import FEWEST_USERS, BoundSearch
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ranking import top_items
 from icf_gym.models.scorer import Scorer
+from icf_gym.overriding import inherits
+
+Preview = tuple[np.ndarray, np.ndarray]
 
 
 class Belief(ABC):
@@ -22,11 +24,6 @@ class Belief(ABC):
 
     `branch`, `imagine` and `preview` are optional, and let `voi` look ahead.
     """
-
-    previews_exactly: ClassVar[bool] = False
-    """Whether `preview` lists every outcome, so that copies of a belief would all give the same."""
-    previews_pools: ClassVar[bool] = False
-    """Whether it has `preview_pools`. A subclass says so again if that still agrees with its `preview`."""
 
     @abstractmethod
     def mean(self) -> np.ndarray:
@@ -63,7 +60,7 @@ class Belief(ABC):
         """Update with an answer to `item`, drawn for each user from what the belief expects."""
         raise self._no_lookahead()
 
-    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> Preview:
         """Say what showing each candidate could teach, without changing the belief.
 
         Returns the chances of its outcomes, outcomes x users x candidates, and `mean()` after each,
@@ -71,12 +68,16 @@ class Belief(ABC):
         """
         raise self._no_lookahead()
 
-    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Give an exact `preview` for a run of users at a time, which is quicker than a `branch` for each.
+    def copies_to_preview(self, samples: int) -> int:
+        """How many copies a `preview` needs: `samples` if it draws outcomes, or 1 if it lists them all."""
+        return samples
+
+    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview] | None:
+        """Give an exact `preview` for a run of users at a time, or None to get a slower `branch` for each.
 
         Each user has a row of `pools` for items, of which the first `n_candidates` are the candidates.
         """
-        raise self._no_lookahead()
+        return None
 
     def _no_lookahead(self) -> InputError:
         return InputError(
@@ -105,11 +106,6 @@ class GaussianBelief(Belief):
     The first channel is the reward. `users` has the vectors' means and covariances.
     """
 
-    rewards_are_scores = True
-    """Lets `top` skip most items. A subclass says so again if it keeps `mean` and `upper_bound`."""
-    users_hold_all = True
-    """Whether `users` is all that it knows of them. A subclass says so again if that is still true."""
-
     def __init__(self, channels: Sequence[Channel], users: Gaussians) -> None:
         self.channels = list(channels)
         self.users = users
@@ -133,16 +129,19 @@ class GaussianBelief(Belief):
         return np.abs(self._scorer.variance())
 
     def upper_bound(self, width: float) -> np.ndarray:
-        return self._scorer.upper_bound(width)
+        return self._scorer.upper_bound(width) if self._is_linear() else super().upper_bound(width)
 
     def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
-        repays, self._has_ranked = self._has_ranked or len(allowed) >= FEWEST_USERS, True
-        if repays and width >= 0 and declared(self, "rewards_are_scores"):
+        search_pays = self._has_ranked or len(allowed) >= FEWEST_USERS
+        self._has_ranked = True
+        is_plain = inherits(self, GaussianBelief, "upper_bound") and self._is_linear() and self.only_narrows()
+        if search_pays and is_plain and width >= 0:
             reward = self.channels[0]
             self._search = self._search or BoundSearch(
                 self.users, reward.features, reward.offsets, popularity
             )
-            if (slates := self._search.top(width, allowed, slate_size)).min() >= 0:
+            slates = self._search.top(width, allowed, slate_size)
+            if slates.min() >= 0:
                 return slates
         return super().top(width, allowed, slate_size, popularity)
 
@@ -157,8 +156,12 @@ class GaussianBelief(Belief):
                 value = values[:, position] - offsets[shown]
                 self._scorer.narrow(self.users.observe(features.take(shown, axis=0), value, noise[shown]))
 
+    def only_narrows(self) -> bool:
+        """Whether `update` does nothing but narrow `users`, as the searches and `update_unevenly` assume."""
+        return inherits(self, GaussianBelief, "update")
+
     def update_unevenly(self, items: np.ndarray, feedback: Feedback, counts: np.ndarray) -> None:
-        """For a new belief with `users_hold_all`: take in each user's first `counts` answers alone."""
+        """For a new belief: take in each user's first `counts` answers alone."""
         users, mean, root = self.users, self.users.mean.copy(), self.users.root.copy()
         for start, stop in pairwise(np.union1d(0, counts)):
             self.update(items[:, start:stop], Feedback(*(part[:, start:stop] for part in feedback)))
@@ -179,7 +182,7 @@ class GaussianBelief(Belief):
             value = vectors @ features + np.sqrt(noise) * rng.standard_normal(len(vectors))
             self._scorer.narrow(self.users.observe(np.tile(features, (len(vectors), 1)), value, noise))
 
-    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> Preview:
         # In closed form, an answer moves the mean along a fixed direction by a standard normal amount.
         directions: list[np.ndarray] = []
         users = self.users.copies(0, 1) if self.users.are_alike else self.users
@@ -205,3 +208,7 @@ class GaussianBelief(Belief):
         np.add(mean, means[1], out=means[0])
         np.subtract(mean, means[1], out=means[1])
         return np.full(means.shape[:3], 0.5), means
+
+    def _is_linear(self) -> bool:
+        """Whether the rewards are still the first channel's scores, which the fast paths work on."""
+        return inherits(self, GaussianBelief, "scores", "mean", "variance", "std")

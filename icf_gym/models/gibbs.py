@@ -14,6 +14,7 @@ from icf_gym.models.bound_search import FEWEST_USERS
 from icf_gym.models.draw_search import DrawSearch
 from icf_gym.models.gaussians import times
 from icf_gym.models.pmf import PMF, FittedPMF
+from icf_gym.overriding import inherits
 from icf_gym.progress import steps_of
 
 if TYPE_CHECKING:
@@ -116,8 +117,6 @@ class _Sample(NamedTuple):
 class UncertainItemsBelief(GaussianBelief):
     """Samples draw the items' vectors too, and an update uses the vectors drawn (ICF Algorithm 1)."""
 
-    rewards_are_scores = users_hold_all = True
-
     def __init__(self, fitted: FittedGibbsPMF, n_users: int) -> None:
         super().__init__(*fitted._prior(n_users))
         self._fitted = fitted
@@ -137,7 +136,8 @@ class UncertainItemsBelief(GaussianBelief):
 
     def sample_top(self, allowed: np.ndarray, slate_size: int, rng: np.random.Generator) -> np.ndarray | None:
         """The best allowed items of a `sample` that draws few of them, or None where that doesn't pay."""
-        if len(allowed) < FEWEST_USERS or len(self.features) < _FEWEST_ITEMS_TO_SKIP:
+        is_small = len(allowed) < FEWEST_USERS or len(self.features) < _FEWEST_ITEMS_TO_SKIP
+        if is_small or not inherits(self, UncertainItemsBelief, "sample", "scores"):
             return None
         vectors = self.users.sample(rng)
         slates, scores = self._fitted.search.top(vectors, allowed, slate_size, rng)
@@ -152,6 +152,9 @@ class UncertainItemsBelief(GaussianBelief):
             noise = self.channels[0].noise[shown]
             self._scorer.narrow(self.users.observe(self.drawn_vectors(shown), signed, noise))
         self._drawn = None
+
+    def only_narrows(self) -> bool:
+        return inherits(self, UncertainItemsBelief, "update")
 
     def drawn_vectors(self, items: np.ndarray) -> np.ndarray:
         """A vector for each user's item, drawn given the score that the last sample gave it, if any."""

@@ -8,9 +8,10 @@ import numpy as np
 
 from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
-from icf_gym.models.belief import Belief, Channel, GaussianBelief
+from icf_gym.models.belief import Channel, GaussianBelief, Preview
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import THRESHOLD_VARIANCE, Levels
+from icf_gym.overriding import inherits
 
 _CELLS_AT_ONCE = 1 << 18  # of previewed means, so that they stay in the processor's cache
 
@@ -50,9 +51,6 @@ class MatchboxBelief(GaussianBelief):
     Means and variances are those of the predicted answer, as in VOI 3.1.
     """
 
-    previews_exactly = True
-    previews_pools = True
-
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         means, variances = fitted.item_means, fitted.item_variances
         channel = Channel(
@@ -69,9 +67,6 @@ class MatchboxBelief(GaussianBelief):
     def variance(self) -> np.ndarray:
         predictive = self._predictive()
         return np.abs(self.levels.expected(*predictive, power=2) - self.levels.expected(*predictive) ** 2)
-
-    def upper_bound(self, width: float) -> np.ndarray:
-        return Belief.upper_bound(self, width)
 
     def chances(self) -> np.ndarray:
         """Levels x users x items: the predicted distribution of every answer."""
@@ -94,6 +89,7 @@ class MatchboxBelief(GaussianBelief):
         noise = branch.channels[0].noise + self._trait_variances[items] @ branch._second_moments()[0]
         branch.channels[0] = branch.channels[0]._replace(noise=noise)
         branch._trait_variances = np.zeros_like(branch.features)
+        branch._keep_thresholds_of(np.full(n_copies, user))
         return branch
 
     def imagine(self, item: int, rng: np.random.Generator) -> None:
@@ -101,11 +97,21 @@ class MatchboxBelief(GaussianBelief):
         score = mean + np.sqrt(variance) * rng.standard_normal(len(mean))
         self._take((self.levels.thresholds < score[:, None]).sum(axis=1), projected, mean, variance)
 
-    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> Preview:
         covariance = self.features[candidates] @ self.users.covariance @ self._scorer.basis[:-1]
         return _outcomes(self.levels, *self._predictive(), candidates, covariance)
 
-    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def copies_to_preview(self, samples: int) -> int:
+        return 1 if inherits(self, MatchboxBelief, "preview") else samples
+
+    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview] | None:
+        is_plain = inherits(self, MatchboxBelief, "branch", "preview")
+        return self._previews(pools, n_candidates) if is_plain else None
+
+    def _keep_thresholds_of(self, users: np.ndarray) -> None:
+        """Here all users share them."""
+
+    def _previews(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview]:
         mean, variance = (np.take_along_axis(part, pools, axis=1) for part in self._predictive())
         n_users = max(1, _CELLS_AT_ONCE // (len(self.levels.rewards) * n_candidates * pools.shape[1]))
         for start in range(0, len(pools), n_users):
@@ -142,17 +148,14 @@ class PerUserMatchboxBelief(MatchboxBelief):
     `preview` holds the thresholds still, so looking ahead values only what is learned of traits and bias.
     """
 
-    previews_pools = True
-
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         super().__init__(fitted, n_users)
         self.levels = Levels(fitted.levels.rewards, np.tile(fitted.levels.thresholds, (n_users, 1)))
         self._edge_precisions = np.full(self.levels.edges().shape, 1 / THRESHOLD_VARIANCE)
 
-    def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
-        branch, rows = super().branch(user, items, n_copies), np.full(n_copies, user)
-        branch.levels, branch._edge_precisions = self.levels.of(rows), self._edge_precisions[rows]
-        return branch
+    def _keep_thresholds_of(self, users: np.ndarray) -> None:
+        self.levels = self.levels.of(users)
+        self._edge_precisions = self._edge_precisions[users]
 
     def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         super()._take(level, projected, mean, variance)
@@ -178,10 +181,8 @@ def _outcomes(
 
     There are few levels, so all are enumerated and nothing is sampled.
     """
-    asked, every_level = (
-        (mean[:, candidates], variance[:, candidates]),
-        np.arange(len(levels.rewards))[:, None],
-    )
+    asked = mean[:, candidates], variance[:, candidates]
+    every_level = np.arange(len(levels.rewards))[:, None]
     evidence = levels.evidence(every_level, *(part[:, None] for part in asked))
     pull, shrink = (part[..., None].astype(np.float32) for part in evidence)
     means, variances = pull * covariance[:, None], -shrink * np.square(covariance)[:, None]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from icf_gym.agent.base import Agent
-from icf_gym.agent.turn import Turn
+from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.agent.wrapper import AgentWrapper
 from icf_gym.envs.base import checked_actions
 from icf_gym.models.ranking import random_slates
 
@@ -23,21 +24,25 @@ class Log(NamedTuple):
     is_truncated: bool
 
 
-class LoggingAgent(Agent):
+class LoggingAgent(AgentWrapper):
+    # Its own, and not forwarded: it reads observations, and a function knows no slate size.
+    env_needs = EnvNeeds()
+    slate_size = 0
+
     def __init__(
         self, agent: Agent, epsilon: float, slate_size: int, write: Callable[[list[Log]], None]
     ) -> None:
-        self.agent, self.epsilon, self.slate_size, self.write = agent, epsilon, slate_size, write
+        super().__init__(agent)
+        self.epsilon, self.slate_size, self.write = epsilon, slate_size, write
         self.env_needs = agent.env_needs._replace(observations=True)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
-        self.agent.reset(n_users, rng)
         self._seen: list[tuple[np.ndarray, np.ndarray]] = []
         self._chosen: list[tuple[np.ndarray, np.ndarray]] = []
 
     def on_start(self, turn: Turn) -> None:
-        self.agent.on_start(turn)
+        super().on_start(turn)
         self._seen.append((np.array(turn.observations), turn.allowed.copy()))
 
     def on_turn(self, turn: Turn) -> np.ndarray:
@@ -50,9 +55,8 @@ class LoggingAgent(Agent):
         slates[explores] = random_slates(allowed[explores], self.slate_size, self.rng)
         n_slates = np.prod(allowed.sum(axis=1, dtype=float)[:, None] - np.arange(self.slate_size), axis=1)
         ordered = np.sort(slates)
-        could_be_random = np.take_along_axis(allowed, slates, 1).all(1) & (
-            ordered[:, 1:] != ordered[:, :-1]
-        ).all(1)
+        are_distinct = (ordered[:, 1:] != ordered[:, :-1]).all(axis=1)
+        could_be_random = are_distinct & np.take_along_axis(allowed, slates, 1).all(axis=1)
         propensities = (1 - self.epsilon) * (slates == own).all(axis=1)
         self._chosen.append((slates, propensities + self.epsilon * could_be_random / n_slates.clip(1)))
         return slates
@@ -62,9 +66,6 @@ class LoggingAgent(Agent):
         self._seen.append((np.array(turn.observations), turn.allowed.copy()))
         if turn.is_over:
             self.write([self._log(turn, user) for user in range(turn.n_users)])
-
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        return self.agent.act(allowed)
 
     def _log(self, batch: Any, user: int) -> Log:
         rewards = batch.rewards_of(user)

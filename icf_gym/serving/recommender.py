@@ -13,8 +13,9 @@ import numpy as np
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent, keep_scores, provenance_of, set_provenance, tell
+from icf_gym.agent.belief import BeliefAgent
 from icf_gym.agent.file import SavedAgent
-from icf_gym.agent.player import Untrained, fresh_for
+from icf_gym.agent.player import Untrained
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
@@ -27,8 +28,8 @@ from icf_gym.envs.rules import DEFAULT_ITEMS_SHOWN, Rules
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.tuning import Tuning
-from icf_gym.identity import declared
 from icf_gym.isolation import one_thread, seeded
+from icf_gym.models import GaussianBelief
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.serving.replaying import Replaying
 from icf_gym.serving.requests import Person, candidates, read_people
@@ -109,8 +110,13 @@ class Recommender:
         """Write one file, which `compare` can also load as an agent."""
         if not overwrite:
             refuse_to_replace(path, "pass overwrite=True")
-        agent = self.agent.agent if isinstance(self.agent, Replaying) else self.agent  # a file holds no env
-        SavedAgent(agent, self.catalogue, self.scale).write(path)
+        if isinstance(self.agent, Replaying):
+            raise InputError(
+                "This agent reads its environment's observations, so it can't recommend from a file, which "
+                "holds no environment. Call icf_gym.fit in the program that serves it. For a file that "
+                "compare can play, use icf_gym.train(agent, env, out=path)."
+            )
+        SavedAgent(self.agent, self.catalogue, self.scale).write(path)
 
     @classmethod
     def load(cls, path: StrPath) -> "Recommender":
@@ -147,10 +153,10 @@ class Recommender:
     @cached_property
     def _mixes_lengths(self) -> bool:
         """Whether people with different numbers of answers can share a batch."""
-        agent: Any = self.agent
-        return declared(agent, "knows_only_its_belief", False) and declared(
-            agent.fitted.belief(1), "users_hold_all", False
-        )
+        if not (isinstance(self.agent, BeliefAgent) and self.agent.needs_only_belief()):
+            return False
+        belief = self.agent.fitted.belief(1)
+        return isinstance(belief, GaussianBelief) and belief.only_narrows()
 
     def _batches(self, people: list[Person], allowed: np.ndarray, k: int) -> Iterator[tuple[int, list[int]]]:
         """How many items to find, and for which people."""
@@ -158,14 +164,15 @@ class Recommender:
         for at in sorted(range(len(people)), key=lambda at: len(people[at].items)):
             items = people[at].items
             n_wanted = k if k + len(items) <= n_allowed else min(k, n_allowed - int(allowed[items].sum()))
-            groups[n_wanted, self._mixes_lengths or len(items)].append(at)
-        size = (
-            1
-            if self.agent.env_needs.one_at_a_time
-            else max(1, min(_MOST_PEOPLE, _MOST_CELLS // len(allowed)))
-        )
+            length = None if self._mixes_lengths else len(items)
+            if n_wanted:
+                groups[n_wanted, length].append(at)
+        size = max(1, min(_MOST_PEOPLE, _MOST_CELLS // len(allowed)))
+        if self.agent.env_needs.one_at_a_time:
+            size = 1
         for (n_wanted, _), group in groups.items():
-            yield from ((n_wanted, group[at : at + size]) for at in range(0, len(group), size) if n_wanted)
+            for start in range(0, len(group), size):
+                yield n_wanted, group[start : start + size]
 
     def _told(
         self, people: list[Person], allowed: np.ndarray, rng: np.random.Generator
@@ -207,7 +214,8 @@ def _slates(agent: Agent, allowed: np.ndarray, k: int) -> tuple[np.ndarray, np.n
             allowed[rows, column] = False
         places = np.s_[:, n_chosen : n_chosen + slates.shape[1]]
         items[places] = slates
-        if (behind := agent.scores_behind()) is not None:
+        behind = agent.scores_behind()
+        if behind is not None:
             scores[places] = np.broadcast_to(behind, allowed.shape)[rows[:, None], slates]
         n_chosen += slates.shape[1]
     return items, scores
@@ -247,13 +255,11 @@ def fit(
     maker = task.maker_for("train").with_keywords(truth="replay", warm_start=0)
     with one_thread(), seeded(seed):
         fitted = player.ready(task, maker)
-    if (needs := fitted.env_needs).observations:
-        fitted = fresh_for(
-            Replaying(fitted, maker.with_keywords(observation=needs.observation or task.rules.observation)),
-            task,
-        )
-    elif provenance_of(fitted) is None:
+    if provenance_of(fitted) is None:
         set_provenance(fitted, Provenance.of(task.ratings))
+    if fitted.env_needs.observations:
+        observation = fitted.env_needs.observation or task.rules.observation
+        fitted = Replaying(fitted, maker.with_keywords(observation=observation))
     return Recommender.of(fitted, task)
 
 

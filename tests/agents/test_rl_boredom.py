@@ -37,8 +37,11 @@ def test_looking_ahead_keeps_the_user(name, steps, tmp_path):
     path = tmp_path / "agent"
     recommender = icf_gym.fit(agent, untold)
     assert recommender.recommend({0: 5}, k=1)[0].item >= 10  # not the same genre again
-    recommender.save(path)
-    results = icf_gym.compare({"saved": path}, BORED, **GENRES)
+    with pytest.raises(InputError, match=r"can't recommend from a file.*icf_gym.train"):
+        recommender.save(path)
+    assert not path.exists()
+    assert np.isfinite(recommender.recommend({0: 5}, k=3)[2].score)
+    results = icf_gym.compare({"saved": icf_gym.Policy(recommender.agent.agent)}, BORED, **GENRES)
     assert mean_of(results, "saved", "length") == 10
     assert mean_of(results, "saved") > 8  # 7 by taking the genres in turn, without getting to know the user
 
@@ -64,6 +67,7 @@ def test_an_agent_that_reads_slots_needs_them(name, tmp_path):
         icf_gym.compare([trained], PLAIN, **DATA)
     with pytest.raises(InputError, match=r"reads 4 slots.*no observations"):
         icf_gym.Recommender.load(tmp_path / "agent").recommend({0: 5})
+    assert icf_gym.compare([tmp_path / "agent"], BORED, **GENRES).runs
     assert not icf_gym.train(name, PLAIN, **DATA).policy.env_needs.observations
 
 

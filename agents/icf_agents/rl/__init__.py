@@ -1,6 +1,6 @@
 """Agents that learn by reinforcement, on Stable-Baselines3. They need the `rl` extra."""
 
-from icf_gym.errors import needs_extra
+from icf_gym.toolkit import needs_extra
 
 with needs_extra("rl"):
     from icf_agents.rl.dqn import DQN

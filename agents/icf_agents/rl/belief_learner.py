@@ -12,13 +12,9 @@ from torch import nn
 from icf_agents.rl.inputs import Remembering
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.probe import slot_effects
-from icf_gym import Feedback, Task
-from icf_gym.agent.belief import with_model
-from icf_gym.agent.turn import EnvNeeds, Turn
-from icf_gym.envs.observations import PerStep
-from icf_gym.errors import InputError, check_number
+from icf_gym import EnvNeeds, Feedback, InputError, Task, Turn
 from icf_gym.models import Empirical, Model, make_model
-from icf_gym.wrappers.belief_features import UserFeatures
+from icf_gym.toolkit import PerStep, UserFeatures, check_number, with_model
 
 _HIDDEN = 64
 
@@ -63,6 +59,7 @@ class BeliefLearner(Learner):
     learned = ("fitted", "genres", "effects")
     _slots: np.ndarray | None = None
     _n_revealed = 0
+    _meets_boredom = False
 
     def __init__(
         self,
@@ -82,6 +79,10 @@ class BeliefLearner(Learner):
     def settings(self) -> dict[str, Any]:
         return with_model(self, super().settings())
 
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        self._meets_boredom = task.boredom is not None  # judged in on_start, as a fit may yet follow
+
     @abstractmethod
     def with_slots(self, head: FactorHead, genres: np.ndarray, effects: np.ndarray) -> nn.Module:
         """`head`, extended to read the appended slots."""
@@ -96,7 +97,9 @@ class BeliefLearner(Learner):
         return EnvNeeds(observations=True, observation="history") if self.n_slots else EnvNeeds()
 
     def discount(self, can_end_early: bool) -> float:
-        return (0.95 if can_end_early else 0.3) if self.gamma is None else self.gamma
+        if self.gamma is not None:
+            return self.gamma
+        return 0.95 if can_end_early else 0.3
 
     def observed(self, env: VectorEnv, task: Task, *memories: Any) -> Remembering:
         """Fit what the inputs need. Returns `env`, observing the slots, the features and then `memories`."""
@@ -121,7 +124,13 @@ class BeliefLearner(Learner):
 
     def on_start(self, turn: Turn) -> None:
         super().on_start(turn)
-        self._n_revealed = revealed[0].shape[1] if (revealed := turn.revealed()) else 0
+        if self._meets_boredom and not self.n_slots:
+            raise InputError(
+                f"This {type(self).__name__} can't see what would bore a user, as it was trained without "
+                "Boredom's slots in its observations. Train it on this task."
+            )
+        revealed = turn.revealed()
+        self._n_revealed = revealed[0].shape[1] if revealed else 0
 
     def on_turn(self, turn: Turn) -> Any:
         if self.n_slots:
@@ -145,6 +154,6 @@ class BeliefLearner(Learner):
     def _lacks_slots(self, cause: str) -> InputError:
         return InputError(
             f"This {type(self).__name__} reads {self.n_slots} slots that a wrapper, such as Boredom, "
-            f"appends to the observation, but {cause}. Use compare with the wrappers and the horizon that it "
+            f"appends to the observation, but {cause}. Use compare with the wrappers that it "
             "was trained under, or train it without those wrappers."
         )

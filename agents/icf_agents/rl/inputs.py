@@ -9,9 +9,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from icf_gym import Feedback, Task
-from icf_gym.envs.observations import PerStep, answer_code
-from icf_gym.wrappers.base import PerUserWrapper
-from icf_gym.wrappers.belief_features import answers_in
+from icf_gym.toolkit import PerStep, PerUserWrapper, answer_code, answers_in
 
 
 class History:

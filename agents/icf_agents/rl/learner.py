@@ -12,15 +12,8 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from icf_gym import Agent, Task
-from icf_gym.envs.truth import Drift
-from icf_gym.errors import InputError, check_integer, check_positive
-from icf_gym.evaluation.oracle import evaluated_users
-from icf_gym.evaluation.runner import play
-from icf_gym.evaluation.specification import headline
-from icf_gym.isolation import seeded
-from icf_gym.progress import progress_bar
-from icf_gym.results.metrics import measure
+from icf_gym import Agent, InputError, Task
+from icf_gym.toolkit import Drift, check_integer, check_positive, progress_bar, seeded
 
 N_ENVS = 64
 MAX_ITEMS = 100_000
@@ -70,8 +63,7 @@ class Learner(Agent):
                 f"The RL agents are limited to {MAX_ITEMS:,} items. Use linucb or empirical-bayes."
             )
         inner = _with_held_out_users(task)
-        assert inner.validation is not None
-        held_out, metric = evaluated_users(inner.validation), headline(inner.validation)
+        metric = inner.metric
         self.curve: list[dict[str, float]] = []
         with seeded(task.seed), progress_bar(f"Training {type(self).__name__}", self.steps) as update:
             algorithm, network = self.algorithm(_single_item_env(inner), inner)
@@ -79,13 +71,7 @@ class Learner(Agent):
             for finished in range(_ROUNDS + 1):
                 trial = copy(self)
                 trial.weights = {name: value.numpy().copy() for name, value in network.state_dict().items()}
-                trace = play(trial, inner.validation, np.random.default_rng(0))
-                score = float(
-                    np.nanmean(
-                        measure(metric, trace, held_out, task.ratings.scale, task.ratings.catalogue)[:, -1]
-                    )
-                )
-                self.curve.append({"steps": algorithm.num_timesteps, metric: score})
+                self.curve.append({"steps": algorithm.num_timesteps, metric: inner.evaluate(trial)})
                 best = int(np.argmax([point[metric] for point in self.curve]))
                 if best == finished:
                     self.weights: dict[str, np.ndarray] = trial.weights

@@ -11,8 +11,7 @@ from icf_agents.rl.inputs import History, Remembering
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.masked_dqn import MaskedDQN, read_history
 from icf_gym import Feedback, Task
-from icf_gym.envs.observations import answer_code
-from icf_gym.errors import check_integer, check_number
+from icf_gym.toolkit import answer_code, check_integer, check_number
 
 _CHANNELS = 6  # unrated, and five grades of rating
 _EPOCHS = 100

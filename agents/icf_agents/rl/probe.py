@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 
-from icf_gym.envs.base import cores_of
+from icf_gym.toolkit import cores_of
 
 _FIRST_STEPS = 32
 

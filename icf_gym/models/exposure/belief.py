@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from icf_gym.data.scale import Feedback
-from icf_gym.identity import declared
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.exposure.search import ChanceSearch
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import Levels
 from icf_gym.models.scorer import Scorer
+from icf_gym.overriding import inherits
 
 CERTAIN = 8.0
 """The offset of a channel that the data doesn't have: everything is seen, or whatever is seen is a hit."""
@@ -47,10 +47,6 @@ class FittedExposure(FittedModel):
 class ExposureBelief(GaussianBelief):
     """An answer is a moment-matched probit update for being seen, then if it was, a Gaussian one."""
 
-    previews_exactly = users_hold_all = True
-    searches = True
-    """Lets `top` skip most items. A subclass says so again if it keeps `mean`."""
-
     def __init__(self, channels: list[Channel], users: Gaussians, cut: float) -> None:
         super().__init__(channels, users)
         self._cut = cut
@@ -71,9 +67,6 @@ class ExposureBelief(GaussianBelief):
         )
         return np.abs(sum(parts))
 
-    def upper_bound(self, width: float) -> np.ndarray:
-        return Belief.upper_bound(self, width)
-
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         vectors = self.users.sample(rng)
         seen, liked = (
@@ -83,7 +76,7 @@ class ExposureBelief(GaussianBelief):
         return seen * liked
 
     def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
-        if width or not declared(self, "searches"):
+        if width or not inherits(self, ExposureBelief, "mean", "upper_bound", "update"):
             return Belief.top(self, width, allowed, slate_size, popularity)
         if self._chances is None:
             _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
@@ -94,6 +87,12 @@ class ExposureBelief(GaussianBelief):
         for position, shown in enumerate(items.T):
             seen = getattr(feedback, self.channels[0].reads)[:, position].astype(bool)
             self._take(shown, seen, feedback.rating[:, position] - self._cut)
+
+    def only_narrows(self) -> bool:
+        return inherits(self, ExposureBelief, "update")
+
+    def copies_to_preview(self, samples: int) -> int:
+        return 1 if inherits(self, ExposureBelief, "preview") else samples
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch, channels = copy(self), [channel.over(items) for channel in self.channels]

@@ -1,0 +1,43 @@
+# The one list of public names. Type checkers read it, and so does __init__.py.
+from . import data as data
+from . import envs as envs
+from . import evaluation as evaluation
+from . import models as models
+from . import toolkit as toolkit
+from . import wrappers as wrappers
+from .agent.base import Agent as Agent
+from .agent.belief import BeliefAgent as BeliefAgent
+from .agent.file import load_agent as load_agent
+from .agent.policy import Policy as Policy
+from .agent.recipe import Recipe as Recipe
+from .agent.registry import make_agent as make_agent
+from .agent.turn import EnvNeeds as EnvNeeds
+from .agent.turn import Turn as Turn
+from .agent.wrapper import AgentWrapper as AgentWrapper
+from .data.load import load_ratings as load_ratings
+from .data.ratings import Ratings as Ratings
+from .data.scale import Feedback as Feedback
+from .envs.single import RecommendationEnv as RecommendationEnv
+from .envs.task import Task as Task
+from .envs.truth import Answers as Answers
+from .envs.truth import GroundTruth as GroundTruth
+from .envs.vector import RecommendationVectorEnv as RecommendationVectorEnv
+from .errors import InputError as InputError
+from .evaluation.comparison import AgentError as AgentError
+from .evaluation.comparison import compare as compare
+from .evaluation.training import train as train
+from .evaluation.tuning import tune as tune
+from .experiments import reproduce as reproduce
+from .experiments.scorecard_table import Scorecard as Scorecard
+from .experiments.scorecards import scorecard as scorecard
+from .offline.collecting import collect as collect
+from .results.metrics import Played as Played
+from .results.results import Results as Results
+from .serving.recommender import Recommender as Recommender
+from .serving.recommender import fit as fit
+from .wrappers.belief_features import BeliefFeatures as BeliefFeatures
+from .wrappers.boredom import Boredom as Boredom
+from .wrappers.drift import TasteDrift as TasteDrift
+from .wrappers.sb3 import SB3VecEnv as SB3VecEnv
+
+__version__: str

@@ -1,0 +1,92 @@
+"""The base of agents that change how another agent plays."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from icf_gym.agent.base import Agent
+from icf_gym.agent.turn import ChangedTurn, Turn
+from icf_gym.data.scale import Feedback
+from icf_gym.envs.task import Task
+from icf_gym.models import Model
+from icf_gym.overriding import inherits
+
+
+def _forwarded(name: str) -> Any:
+    """An attribute that is read from the wrapped agent, and set on it."""
+    return property(
+        lambda wrapper: getattr(wrapper.agent, name),
+        lambda wrapper, value: setattr(wrapper.agent, name, value),
+    )
+
+
+class AgentWrapper(Agent):
+    """Plays just as `agent` does. Override what should differ, and call `super()` to reach the agent.
+
+    The ratings that `warm_start` reveals go to the agent through `on_start`, and not through `update`.
+    """
+
+    env_needs = _forwarded("env_needs")
+    horizon = _forwarded("horizon")
+    slate_size = _forwarded("slate_size")
+    popularity = _forwarded("popularity")
+    _provenance = _forwarded("_provenance")
+    _kept_scores = _forwarded("_kept_scores")
+    _turn: Turn | None = None
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        self.agent.fit(task)
+
+    def fit_in_rounds(self, task: Task) -> Iterator[dict[str, float]]:
+        if not inherits(self, AgentWrapper, "fit"):  # the agent's rounds would pass it by
+            return super().fit_in_rounds(task)
+        super().fit(task)
+        return self.agent.fit_in_rounds(task)
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        self.agent.read_rules(task)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self.agent.reset(n_users, rng)
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if self._turn is None:
+            return self.agent.act(allowed)
+        slates = self.agent.on_turn(ChangedTurn(self._turn, allowed))
+        return np.reshape(slates, (len(allowed), -1))
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        if self._turn is None:
+            self.agent.update(items, feedback)
+        else:
+            self.agent.on_answers(ChangedTurn(self._turn, self._turn.allowed, (items, feedback)))
+
+    def on_start(self, turn: Turn) -> None:
+        self.agent.on_start(turn)
+
+    def on_turn(self, turn: Turn) -> Any:
+        return self._carrying(turn, super().on_turn)
+
+    def on_answers(self, turn: Turn) -> None:
+        self._carrying(turn, super().on_answers)
+
+    def scores_behind(self) -> np.ndarray | None:
+        return self.agent.scores_behind()
+
+    def models(self) -> list[Model]:
+        return self.agent.models()
+
+    def _carrying(self, turn: Turn, method: Callable[[Turn], Any]) -> Any:
+        """Take the turn through a subclass's `act` or `update`, so that the agent still gets all of it."""
+        vars(self)["_turn"] = turn  # past the check that an attribute can be saved
+        try:
+            return method(turn)
+        finally:
+            del self._turn
