@@ -1,28 +1,68 @@
 """Errors for users' mistakes, and the checks that raise them. Each names a cause and a remedy."""
 
+import copy
 import difflib
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 from gymnasium.error import ResetNeeded
 
 
+class Remedy:
+    """Keywords to set on the call that failed, and the `case` in which to: "If 0 is no rating"."""
+
+    def __init__(self, case: str, /, **keywords: Any) -> None:
+        self.case, self.keywords = case, keywords
+
+    def __str__(self) -> str:
+        spelt = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
+        return f"{self.case}, pass {spelt}."
+
+
+class ImportRemedy(Remedy):
+    """Importing `module` is a statement in Python, and an option of the commands."""
+
+    def __str__(self) -> str:
+        return f"{self.case}, import {self.keywords['module']} first."
+
+
 class InputError(ValueError):
-    """Something the caller can put right. The commands print it without a traceback."""
+    """Something the caller can put right: `InputError(cause, *remedies)`, with the likeliest remedy first.
+
+    The commands print it without a traceback, and each remedy as a command to paste.
+    """
+
+    @property
+    def cause(self) -> str:
+        return str(self.args[0]) if self.args else ""
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        return self.args[1:]
+
+    def __str__(self) -> str:
+        return " ".join([self.cause, *map(str, self.remedies)])
+
+    def prefixed(self, prefix: str) -> Self:
+        """The same error and remedies, with `prefix` before the cause."""
+        error = copy.copy(self)
+        error.args = (prefix + self.cause, *self.args[1:])
+        return error
 
 
 class SettingsError(InputError):
-    """These settings don't suit the data, and `working` has some that do."""
+    """`SettingsError(cause, working)`: the settings don't suit the data, and `working` has some that do."""
 
-    def __init__(self, cause: str, working: Mapping[str, Any]) -> None:
-        super().__init__(cause, working)
-        self.cause, self.working = cause, working
+    @property
+    def working(self) -> dict[str, Any]:
+        return dict(self.args[1])
 
-    def __str__(self) -> str:
-        return f"{self.cause} These settings work: {', '.join(f'{k}={v}' for k, v in self.working.items())}"
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        return (Remedy("These settings work. To use them", **self.working),)
 
 
 class KeywordError(InputError, TypeError):

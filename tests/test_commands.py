@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 
+from data.asking import commands_in
 from helpers import mean_of, run_command, write_ratings
 from icf_gym import Results
 
@@ -31,8 +32,9 @@ def test_compare_with_settings_and_an_agent_in_the_current_folder(run, tmp_path)
     assert (results.agents, results.setup["slate_size"]) == (agents, 2)
     assert f"{mean_of(results, 'pop'):.2f}" in printed and "p_holm" in printed
     run("train", "mine:Mine", "--out", "mine.agent", *DATA)
-    assert "add --import mine" in run("compare", "mine.agent", *DATA, fails=True)
-    assert "hits@12" in run("compare", "mine.agent", *DATA, "--import", "mine")
+    [importing] = commands_in(run("compare", "mine.agent", *DATA, fails=True))
+    assert importing[-2:] == ["--import", "mine"]
+    assert "hits@12" in run(*importing)
 
 
 def test_the_error_for_too_few_eligible_users_gives_a_command_that_works(run):
@@ -51,17 +53,18 @@ def test_what_tune_prints_goes_into_compare_and_train(run):
     assert "among the users it was trained on" in run(
         "compare", "mine.agent", *DATA, "--split-seed", "1", fails=True
     )
-    assert "pass --overwrite" in run("train", "pop", "--out", "mine.agent", *DATA, fails=True)
+    [overwriting] = commands_in(run("train", "pop", "--out", "mine.agent", *DATA, fails=True))
+    assert "Saved mine.agent" in run(*overwriting)
 
 
 def test_describing_a_file_and_following_its_errors(run, tmp_path):
     rows = [f"{n};{n % 7};{1 + n % 5}" for n in range(50)]
     (tmp_path / "odd.csv").write_text("\n".join(["buyer;item;stars", *rows, "1;9;99"]))
-    assert "--columns user=buyer" in run("data", "describe", "odd.csv", fails=True)
-    assert "--rating-scale=1,5" in run("data", "describe", "odd.csv", "--columns", "user=buyer", fails=True)
-    printed = " ".join(
-        run("data", "describe", "odd.csv", "--columns", "user=buyer", "--rating-scale=1,5").split()
-    )
+    naming = commands_in(run("data", "describe", "odd.csv", fails=True))[0]
+    assert naming[-2:] == ["--columns", "user=buyer"]
+    scaling = commands_in(run(*naming, fails=True))[1]
+    assert scaling == [*naming, "--rating-scale", "1,5"]
+    printed = " ".join(run(*scaling).split())
     for fact in (
         "semicolons",
         "rating=stars",

@@ -1,6 +1,5 @@
 """The `icf-gym` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +8,9 @@ import typer
 
 from icf_gym import __version__
 from icf_gym.cli import agents, data, study
-from icf_gym.cli.options import as_options, in_command_terms, new_app
-from icf_gym.errors import InputError, SettingsError
+from icf_gym.cli.options import new_app
+from icf_gym.cli.remedies import explain
+from icf_gym.errors import InputError
 from icf_gym.progress import announce
 
 app = new_app("Interactive recommendation: compare, tune and train agents on real ratings.")
@@ -39,9 +39,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every terminal has ± and é
     try:
         app(prog_name="icf-gym")
-    except SettingsError as error:
-        command = shlex.join(["icf-gym", *sys.argv[1:], *as_options(error.working)])
-        announce(f"Error: {error.cause} This works:\n  {command}")
-    except (InputError, OSError) as error:
-        announce(f"Error: {in_command_terms(str(error))}")
+    except InputError as error:
+        announce(f"Error: {explain(error, app, sys.argv[1:])}")
+    except OSError as error:
+        announce(f"Error: {error}")
     sys.exit(1)

@@ -10,21 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import icf_gym
-from icf_gym.cli.options import (
-    DATA,
-    EPISODE,
-    SPLIT,
-    Env,
-    Imports,
-    Jobs,
-    Metric,
-    Overwrite,
-    Scheduler,
-    Seed,
-    import_all,
-    processes,
-    with_options,
-)
+from icf_gym.cli.options import EVERY_KEYWORD, PROTOCOL, Overwrite, processes, with_options
 from icf_gym.errors import InputError, check_choice
 from icf_gym.progress import announce
 from icf_gym.registration import DEFAULT_ENV
@@ -37,12 +23,19 @@ Agents = Annotated[
     list[str] | None,
     typer.Argument(help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."),
 ]
+Env = Annotated[str, typer.Option(help="An environment's id.")]
+Seed = Annotated[int, typer.Option(help="For whatever is random in the agents.")]
+Jobs = Annotated[int, typer.Option("--n-jobs", "-j", help="Processes to use; -1 for every core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Metric = Annotated[
+    str | None, typer.Option(help="hits, recall, ndcg, rating, return, length, regret, novelty or diversity.")
+]
 Splits = Annotated[int, typer.Option(help="How many random splits of the users.")]
 Repeats = Annotated[int, typer.Option(help="How many refits with new seeds.")]
 _ONLY_TABLES = (".csv", ".tsv", ".txt", ".md", ".tex", ".json", ".xlsx", ".png", ".pdf")
 
 
-@with_options(DATA | SPLIT | EPISODE)
+@with_options(EVERY_KEYWORD, imports=True)
 def compare(
     agents: Agents = None,
     env: Env = DEFAULT_ENV,
@@ -52,7 +45,6 @@ def compare(
     metric: Metric = None,
     baseline: Annotated[str | None, typer.Option(metavar="AGENT", help="Test the others against it.")] = None,
     out: Annotated[Path | None, typer.Option(help="A file for the results. A rerun resumes from it.")] = None,
-    imports: Imports = None,
     n_jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keywords: Any,
@@ -62,7 +54,6 @@ def compare(
     from icf_gym.evaluation.comparison import DEFAULT_AGENTS
     from icf_gym.results.metrics import METRICS
 
-    import_all(imports)
     players = players_of(agents or DEFAULT_AGENTS)
     check_choice("metric", metric or "hits", METRICS)
     if baseline is not None:
@@ -76,7 +67,7 @@ def compare(
     _print_results(results, metric, baseline)
 
 
-@with_options(DATA | SPLIT)
+@with_options(PROTOCOL, imports=True)
 def scorecard(
     agents: Agents = None,
     task: Annotated[
@@ -88,7 +79,6 @@ def scorecard(
     out: Annotated[
         Path | None, typer.Option(help="A folder for the table, the plot and the results.")
     ] = None,
-    imports: Imports = None,
     n_jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keywords: Any,
@@ -96,13 +86,12 @@ def scorecard(
     """Run agents on every task, and print their scores on one scale."""
     from icf_gym.evaluation.comparison import DEFAULT_AGENTS
 
-    import_all(imports)
     with _agents_failing(None), processes(n_jobs, scheduler) as n_jobs:
         runs: dict[str, Any] = {"splits": splits, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
         print(icf_gym.scorecard(agents or DEFAULT_AGENTS, tasks=task or None, out=out, **runs, **keywords))
 
 
-@with_options(DATA | SPLIT)
+@with_options(PROTOCOL)
 def reproduce(
     name: Annotated[
         str, typer.Argument(help="cold-start, drift, top-n, sweep, case-studies, voi, rl or all-agents.")
@@ -123,7 +112,7 @@ def reproduce(
         announce(f"Wrote {out}")
 
 
-@with_options(DATA | SPLIT | EPISODE)
+@with_options(EVERY_KEYWORD, imports=True)
 def tune(
     agent: AgentName,
     search: Annotated[
@@ -160,12 +149,11 @@ def tune(
     name, _, given = agent.rpartition(":") if "=" in agent else (agent, "", "")
     settings = (parse_settings(given) if given else {}) | tuning.best_settings
     spelt = ",".join(f"{setting}={value}" for setting, value in settings.items())
-    print(
-        f"{tuning}\n\nGive it to compare, with the same data and split, as: {shlex.quote(f'{name}:{spelt}')}"
-    )
+    print(tuning)
+    print(f"\nGive it to compare, with the same data and split, as: {shlex.quote(f'{name}:{spelt}')}")
 
 
-@with_options(DATA | SPLIT | EPISODE)
+@with_options(EVERY_KEYWORD, imports=True)
 def train(
     agent: AgentName,
     out: Annotated[Path, typer.Option(help="A file for the agent, which compare loads.")],
@@ -186,7 +174,7 @@ def train(
     print(f"Saved {out}")
 
 
-@with_options(DATA | SPLIT | EPISODE)
+@with_options(EVERY_KEYWORD, imports=True)
 def collect(
     agent: AgentName,
     env: Env = DEFAULT_ENV,
@@ -194,11 +182,9 @@ def collect(
     epsilon: Annotated[float, typer.Option(help="The chance of a random action.")] = 0.1,
     dataset_id: Annotated[str | None, typer.Option(help="Minari's name for it, like icf/linucb-v0.")] = None,
     seed: Seed = 0,
-    imports: Imports = None,
     **keywords: Any,
 ) -> None:
     """Log an agent's episodes with training users, as a Minari data set."""
-    import_all(imports)
     dataset = icf_gym.collect(
         agent, env, episodes=episodes, epsilon=epsilon, dataset_id=dataset_id, seed=seed, **keywords
     )

@@ -1,17 +1,18 @@
 """The commands about data sets."""
 
+import shlex
 from typing import Annotated, Any
 
 import typer
 
-from icf_gym.cli.options import DATA, READING, as_options, new_app, option_text, with_options
+from icf_gym.cli.options import DATA, new_app, option_name, option_text, with_options
 from icf_gym.errors import check_choice
 
 app = new_app("See how a source is read, and get the known data sets.")
 
 
 @app.command()
-@with_options(READING | {"hit_threshold": DATA["hit_threshold"]})
+@with_options([name for name in DATA if name != "dataset"])
 def describe(source: Annotated[str, typer.Argument(help="A known name or a path.")], **reading: Any) -> None:
     """Show how a source was read: columns, counts, scale, and the split settings that fit."""
     from icf_gym.data.load import load_ratings
@@ -21,11 +22,11 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
     how, scale, catalogue = ratings.reading, ratings.scale, ratings.catalogue
     n_titled = sum(title != label for title, label in zip(catalogue.titles, catalogue.index, strict=True))
     protocol, share_of_hits = SplitRule(), ratings.item_likes.sum() / len(ratings)
+    places = ", ".join(f"{role}: {column}" for role, column in how.columns.items())
+    fitting = " ".join(f"{option_name(name)} {value}" for name, value in fitting_settings(ratings).items())
     facts = {
         "read as": how.layout,
-        "columns": option_text(how.columns)
-        if how.has_named_columns
-        else ", ".join(f"{role}: {column}" for role, column in how.columns.items()),
+        "columns": shlex.quote(option_text(how.columns)) if how.has_named_columns else places,
         "users": f"{ratings.n_users:,}",
         "items": f"{ratings.n_items:,} ({n_titled:,} with titles, {len(catalogue.genre_names):,} genres)",
         "ratings": f"{len(ratings):,}",
@@ -37,9 +38,7 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
         "times": "yes" if ratings.timestamps is not None else how.time_problem or "none",
         "skipped": "; ".join(how.skipped()) or "nothing",
         "eligible users": f"{len(protocol.eligible(ratings)):,} have {protocol.min_ratings} ratings or more",
-        "settings that fit": "the defaults"
-        if protocol.fits(ratings)
-        else " ".join(as_options(fitting_settings(ratings))),
+        "settings that fit": "the defaults" if protocol.fits(ratings) else fitting,
     }
     print("\n".join([ratings.name, *(f"  {name:<18} {fact}" for name, fact in facts.items() if fact)]))
 
@@ -50,11 +49,9 @@ def list_known() -> None:
     from icf_gym.data.known import KNOWN_SETS
 
     for known in KNOWN_SETS.values():
-        absent = (
-            f"downloaded on first use ({known.megabytes} MB)"
-            if known.downloads
-            else f"needs your copy of {known.layout.files}"
-        )
+        absent = f"needs your copy of {known.layout.files}"
+        if known.downloads:
+            absent = f"downloaded on first use ({known.megabytes} MB)"
         print(f"{known.name:<16} {', '.join(map(str, known.local_paths())) or absent}")
     print(f"{'synthetic':<16} generated")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from icf_gym.cli.options import DATA, Imports, Overwrite, import_all, new_app, with_options
+from icf_gym.cli.options import DATA, Overwrite, new_app, with_options
 
 app = new_app("Run agents against each other on real people, in a web survey.")
 Database = Annotated[Path, typer.Option("--db", help="The study's SQLite file.")]
@@ -14,7 +14,7 @@ DEFAULT_DATABASE = Path("study.sqlite")
 
 
 @app.command()
-@with_options(DATA)
+@with_options(DATA, imports=True)
 def serve(
     agents: Annotated[
         list[str] | None,
@@ -46,7 +46,6 @@ def serve(
     ] = False,
     max_participants: Annotated[int, typer.Option(help="Sign-ups allowed in all.")] = 10_000,
     sign_ups_per_minute: Annotated[int, typer.Option(help="Sign-ups allowed in any minute.")] = 120,
-    imports: Imports = None,
     **data: Any,
 ) -> None:
     """Start the survey, or carry on with it."""
@@ -55,7 +54,6 @@ def serve(
     from icf_gym.study.web import serve
     from icf_gym.study.wording import read_wording
 
-    import_all(imports)
     open_study = partial(
         Study.open,
         db,

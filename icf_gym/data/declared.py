@@ -1,4 +1,4 @@
-"""What the user says of a source, and how a question puts the options that answer it."""
+"""What the user says of a source, and the remedies that offer to say it."""
 
 import codecs
 import math
@@ -6,10 +6,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from icf_gym.data.ids import as_label
-from icf_gym.errors import InputError, check_choice, check_number
+from icf_gym.errors import InputError, Remedy, check_choice, check_number
+from icf_gym.keywords import ReadingKeywords
 
 KEEPS = ("latest", "highest", "mean", "last")
 SHAPES = ("rows", "matrix", "lists")
+EVERY_ROW = "To make every row a hit"
+AS_LISTS = Remedy("If each row is a user and then their items", layout="lists")
+OTHER_LAYOUTS = Remedy("If each row is a user, with a column for each item", layout="matrix"), AS_LISTS
+USUAL_ENCODINGS = (
+    Remedy("If it is Western", encoding="cp1252"),
+    Remedy("If it is Cyrillic", encoding="cp1251"),
+)
 
 
 class Declared(NamedTuple):
@@ -18,47 +26,53 @@ class Declared(NamedTuple):
     columns: Any = None
     rating_scale: tuple[float, float] | None = None
     unrated: tuple[str, ...] = ()
-    values: dict[str, float] | None = None
+    values: Mapping[str, float] | None = None
     keep: str | None = None
     layout: str = "rows"
     encoding: str | None = None
     is_known_set: bool = False
 
     @classmethod
-    def of(
-        cls, columns: Any, rating_scale: Any, unrated: Any, values: Any, keep: Any, layout: Any, encoding: Any
-    ) -> Self:
-        if unrated is None or isinstance(unrated, str) or not isinstance(unrated, Iterable):
-            unrated = [] if unrated is None else [unrated]
+    def of(cls, given: ReadingKeywords) -> Self:
+        unrated, values = given.unrated, given.values
+        layout = given.layout or "rows"
+        if unrated is None:
+            unrated = []
+        elif isinstance(unrated, str) or not isinstance(unrated, Iterable):
+            unrated = [unrated]
         if values is not None:
             if not isinstance(values, Mapping) or all(number is None for number in values.values()):
-                raise InputError(
-                    f"values must map words to ratings, as in values={{'view': 1}}, not {values!r}."
-                )
+                raise InputError(f"values must map words to ratings, like {{'view': 1}}; not {values!r}.")
             unrated = [*unrated, *(word for word, number in values.items() if number is None)]
             values = {_word(word): _rating(word, n) for word, n in values.items() if n is not None}
-        check_choice("keep", keep or "latest", KEEPS)
-        check_choice("layout", layout or "rows", SHAPES)
+        check_choice("keep", given.keep or "latest", KEEPS)
+        check_choice("layout", layout, SHAPES)
         if layout == "lists" and (values or unrated):
-            raise InputError('layout="lists" has no ratings, so leave out values and unrated.')
+            raise InputError("Lists have no ratings.", Remedy("To read them", values=None, unrated=None))
         codes = tuple(sorted(map(_word, unrated)))
-        return cls(columns, _scale(rating_scale), codes, values, keep, layout or "rows", _encoding(encoding))
+        scale, encoding = _scale(given.rating_scale), _encoding(given.encoding)
+        return cls(given.columns, scale, codes, values, given.keep, layout, encoding)
 
 
-def scale_option(low: float, high: float) -> str:
-    return f"rating_scale=({low:.12g}, {high:.12g})"
+def as_written(number: float) -> float:
+    """A number as a person would type it: 5 for NumPy's 5.0."""
+    return int(number) if float(number).is_integer() else float(number)
 
 
-def columns_option(found: Mapping[str, Any], **changes: Any) -> str:
-    """All the columns are named, so that the option can take the place of one given before."""
+def scale_remedy(case: str, low: float, high: float, **others: Any) -> Remedy:
+    return Remedy(case, rating_scale=(as_written(low), as_written(high)), **others)
+
+
+def columns_remedy(case: str, found: Mapping[str, Any], **changes: Any) -> Remedy:
+    """All the columns are named, so that the keyword can take the place of one given before."""
     columns = {**found, **changes}
     if isinstance(columns.get("user"), int):  # or a column that is let go would become the time
         columns.setdefault("timestamp", None)
-    return f"columns={columns!r}"
+    return Remedy(case, columns=columns)
 
 
-def values_option(words: Iterable[str]) -> str:
-    return f"values={ {word: number for number, word in enumerate(words, 1)}!r}"
+def values_remedy(case: str, words: Iterable[str]) -> Remedy:
+    return Remedy(f"{case} (choose your own numbers)", values={word: n for n, word in enumerate(words, 1)})
 
 
 def _word(word: Any) -> str:
@@ -89,5 +103,5 @@ def _encoding(encoding: Any) -> str | None:
     try:
         "a".encode(encoding)  # which also refuses codecs that aren't for text
     except (LookupError, TypeError, ValueError):
-        raise InputError(f'Unknown encoding {encoding!r}. Give one such as encoding="cp1251".') from None
+        raise InputError(f"Unknown encoding {encoding!r}. Give one such as cp1251.") from None
     return codecs.lookup(encoding).name

@@ -16,52 +16,38 @@ from icf_gym.data.layouts import LAYOUTS, names_to_open
 from icf_gym.data.limits import MAX_FILES, check_limit
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.synthetic import synthetic_ratings
-from icf_gym.errors import InputError, MissingDataError, listing
+from icf_gym.errors import InputError, KeywordError, MissingDataError, Remedy, listing, unknown
+from icf_gym.keywords import ReadingKeywords, keywords_of, takes
 from icf_gym.progress import announce
 
-READING_KEYWORDS = ("columns", "rating_scale", "items", "unrated", "values", "keep", "layout", "encoding")
+READING_KEYWORDS = tuple(keywords_of(ReadingKeywords))
 _default_synthetic = cache(synthetic_ratings)
 _announce_once = cache(announce)
 
 
-def load_ratings(
-    source: Any = "ml-100k",
-    *,
-    columns: Any = None,
-    rating_scale: Any = None,
-    items: Any = None,
-    unrated: Any = None,
-    values: Any = None,
-    keep: str | None = None,
-    layout: str | None = None,
-    encoding: str | None = None,
-    hit_threshold: float | None = None,
-) -> Ratings:
+@takes(ReadingKeywords)
+def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None, **keywords: Any) -> Ratings:
     """Read ratings. Rows that don't become ratings are counted on standard error, and in `.reading`.
 
     Where the meaning of a source is in doubt, the error gives the keywords that settle it.
 
     Args:
         source: A known name such as "ml-100k", a file, a folder, an archive, a DataFrame or a sparse matrix.
-        columns: Which column is which, by name or by position from 0: `{"user": "buyer", "item": 2}`.
-        rating_scale: The lowest and highest rating. Ratings outside it are skipped.
-        items: A file or DataFrame with an item column, and a title or genres.
-        unrated: What stands for "not rated", such as 0 or 99, or a list of such codes.
-        values: The rating for each word of a column, such as `{"view": 1, "purchase": 5}`. None skips a word.
-        keep: Which rating a repeated pair keeps: "latest", "highest", "mean", or "last" for its last row.
-            By default the latest, or with `values` the highest.
-        layout: "rows" of a user and an item, a "matrix" of users by items, or "lists" of each user's items.
-        encoding: That of the text files, including `items`. By default it is detected.
         hit_threshold: The lowest rating that is a hit. By default the top quarter of the scale is.
     """
-    declared = Declared.of(columns, rating_scale, unrated, values, keep, layout, encoding)
+    for name in keywords:
+        if name not in READING_KEYWORDS:
+            raise KeywordError(unknown("keyword", name, READING_KEYWORDS).cause)
+    given = ReadingKeywords(**keywords)
+    declared = Declared.of(given)
     if isinstance(source, str) and source == "synthetic":
         source = _default_synthetic()
     if isinstance(source, Ratings):
         if declared._replace(encoding=None) != Declared():
+            late = {name for name, value in keywords.items() if value is not None} - {"items", "encoding"}
             raise InputError(
-                "These ratings are read already. Give columns, rating_scale, unrated, values, keep and "
-                "layout with their source."
+                f"These ratings are read already. Give {listing(sorted(late))} with their source.",
+                Remedy("To use them as they are", **dict.fromkeys(sorted(late))),
             )
         ratings = source
     elif isinstance(source, str | os.PathLike):
@@ -74,12 +60,14 @@ def load_ratings(
         ratings = read_object(source, declared)
         if skipped := ratings.reading.skipped():
             announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
-    ratings = ratings if items is None else _described(ratings, items, declared.encoding)
+    if given.items is not None:
+        ratings = _described(ratings, given.items, declared.encoding)
     return ratings.with_hit_threshold(hit_threshold)
 
 
 def _from_disk(source: Any, declared: Declared) -> Ratings:
-    if known := KNOWN_SETS.get(source.lower()) if isinstance(source, str) else None:
+    if isinstance(source, str) and source.lower() in KNOWN_SETS:
+        known = KNOWN_SETS[source.lower()]
         name, found = known.name, known.find()
         if not declared.rating_scale and not declared.values:
             declared = declared._replace(rating_scale=known.rating_scale, is_known_set=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from icf_gym.data.ratings import Ratings
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
 
 def in_second_period(ratings: Ratings, users: np.ndarray) -> np.ndarray:
@@ -27,7 +27,8 @@ def tastes(ratings: Ratings, users: np.ndarray) -> np.ndarray:
     if not ratings.catalogue.genre_names:
         raise InputError(
             f"Choosing users by taste drift needs genres, but {ratings.name} has none. "
-            "Give load_ratings an items table with a genres column, or choose users with split='random'."
+            "Give a table with a genres column as its items.",
+            Remedy("To choose users without them", split="random"),
         )
     flags = ratings.catalogue.genre_flags().astype(np.float64)
     sums = []

@@ -10,10 +10,10 @@ import numpy as np
 import xxhash
 
 from icf_gym.data.catalogue import Catalogue, Immutable
-from icf_gym.data.declared import columns_option
+from icf_gym.data.declared import EVERY_ROW, as_written
 from icf_gym.data.ids import index_by_label
 from icf_gym.data.scale import Scale, count_levels, quartile_threshold
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,20 +132,21 @@ class Ratings(Immutable):
 
     def check_threshold(self) -> None:
         """Refuse a hit threshold that came from the scale, and that almost no rating reaches."""
-        if self.reading.threshold_is_given or (n_hits := self.item_likes.sum()) >= _FEWEST_HITS * len(self):
+        if self.reading.threshold_is_given:
+            return
+        n_hits = self.item_likes.sum()
+        if n_hits >= _FEWEST_HITS * len(self):
             return
         levels, counts = count_levels(self.values)
         if n_hits and len(levels) <= 2:  # rare clicks leave no other threshold to choose
             return
-        every_row = f"hit_threshold={self.scale.low:.12g}"
-        if self.reading.has_named_columns:
-            every_row = columns_option(self.reading.columns, rating=None)
+        quartile = quartile_threshold(levels, counts)
         raise InputError(
             f"Only {n_hits:,} of the {len(self):,} ratings in {self.name} reach the hit threshold of "
-            f"{self.scale.hit_threshold:g}, which comes from the scale. Pass "
-            f"hit_threshold={quartile_threshold(levels, counts):.12g} for about a quarter of them, or "
-            f"{every_row} to make every row a hit, or hit_threshold={self.scale.hit_threshold:.12g} "
-            "if that is meant."
+            f"{self.scale.hit_threshold:g}, which comes from the scale.",
+            Remedy("To make about a quarter hits", hit_threshold=as_written(quartile)),
+            Remedy(EVERY_ROW, hit_threshold=as_written(self.scale.low)),
+            Remedy("If that is meant", hit_threshold=as_written(self.scale.hit_threshold)),
         )
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import re
 import tarfile
 import zipfile
 
 import gymnasium as gym
 import pytest
 
+from data.asking import question
 from helpers import RATINGS
 from icf_gym import InputError, load_ratings
 from icf_gym.data.readers import archives, assemble
@@ -67,10 +69,10 @@ BAD = {
 
 
 @pytest.mark.parametrize("case", BAD)
-def test_refusals(case, load):
+def test_refusals(case, tmp_path):
     content, cause = BAD[case]
-    with pytest.raises(InputError, match=cause):
-        load(content)
+    (tmp_path / "shop.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    assert re.search(cause, question(tmp_path / "shop.csv"))
 
 
 def test_rating_scale_settles_a_stray_value(load, tmp_path):

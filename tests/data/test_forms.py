@@ -83,7 +83,7 @@ def test_delimited_text(data, rows, suffix, tmp_path_factory):
     try:
         loaded = load_ratings(path)
     except InputError as doubt:  # one accented letter may as well be Cyrillic
-        assert 'encoding="cp1252"' in str(doubt)
+        assert "encoding='cp1252'" in str(doubt)
         loaded = load_ratings(path, encoding="cp1252")
     assert loaded == ratings_of(rows)
 
@@ -123,7 +123,7 @@ def test_other_formats(name, rows, tmp_path_factory):
     try:
         loaded = load_ratings(path)
     except InputError as doubt:  # one accented letter may as well be Cyrillic
-        assert 'encoding="cp1252"' in str(doubt)
+        assert "encoding='cp1252'" in str(doubt)
         loaded = load_ratings(path, encoding="cp1252")
     assert loaded == ratings_of(rows)
 

@@ -33,7 +33,7 @@ def test_a_labelled_matrix_keeps_its_ids(form, tmp_path):
 def test_matrices_in_memory_and_without_labels(source):
     for frame in (PIVOT, PIVOT.reset_index(), PIVOT.rename_axis(None)):
         assert rows_of(load_ratings(frame, layout="matrix", unrated=0)) == PIVOT_ROWS
-    assert 'layout="matrix"' in question(PIVOT)
+    assert "layout='matrix'" in question(PIVOT)
     assert "summary" in question(PIVOT.assign(Total=PIVOT.sum(axis=1)), layout="matrix", unrated=0)
     errors = source(bare(CELLS[[1, 0, 2]]).replace(0, "#N/A"))
     assert len(load_ratings(errors, layout="matrix")) == 6
@@ -65,7 +65,7 @@ LISTED = [(0, 7, 1), (0, 9, 1), (1, 8, 1), (3, 7, 1), (3, 8, 1), (3, 200, 1)]
 def test_lists_of_items(text, tmp_path):
     (tmp_path / "train.txt").write_text(text)
     assert rows_of(load_ratings(tmp_path / "train.txt", layout="lists")) == LISTED
-    assert 'layout="lists"' in question(tmp_path / "train.txt")
+    assert "layout='lists'" in question(tmp_path / "train.txt")
 
 
 def test_lists_in_a_frame():

@@ -1,6 +1,5 @@
 """What a source means is certain, declared or asked; and the options in a question answer it."""
 
-import ast
 import re
 import shlex
 from itertools import product
@@ -11,20 +10,15 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 import icf_gym
-from data.asking import bare, question, rows_of, save
+from data.asking import bare, command, question, refusal, rows_of, save
 from helpers import RATINGS, ratings_of
 from icf_gym import InputError, load_ratings
-from icf_gym.cli import app
-from icf_gym.cli.options import in_command_terms
+from icf_gym.cli.options import option_text
 
 NAMES = ["user", "item", "rating", "timestamp"]
 PAIRS = list(product(range(1, 11), range(1, 7)))
-OPTION = re.compile(
-    r'(columns|values|unrated|rating_scale|layout|keep)=(\{.*?\}|\(.*?\)|\[.*?\]|"\w+"|-?\d+)'
-)
 
 
 def table(cycle, name="rating", **others):
@@ -84,29 +78,17 @@ DOUBTS = {
         "columns={'user': 1, 'item': 2, 'rating': 3",
         (60, 10, 6, 1, 5),
     ),
-    "a matrix": (bare(np.resize(STARS, (7, 9))), 'layout="matrix"', (63, 7, 9, 1, 5)),
-    "a repeat with no time": (pd.concat([table(STARS), table([3])]), 'keep="highest"', (60, 10, 6, 1, 5)),
+    "a matrix": (bare(np.resize(STARS, (7, 9))), "layout='matrix'", (63, 7, 9, 1, 5)),
+    "a repeat with no time": (pd.concat([table(STARS), table([3])]), "keep='highest'", (60, 10, 6, 1, 5)),
 }
 
 
 @pytest.mark.parametrize("case", DOUBTS)
 def test_a_question_offers_the_option_that_answers_it(case, source):
     frame, wanted, expected = DOUBTS[case]
-    asked = question(given := source(frame))
-    offered = next(option for option in OPTION.finditer(asked) if wanted in option[0])
-    assert summary(load_ratings(given, **{offered[1]: ast.literal_eval(offered[2])})) == expected
-
-
-@pytest.mark.parametrize("case", DOUBTS)
-def test_the_command_takes_the_option_as_it_prints_it(case, tmp_path):
-    frame, wanted, (n_ratings, *_, low, high) = DOUBTS[case]
-    asked = question(path := save(frame, tmp_path / "shop.csv"))
-    assert not re.search(
-        r"(?<![-\w])(columns|values|unrated|rating_scale|layout|keep)=", in_command_terms(asked)
-    )
-    offered = next(option[0] for option in OPTION.finditer(asked) if wanted in option[0])
-    shown = CliRunner().invoke(app, ["data", "describe", str(path), *shlex.split(in_command_terms(offered))])
-    assert re.search(rf"ratings +{n_ratings}\n.*scale +{low} to {high}\n", shown.output, re.DOTALL)
+    given = source(frame)
+    offered = next(remedy for remedy in refusal(given).remedies if wanted in str(remedy))
+    assert summary(load_ratings(given, **offered.keywords)) == expected
 
 
 @pytest.mark.parametrize("names", [None, ["Buyer, by name", "Item No", "it's"]])
@@ -114,9 +96,8 @@ def test_describe_prints_columns_as_the_option_takes_them(names, tmp_path):
     frame = table(STARS)
     path = save(frame.set_axis(names, axis=1) if names else bare(frame), tmp_path / "shop.csv")
     columns = dict(zip(NAMES, names or range(3), strict=False))
-    option = shlex.split(in_command_terms(f"columns={columns}"))
-    shown = CliRunner().invoke(app, ["data", "describe", str(path), *option]).output
-    assert shlex.split(re.search(r"columns +(.*)", shown)[1]) == option[1:]
+    shown = command("data", "describe", path, "--columns", option_text(columns))
+    assert shlex.split(re.search(r"columns +(.*)", shown)[1]) == [option_text(columns)]
 
 
 ORDINARY = {
@@ -168,7 +149,7 @@ def test_values_find_their_column_in_every_format(write, tmp_path):
 
 def test_ties_in_time_are_asked_about():
     rows = [(1, 1, 5, 9), (1, 1, 1, 9), (1, 1, 2, 3), (2, 1, 1, 1)]
-    with pytest.raises(InputError, match='keep="latest"'):
+    with pytest.raises(InputError, match="keep='latest'"):
         ratings_of(rows)
     assert [ratings_of(rows, keep=keep).values[0] for keep in ("latest", "last")] == [5, 2]
 
@@ -177,17 +158,18 @@ def test_counts_are_not_left_with_a_threshold_that_nothing_reaches(source):
     plays = RATINGS.to_frame()[["user", "item"]]
     plays = source(plays.assign(plays=np.random.default_rng(0).lognormal(3, 2, len(plays)).astype(int) + 1))
     assert "columns={'rating': 'plays'}" in question(plays)
-    advice = question(plays, columns={"rating": "plays"})
-    assert re.search(r"'rating': None.* every row a hit", advice)
-    scale, threshold = map(ast.literal_eval, re.search(r"=(\([^)]*\)), hit_threshold=(\d+)", advice).groups())
+    *_, as_counts, every_row = refusal(plays, columns={"rating": "plays"}).remedies
+    assert every_row.keywords["columns"]["rating"] is None
+    scale, threshold = as_counts.keywords["rating_scale"], as_counts.keywords["hit_threshold"]
     keywords = {"dataset": plays, "columns": {"rating": "plays"}, "rating_scale": scale}
     keywords |= {"min_ratings": 30, "test_users": 24, "horizon": 5}
-    with pytest.raises(InputError, match=f"hit_threshold={threshold} "):
+    with pytest.raises(InputError, match=rf"hit_threshold={threshold}\.") as caught:
         icf_gym.compare(["pop"], **keywords)
-    with pytest.raises(InputError, match=f"hit_threshold={threshold} "):
+    for remedy in caught.value.remedies:
+        assert icf_gym.compare(["pop"], **keywords | remedy.keywords).runs
+    with pytest.raises(InputError, match=rf"hit_threshold={threshold}\."):
         icf_gym.tune("linucb", **keywords)
     assert icf_gym.compare(["pop"], **keywords, hit_threshold=threshold).summary(5, "hits")["mean"][0] > 0
-    icf_gym.compare(["pop"], **keywords, hit_threshold=scale[1])
     ratings = load_ratings(plays, columns={"rating": "plays"}, rating_scale=scale, hit_threshold=threshold)
     assert ratings.item_likes.sum() / len(ratings) == pytest.approx(0.25, abs=0.02)
 
@@ -207,6 +189,8 @@ def test_the_keywords_go_wherever_the_dataset_does_and_into_the_cache_key(tmp_pa
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ({"colums": {}}, "Did you mean 'columns'"),
+        ({"layout": "lists", "unrated": 0}, "Lists have no ratings"),
         ({"keep": "best"}, "Unknown keep"),
         ({"layout": "wide"}, "Unknown layout"),
         ({"encoding": "hex"}, "Unknown encoding"),

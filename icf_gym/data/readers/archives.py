@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from typing import IO, Any
 import chardet
 import pyarrow as pa
 
+from icf_gym.data.declared import USUAL_ENCODINGS
 from icf_gym.data.layouts import names_to_open
 from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
 from icf_gym.errors import InputError
@@ -46,20 +48,15 @@ class File:
         if self.declared_encoding:
             return self.declared_encoding
         # Unlike charset-normalizer, chardet never takes valid UTF-8 for a code page.
-        content, choices = (
-            self.path.read_bytes(),
-            ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", *self.code_pages],
-        )
+        content = self.path.read_bytes()
+        choices = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", *self.code_pages]
         guess = chardet.detect(
             content, max_bytes=len(content) + 1, include_encodings=choices, compat_names=False
         )
-        if (found := guess["encoding"]) is None or (
-            found == "cp1251" and guess["confidence"] < _SURE_OF_CYRILLIC
-        ):
-            raise InputError(
-                f"{self.label} is not clearly text in any usual encoding. Give its own, as in "
-                'encoding="cp1252" or encoding="cp1251", or save it as CSV in UTF-8, or as Parquet.'
-            )
+        found = guess["encoding"]
+        if found is None or (found == "cp1251" and guess["confidence"] < _SURE_OF_CYRILLIC):
+            cause = f"{self.label} is not clearly text in any usual encoding."
+            raise InputError(f"{cause} Give its own, or save it as CSV in UTF-8.", *USUAL_ENCODINGS)
         if found in self.code_pages and len(self.code_pages) > 1:
             announce(f"Reading {self.label} as {found}. If names look wrong, give its encoding.")
         return found
@@ -119,13 +116,10 @@ class Unpacker:
             return None if is_spreadsheet(file) else _zip_members(file)
         if head[257:262] == b"ustar":
             return _tar_members(file)
-        opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
-        label = (
-            file.label.rpartition(".")[0]
-            if file.name.endswith((".gz", ".bz2", ".xz", ".zst"))
-            else file.label
-        )
-        return opener and iter([(label, opener(file.path))])
+        for magic, opener in _OPENERS.items():
+            if head.startswith(magic):
+                return iter([(re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", file.label), opener(file.path))])
+        return None
 
     def _write(self, label: str, stream: IO[bytes]) -> File:
         self._n_files += 1

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from icf_gym.data.catalogue import Catalogue, ItemDetails
-from icf_gym.data.declared import Declared, columns_option, scale_option, values_option
+from icf_gym.data.declared import EVERY_ROW, Declared, columns_remedy, scale_remedy, values_remedy
 from icf_gym.data.ids import are_integers, sort_ids
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.ratings import Ratings, Reading
@@ -28,7 +28,7 @@ from icf_gym.data.readers.table import (
 )
 from icf_gym.data.readers.times import Times
 from icf_gym.data.scale import Scale, count_levels
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
 
 def assemble(
@@ -43,17 +43,16 @@ def assemble(
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
-    if rows.n_off_scale and (
-        not len(rows.values) or (declared.is_known_set and not are_few(rows.n_off_scale, len(rows.values)))
-    ):
-        assert declared.rating_scale is not None
+    is_damaged_known_set = declared.is_known_set and not are_few(rows.n_off_scale, len(rows.values))
+    if declared.rating_scale and rows.n_off_scale and (is_damaged_known_set or not len(rows.values)):
         low, high = declared.rating_scale
         raise InputError(
-            f"{name} has {rows.n_off_scale:,} ratings outside {low:g} to {high:g}. "
-            f"Correct them, or pass {scale_option(min(rows.extremes), max(rows.extremes))}."
+            f"{name} has {rows.n_off_scale:,} ratings outside {low:g} to {high:g}.",
+            scale_remedy("If they are right", min(rows.extremes), max(rows.extremes)),
         )
     nameless = rows.users.missing() | rows.items.missing()
-    named = ~nameless if (n_nameless := int(nameless.sum())) else slice(None)
+    n_nameless = int(nameless.sum())
+    named = ~nameless if n_nameless else slice(None)  # a slice spares copying each column
     del nameless
     values = rows.values.finish()[named]
     if not len(values):
@@ -62,7 +61,8 @@ def assemble(
     check_limit(name, len(item_ids), MAX_ITEMS, "items")
     user_ids, users = rows.users.finish(named)
     times = rows.times.finish()
-    n_rows, times = len(values), None if times is None else times[named]
+    times = None if times is None else times[named]
+    n_rows = len(values)
     if table.columns["user"] == 0 and declared.columns is None and published is None:
         check_positions(name, table, user_ids, len(item_ids), n_rows)
     scale = Scale.between(*rows.range(name, values, published or ()))
@@ -128,9 +128,8 @@ class _Ids:
 
     def _merge(self) -> None:
         # Known labels come first, so they keep their codes.
-        merged = pa.concat_arrays(
-            [self._labels, *(labels for labels, _ in self._waiting)]
-        ).dictionary_encode()
+        waiting = [labels for labels, _ in self._waiting]
+        merged = pa.concat_arrays([self._labels, *waiting]).dictionary_encode()
         lookup = to_numpy(merged.indices)[len(self._labels) :]
         for labels, codes in self._waiting:
             self._codes.add(lookup[codes])
@@ -206,20 +205,17 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
     if declared.values:
         found = _positions(lowered, levels, list(declared.values))
         levels = np.array([*declared.values.values(), np.nan])[found]
-    if (wrong := ~np.isfinite(levels) & ~has_no_value(text) & ~unrated).any():
-        raise batch.error(wrong[codes], "rating", _not_a_rating(batch, wrong[codes], table, declared))
+    wrong = ~np.isfinite(levels) & ~has_no_value(text) & ~unrated
+    if wrong.any():
+        raise _not_a_rating(batch, wrong[codes], table, declared)
     levels = np.where(unrated, np.nan, levels)
     if is_text(labels) and not declared.values:
         grouped = to_numpy(pc.match_substring_regex(text, r"^[1-9]\d{0,2},\d{3}$"))
         has_comma = to_numpy(pc.match_substring(text, ","))
-        if (
-            grouped.any()
-            and (grouped == has_comma).all()
-            and levels[~has_comma & (levels > 0)].max(initial=0) > 100
-        ):
-            raise batch.error(
-                grouped[codes], "rating", "the comma in {} may mark thousands. Write plain numbers."
-            )
+        largest_plain = levels[~has_comma & (levels > 0)].max(initial=0)
+        if grouped.any() and (grouped == has_comma).all() and largest_plain > 100:
+            problem = "the comma in {} may mark thousands. Write plain numbers."
+            raise batch.error(grouped[codes], "rating", problem)
     return levels[codes] + 0.0  # adding zero turns -0.0 into 0.0
 
 
@@ -232,20 +228,17 @@ def _positions(cells: pa.Array, numbers: np.ndarray, words: Sequence[str]) -> np
     return found
 
 
-def _not_a_rating(batch: Batch, wrong: np.ndarray, table: Table, declared: Declared) -> str:
+def _not_a_rating(batch: Batch, wrong: np.ndarray, table: Table, declared: Declared) -> InputError:
     words = distinct_cells(batch.keep(wrong).columns["rating"])
-    skipping = f"unrated={[*declared.unrated, *words[:10]]!r}"
+    skipping = Remedy('If that means "not rated"', unrated=[*declared.unrated, *words[:10]])
     if declared.values:
-        return f"the rating {{}} is not in values. Add it there, or skip such rows by adding {skipping}."
-    problem = "the rating {} is not a finite number."
-    if declared.layout != "rows" or 2 * wrong.sum() < len(wrong):
-        return f'{problem} Correct it, or pass {skipping} if that means "not rated".'
+        return batch.error(wrong, "rating", "the rating {} is not in values. Add it there.", skipping)
     column = table.columns["rating"]
-    if isinstance(column, int) and all(word[:1].isdigit() for word in words):
-        return (
-            f"{problem} If it is a time, pass {columns_option(table.columns, rating=None, timestamp=column)}."
-        )
-    return (
-        f"{problem} Give each word a rating of your own, as in {values_option(words[:10])}, "
-        f"or pass {columns_option(table.columns, rating=None)} to make every row a hit."
-    )
+    if declared.layout != "rows" or 2 * wrong.sum() < len(wrong):
+        remedies = [skipping]
+    elif isinstance(column, int) and all(word[:1].isdigit() for word in words):
+        remedies = [columns_remedy("If it is a time", table.columns, rating=None, timestamp=column)]
+    else:
+        every_row = columns_remedy(EVERY_ROW, table.columns, rating=None)
+        remedies = [values_remedy("To give each word a rating", words[:10]), every_row]
+    return batch.error(wrong, "rating", "the rating {} is not a finite number.", *remedies)

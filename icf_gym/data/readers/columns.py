@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from icf_gym.data.declared import Declared, columns_option, values_option
+from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, columns_remedy, values_remedy
 from icf_gym.data.readers.table import is_number
-from icf_gym.errors import InputError, check_choice, listing, unknown
+from icf_gym.errors import InputError, Remedy, check_choice, listing, unknown
 
 Columns = Mapping[str, str | int | None] | Sequence[str | None]
 Sample = Callable[[int], Sequence[str]]
 """Some of the cells of the column at a position."""
-OTHER_LAYOUTS = (
-    'If each row is a user, pass layout="matrix" for a column per item (with unrated=0 if 0 is no rating), '
-    'or layout="lists" for a user and then their items.'
-)
 
 
 def _id_names(nouns: str) -> str:
@@ -120,8 +116,9 @@ class Schema:
         for role in self.required:
             if role not in found:
                 spare = [at for at in range(len(names)) if at not in found.values()]
-                problem, hint = f"no column has a usual name for the {role}", f" {OTHER_LAYOUTS}"
-                raise self.doubt(source, problem, names, role, spare, hint * (role == "item"))
+                problem = f"no column has a usual name for the {role}"
+                layouts = OTHER_LAYOUTS if role == "item" else ()
+                raise self.doubt(source, problem, names, role, spare, *layouts)
         return found
 
     def by_position(self, width: int, source: str) -> dict[str, int]:
@@ -131,10 +128,10 @@ class Schema:
                 f"{source} has no header with {listing(names)}. Give columns by position, from 0."
             )
         if width > len(self.roles) and "user" in self.roles and not self.chosen:
-            usual = columns_option({"user": 0, "item": 1, "rating": 2, "timestamp": 3})
             raise InputError(
-                f"{source} has up to {width} cells in a row, and no header that names them. {OTHER_LAYOUTS} "
-                f"If each row is a rating, give the positions, as in {usual}."
+                f"{source} has up to {width} cells in a row, and no header that names them.",
+                *OTHER_LAYOUTS,
+                columns_remedy("If each row is a rating", {role: at for at, role in enumerate(self.roles)}),
             )
         found = self._by_chosen_position(width, source)
         free = (at for at in range(width) if at not in found.values())
@@ -167,23 +164,20 @@ class Schema:
         raise self.doubt(source, problem, header, "rating", spare)
 
     def doubt(
-        self,
-        source: str,
-        problem: str,
-        names: Sequence[str],
-        role: str,
-        places: Sequence[int],
-        hint: str = "",
+        self, source: str, problem: str, names: Sequence[str], role: str, places: list[int], *others: Remedy
     ) -> InputError:
         """The question of which of `places` has `role`."""
-        found = f"{source}: {problem}. Columns found: {listing(map(repr, names), 40)}."
+        cause = f"{source}: {problem}. Columns found: {listing(map(repr, names), 40)}."
         if "user" not in self.roles:
-            return InputError(f"{found} Name the column of ids 'item'.")
-        options = [columns_option(self.chosen, **{role: names[at] or at}) for at in places[:4]]
+            return InputError(f"{cause} Name the column of ids 'item'.")
+        columns = [names[at] or at for at in places[:4]]
+        remedies = [
+            columns_remedy(f"If it is {column!r}", self.chosen, **{role: column}) for column in columns
+        ]
         if role not in self.required:
-            absent = " to make every row a hit" if role == "rating" else " if there is none"
-            options.append(columns_option(self.chosen, **{role: None}) + absent)
-        return InputError(f"{found} {'Pass ' + ' or '.join(options) if options else 'Add one'}.{hint}")
+            case = EVERY_ROW if role == "rating" else "If there is none"
+            remedies.append(columns_remedy(case, self.chosen, **{role: None}))
+        return InputError(cause if remedies else f"{cause} Add one.", *remedies, *others)
 
     def _by_chosen_position(self, width: int, source: str) -> dict[str, int]:
         found = {role: at for role, at in self.chosen.items() if isinstance(at, int)}
@@ -205,31 +199,28 @@ def _role(name: str | None) -> str | None:
 def match_header(schema: Schema, names: Sequence[str], source: str, sample: Sample) -> dict[str, int]:
     """`Schema.by_name`, refusing to take data as ratings-free while a column is unexplained."""
     found = schema.finding_words(names, sample, source).by_name(names, source)
-    if "rating" in schema.roles and "rating" not in {**found, **schema.chosen}:
-        if "item" not in schema.chosen and re.fullmatch("items|.*ids", _spelling(names[found["item"]])):
-            problem = f"{names[found['item']]!r} could hold one item in each row, or several"
-            option = columns_option(schema.chosen, item=names[found["item"]])
-            raise InputError(f'{source}: {problem}. Pass {option} for one, or layout="lists" for several.')
-        explained = {*found.values(), *(at for role in _NAMES for at in schema.candidates(role, names))}
-        if spare := [at for at, name in enumerate(names) if at not in explained and not is_index_name(name)]:
-            counted = {at: Counter(filter(str.strip, sample(at))) for at in spare}
-            events = [
-                at
-                for at, cells in counted.items()
-                if len(cells) in range(2, 9) and not any(map(is_number, cells))
-            ]
-            hint = "".join(
-                f" Or rate the words under {names[at]!r}, as in "
-                f"{values_option(word for word, _ in counted[at].most_common())}, with your own numbers."
-                for at in events[:2]
-            )
-            spare = [
-                at for at in spare if any(is_number(c) or c.lower() in ("true", "false") for c in counted[at])
-            ]
-            raise schema.doubt(
-                source, "no column has a usual name for the rating", names, "rating", spare, hint
-            )
-    return found
+    if "rating" not in schema.roles or "rating" in found or "rating" in schema.chosen:
+        return found
+    item = names[found["item"]]
+    if "item" not in schema.chosen and re.fullmatch("items|.*ids", _spelling(item)):
+        raise InputError(
+            f"{source}: {item!r} could hold one item in each row, or several.",
+            columns_remedy("If it holds one", schema.chosen, item=item),
+            Remedy("If it holds several", layout="lists"),
+        )
+    explained = {*found.values(), *(at for role in _NAMES for at in schema.candidates(role, names))}
+    spare = [at for at, name in enumerate(names) if at not in explained and not is_index_name(name)]
+    if not spare:
+        return found
+    numeric, events = [], []
+    for at in spare:
+        cells = [cell for cell, _ in Counter(filter(str.strip, sample(at))).most_common()]
+        if any(is_number(cell) or cell.lower() in ("true", "false") for cell in cells):
+            numeric.append(at)
+        if 2 <= len(cells) <= 8 and not any(map(is_number, cells)):
+            events.append(values_remedy(f"To rate the words under {names[at]!r}", cells))
+    problem = "no column has a usual name for the rating"
+    raise schema.doubt(source, problem, names, "rating", numeric, *events[:2])
 
 
 def is_index_name(name: str) -> bool:
@@ -242,9 +233,7 @@ ITEMS = Schema(("item", "title", "genres"), required=("item",))
 
 
 def ratings_schema(declared: Declared) -> Schema:
-    words = (
-        [*declared.values, *(word for word in declared.unrated if not is_number(word))]
-        if declared.values
-        else []
-    )
+    words = []
+    if declared.values:
+        words = [*declared.values, *(word for word in declared.unrated if not is_number(word))]
     return replace(RATINGS.choosing(declared.columns), words=frozenset(words))

@@ -76,13 +76,8 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
         names_all(row.cells, schema) and any(is_split[at + 1 :]) for at, row in enumerate(rows[:50])
     )
     mostly_split = 2 * sum(is_split) >= len(rows) > 0
-    return (
-        mostly_split,
-        has_header,
-        2 * sum(has_ratings) >= len(rows),
-        most_alike > 0.8 * len(rows),
-        any(is_split),
-    )
+    mostly_rated = 2 * sum(has_ratings) >= len(rows)
+    return mostly_split, has_header, mostly_rated, most_alike > 0.8 * len(rows), any(is_split)
 
 
 class _Parser:
@@ -129,12 +124,8 @@ class _Parser:
             n_skipped, self._comments = 0, []
 
     def _regular(self, block: str, heading: Heading, n_skipped: int) -> Batch | None:
-        if (
-            '"' in block
-            or block.startswith("#")
-            or "\n#" in block
-            or (self._delimiter == " " and "  " in block)
-        ):
+        has_comments = block.startswith("#") or "\n#" in block
+        if has_comments or '"' in block or (self._delimiter == " " and "  " in block):
             return None
         width = block.count(self._delimiter, 0, block.find("\n")) + 1
         columns = parse_regular(block, self._delimiter, width) if width >= heading.width else None
@@ -142,7 +133,8 @@ class _Parser:
             return None
         if self._delimiter == " " and is_blank(columns[0]).any():
             return None
-        first, self._n_read = self._n_read + 1, self._n_read + len(columns[0])
+        first = self._n_read + 1
+        self._n_read += len(columns[0])
         found = {role: columns[at] for role, at in heading.places.items()}
         return Batch(found, lambda row: self._locate(first + row), n_skipped)
 
@@ -180,9 +172,11 @@ class _Parser:
         )
 
     def _feed(self) -> Iterator[str]:
-        while self._lines or (block := next(self._blocks, "")):
+        while True:
             if not self._lines:
-                self._lines.extend(block.split("\n")[:-1])
+                self._lines.extend(next(self._blocks, "").split("\n")[:-1])
+            if not self._lines:
+                return
             self._n_read += 1
             self._taken.append(self._lines.popleft())
             yield self._taken[-1].strip(" ") + "\n"

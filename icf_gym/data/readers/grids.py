@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from icf_gym.data.declared import Declared
+from icf_gym.data.declared import AS_LISTS, Declared
 from icf_gym.data.readers.columns import RATINGS, Schema, is_index_name, ratings_schema
 from icf_gym.data.readers.frames import from_series
 from icf_gym.data.readers.heading import Row
 from icf_gym.data.readers.table import NO_VALUE, Batch, Table, as_text, is_blank, is_number, split_lists
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
 _Test = Callable[[str], bool]
-_MATRIX_COLUMNS: dict[str, str | int] = {"user": "the row", "item": "the column", "rating": "the cell"}
 
 
 def grid_table(cells: pd.DataFrame | list[Row], declared: Declared, source: str) -> Table:
@@ -24,7 +23,8 @@ def grid_table(cells: pd.DataFrame | list[Row], declared: Declared, source: str)
         raise InputError(f"{source} is empty. It needs a row for each user.")
     if declared.layout == "lists":
         return _lists(_frame_rows(cells) if isinstance(cells, pd.DataFrame) else cells, source)
-    schema, ratings = ratings_schema(declared), {*declared.unrated, *(declared.values or ()), "true", "false"}
+    schema = ratings_schema(declared)
+    ratings = {*declared.unrated, *(declared.values or ()), "true", "false"}
 
     def is_word(cell: str) -> bool:
         """Whether a cell can only be a label."""
@@ -73,13 +73,11 @@ def _matrix_frame(rows: list[Row], is_word: _Test, source: str) -> tuple[pd.Data
         or (not corner and _are_labels(names) and _are_labels(firsts))
         or (width > 6 and top == list(map(str, range(width))))  # pandas's names for columns with none
     )
-    rows = rows[has_header:]
+    rows = rows[1:] if has_header else rows
     for row in rows:
         if len(row.cells) < min(width, usual) or row.width > usual:
-            raise InputError(
-                f"{source}, line {row.line} has {len(row.cells)} cells where {usual} are expected. "
-                'Correct it, or pass layout="lists" if each row is a user and then their items.'
-            )
+            cause = f"{source}, line {row.line} has {len(row.cells)} cells where {usual} are expected."
+            raise InputError(f"{cause} Correct it.", AS_LISTS)
     frame = pd.DataFrame([row.cells[:width] for row in rows], dtype=object).reindex(columns=range(width))
     if has_header:
         frame.columns = pd.Index([corner, *names, *[""] * (width - len(top))])
@@ -91,7 +89,8 @@ def _matrix(
 ) -> Table:
     """Rows and columns that have no labels are numbered from 0."""
     users, corner = _text(frame.index), frame.index.name
-    if len(frame.columns) and (at := _column_of_labels(frame, schema, is_word, source)) is not None:
+    at = _column_of_labels(frame, schema, is_word, source) if len(frame.columns) else None
+    if at is not None:
         users, corner = _text(frame.iloc[:, at]), frame.columns[at]
         frame = frame.iloc[:, np.arange(frame.shape[1]) != at]
     items = _text(frame.columns.get_level_values(-1))
@@ -106,7 +105,10 @@ def _matrix(
             columns = {down: users, across: pa.repeat(item, len(users)), "rating": cells}
             yield Batch(columns, locate).keep(~is_blank(cells))
 
-    return Table("a matrix", _MATRIX_COLUMNS | {down: "the row", across: "the column"}, batches())
+    places = {down: "the row", across: "the column"}
+    return Table(
+        "a matrix", {"user": places["user"], "item": places["item"], "rating": "the cell"}, batches()
+    )
 
 
 def _column_of_labels(frame: pd.DataFrame, schema: Schema, is_word: _Test, source: str) -> int | None:
@@ -124,8 +126,9 @@ def _column_of_labels(frame: pd.DataFrame, schema: Schema, is_word: _Test, sourc
         return 0
     if is_word(names[0]) or (len(first) > 5 and all(map(str.isdigit, first))):
         raise InputError(
-            f"The first column of {source} could hold users or ratings. Pass columns={{'user': 0}} "
-            "for users, or columns={'user': None} for ratings."
+            f"The first column of {source} could hold users or ratings.",
+            Remedy("If it holds users", columns={"user": 0}),
+            Remedy("If it holds ratings", columns={"user": None}),
         )
     return None
 
@@ -161,7 +164,8 @@ def _lists(rows: list[Row], source: str) -> Table:
     n_titles = 0
     if 2 * sum(is_number(row.cells[0]) for row in rows) > len(rows):
         n_titles = next(at for at, row in enumerate(rows) if is_number(row.cells[0]))
-        n_titles *= not any(is_number(cell) for row in rows[:n_titles] for cell in row.cells[1:2])
+    if any(is_number(cell) for row in rows[:n_titles] for cell in row.cells[1:2]):
+        n_titles = 0  # they are users with names, since items follow them
     rows = [row for row in rows[n_titles:] if row.width > 1]
     lists: Sequence[Sequence[str]] = [row.cells[1:] for row in rows]
     if all(row.width == 2 for row in rows):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from icf_gym.data.readers.columns import OTHER_LAYOUTS, Sample, Schema, match_header
+from icf_gym.data.declared import OTHER_LAYOUTS
+from icf_gym.data.readers.columns import Sample, Schema, match_header
 from icf_gym.data.readers.table import Batch, is_number
 from icf_gym.errors import InputError
 
@@ -39,16 +40,14 @@ class Heading(NamedTuple):
 
     def batch(self, rows: Sequence[Row], locate: Callable[[int], str], comment_lines: int = 0) -> Batch:
         """`locate` turns a line's number into its place in the source."""
-        fewest = 1 + max(at for role, at in self.places.items() if role in ("user", "item"))
         is_bare = isinstance(self.columns.get("user"), int)
-        fewest = 1 + max(self.places.values()) if is_bare else fewest
+        fewest = 1 + max(at for role, at in self.places.items() if is_bare or role in ("user", "item"))
         for row in (row for row in rows if len(row.cells) != self.width):
             if row.width > self.width or (row.width and len(row.cells) < fewest):
                 raise InputError(
                     f"{locate(row.line)} has {row.width} cells where {self.width} are expected. "
-                    "Correct the row, or put quotes round any cell that holds the separator."
-                    + f" {OTHER_LAYOUTS}"
-                    * is_bare
+                    "Correct the row, or put quotes round any cell that holds the separator.",
+                    *(OTHER_LAYOUTS if is_bare else ()),
                 )
             row.cells.extend([""] * (self.width - len(row.cells)))
         columns = {
@@ -84,10 +83,10 @@ def names_all(cells: Sequence[str], schema: Schema) -> bool:
 def _header_row(rows: Sequence[Row], schema: Schema) -> int | None:
     for at, row in enumerate(rows[:50]):
         # A title such as "user, item and rating" can pass for a header, but then the real one follows.
-        if names_all(row.cells, schema) and not any(
-            names_all(r.cells, schema) for r in rows[at + 1 : at + 2]
-        ):
-            return at if not any(_could_be_data(r) and r.width == row.width > 2 for r in rows[1:at]) else None
+        is_title = any(names_all(below.cells, schema) for below in rows[at + 1 : at + 2])
+        if names_all(row.cells, schema) and not is_title:
+            is_among_data = any(_could_be_data(r) and r.width == row.width > 2 for r in rows[1:at])
+            return None if is_among_data else at
     return None
 
 
@@ -113,9 +112,8 @@ def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema
         if len(row_names) == len(rows) > 1:  # R writes no name above its row names
             names.insert(0, "")
     places = match_header(schema, names, source, _sample(rows))
-    return Heading(
-        places, {role: names[at] for role, at in places.items()}, len(names), header.line + 1, n_titles
-    )
+    columns: dict[str, str | int] = {role: names[at] for role, at in places.items()}
+    return Heading(places, columns, len(names), header.line + 1, n_titles)
 
 
 def _without_header(

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
-_OTHER_WAYS = 'keep="highest", keep="mean", or keep="last" for the last row'
+_WITHOUT_TIMES = (
+    Remedy("To keep the highest", keep="highest"),
+    Remedy("To keep the mean", keep="mean"),
+    Remedy("To keep the last row", keep="last"),
+)
 
 
 def one_row_per_pair(
@@ -28,21 +32,22 @@ def one_row_per_pair(
     groups = np.cumsum(np.append(False, ends[:-1]))
     when = np.full(len(rows), -np.inf) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
     ranked = np.lexsort((when, values[rows], groups) if keep == "highest" else (values[rows], when, groups))
-    order[places], when = (rows := rows[ranked]), when[ranked]
+    rows, when = rows[ranked], when[ranked]
+    order[places] = rows
     if keep == "mean":
         means = np.bincount(groups, values[rows]) / np.bincount(groups)
         values[rows[ends]] = np.clip(means, values[rows].min(), values[rows].max())  # despite rounding
     elif keep is None or (keep == "latest" and times is None):
         could_be_latest = np.isinf(when) | (when == when[ends][groups])
-        if n_open := len(np.unique(groups[could_be_latest & (values[rows] != values[rows[ends]][groups])])):
-            tied = "" if times is None else 'keep="latest" for the highest of the latest, '
-            raise InputError(
-                f"Keeping the latest of repeated ratings needs their times, but {time_problem} "
-                f"Or pass {_OTHER_WAYS}."
-                if time_problem
-                else f"{name} has different ratings for the same user and item, with no time to tell which "
-                f"is the latest ({n_open:,} such pairs). Pass {tied}{_OTHER_WAYS}."
-            )
+        differs = values[rows] != values[rows[ends]][groups]
+        n_open = len(np.unique(groups[could_be_latest & differs]))
+        if n_open and time_problem:
+            cause = f"Keeping the latest of repeated ratings needs their times, but {time_problem}"
+            raise InputError(cause, *_WITHOUT_TIMES)
+        if n_open:
+            tied = [] if times is None else [Remedy("To keep the highest of the latest", keep="latest")]
+            cause = f"{name} has {n_open:,} pairs of user and item with different ratings"
+            raise InputError(f"{cause}, and no time to tell which is the latest.", *tied, *_WITHOUT_TIMES)
     return order[is_last]
 
 

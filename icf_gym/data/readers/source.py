@@ -20,7 +20,7 @@ from icf_gym.data.readers.contents import find_contents
 from icf_gym.data.readers.frames import frame_table
 from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details, table_details
-from icf_gym.errors import InputError, MissingDataError
+from icf_gym.errors import InputError, MissingDataError, Remedy
 
 
 def read_files(name: str, paths: Sequence[Path], beside: Sequence[Path], declared: Declared) -> Ratings:
@@ -38,12 +38,14 @@ def read_object(source: Any, declared: Declared) -> Ratings:
     if issparse(source):
         name, layout, cells = "the matrix", "rows", source.tocoo()
         source = pd.DataFrame({"user": cells.row, "item": cells.col, "rating": cells.data})
-    elif isinstance(source, np.ndarray) and source.ndim == 2 and layout == "matrix":
+    elif isinstance(source, np.ndarray) and source.ndim == 2:
+        if layout != "matrix":
+            raise InputError("An array has no header.", Remedy("If it is users by items", layout="matrix"))
         name, source = "the matrix", pd.DataFrame(source).rename_axis("user")
     elif not isinstance(source, pd.DataFrame):
         raise InputError(
             f"Can't read ratings from a {type(source).__name__}. Give a data set's name, a path, "
-            'a pandas DataFrame, a SciPy sparse matrix, or a NumPy array with layout="matrix".'
+            "a pandas DataFrame, a SciPy sparse matrix, or a NumPy array of users by items."
         )
     schema = ratings_schema(declared)
     table = frame_table(source, schema, name) if layout == "rows" else grid_table(source, declared, name)
@@ -55,7 +57,8 @@ def read_details(items: Any, rated: Collection[str], encoding: str | None) -> De
         return table_details(frame_table(items, ITEMS, "the items DataFrame"), rated)
     if not isinstance(items, str | Path):
         raise InputError(f"items must be a path or a DataFrame, not a {type(items).__name__}.")
-    if not (path := Path(items).expanduser()).is_file():
+    path = Path(items).expanduser()
+    if not path.is_file():
         raise MissingDataError(f"There is no file of items at {items}. Check the path.")
     with _unpacked([path]) as files:
         if len(files) != 1:

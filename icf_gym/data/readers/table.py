@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icf_gym.errors import InputError
+from icf_gym.errors import InputError, Remedy
 
 NO_VALUE = r"(?i)|n/?a|n\.a\.|<na>|-?na[nt]|null|none|\\N|#(n/a|[a-z/0]+[!?])"
 """How R, pandas, databases and spreadsheets write a missing value, or an error."""
@@ -25,11 +25,11 @@ class Batch:
     """Where a row of this batch stands in the source, such as "ratings.csv, line 7"."""
     comment_lines: int = 0
 
-    def error(self, flagged: np.ndarray, role: str, problem: str) -> InputError:
+    def error(self, flagged: np.ndarray, role: str, problem: str, *remedies: Remedy) -> InputError:
         """An error about the first flagged row. `problem` has {} where its cell goes."""
         row = int(np.argmax(flagged))
         cell = repr(self.columns[role][row].as_py())[:80]
-        return InputError(f"{self.locate(row)}: {problem.replace('{}', cell, 1)}")
+        return InputError(f"{self.locate(row)}: {problem.replace('{}', cell, 1)}", *remedies)
 
     def keep(self, kept: np.ndarray) -> "Batch":
         if kept.all():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from icf_gym.data.declared import USUAL_ENCODINGS
 from icf_gym.data.limits import MAX_LINE_LENGTH
 from icf_gym.data.readers.archives import File
 from icf_gym.errors import InputError
@@ -19,26 +20,22 @@ def blocks_of(file: File) -> Iterator[str]:
         progress_bar(f"Reading {file.name}", size, shown=size > 4 * BLOCK_SIZE) as update,
     ):
         try:
-            while block := (text.read(BLOCK_SIZE) + text.readline(MAX_LINE_LENGTH + 1)).removeprefix(
-                "\ufeff"
-            ):
+            while block := text.read(BLOCK_SIZE) + text.readline(MAX_LINE_LENGTH + 1):
+                block = block.removeprefix("\ufeff")
                 _check(block, file)
                 yield block if block.endswith("\n") else block + "\n"
                 update(advance=len(block))
         except UnicodeError as error:
-            raise InputError(
-                f"{file.label} is not in {file.encoding} ({error}). "
-                'Give its encoding, as in encoding="cp1252", or save it as UTF-8.'
-            ) from None
+            cause = (
+                f"{file.label} is not in {file.encoding} ({error}). Give its encoding, or save it as UTF-8."
+            )
+            others = [remedy for remedy in USUAL_ENCODINGS if remedy.keywords["encoding"] != file.encoding]
+            raise InputError(cause, *others) from None
 
 
 def lines_of(file: File) -> Iterator[str]:
-    return (line for block in blocks_of(file) for line in _split(block))
-
-
-def _split(block: str) -> Iterator[str]:
     """Lazily, since often only the first line is wanted."""
-    return (match[1] for match in re.finditer(r"(.*)\n", block))
+    return (match[1] for block in blocks_of(file) for match in re.finditer(r"(.*)\n", block))
 
 
 def _check(block: str, file: File) -> None:

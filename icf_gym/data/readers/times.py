@@ -60,8 +60,10 @@ class Times:
         return None
 
     def _from_text(self, batch: Batch, text: pa.Array) -> np.ndarray:
-        if len(text) and text[0].as_py().isdigit() and not np.isnan(numbers := as_numbers(text)).any():
-            return self._from_epoch(numbers)
+        if len(text) and text[0].as_py().isdigit():
+            numbers = as_numbers(text)
+            if not np.isnan(numbers).any():
+                return self._from_epoch(numbers)
         encoded = text.dictionary_encode()
         labels, codes = encoded.dictionary, to_numpy(encoded.indices)
         month_first = self._from_epoch(as_numbers(labels))
@@ -91,12 +93,8 @@ class Times:
 
     def _settle_order(self, times: np.ndarray) -> None:
         if self._possible["month"] == self._possible["day"]:
-            doubt = (
-                "could be day-first or month-first"
-                if self._possible["day"]
-                else "mix day-first and month-first"
-            )
-            self.problem = f"{self._example} {doubt}. Write them as 2020-12-31."
+            doubt = "could be day-first or" if self._possible["day"] else "mix day-first and"
+            self.problem = f"{self._example} {doubt} month-first. Write them as 2020-12-31."
         elif self._possible["day"]:
             for start, day_first, codes in self._undecided:
                 times[start : start + len(codes)] = day_first[codes]
