@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from icf_gym.errors import InputError, listing
+from icf_gym.errors import ImportRemedy, InputError, listing
 from icf_gym.identity import declared, is_ours
 from icf_gym.packing_torch import TorchParts
 
@@ -194,7 +194,7 @@ def _find_class(base: type, name: str, module: str) -> type:
     if len(found) != 1:
         cause = "is defined more than once" if found else "isn't defined"
         raise InputError(
-            f"The file holds a {name}, which {cause} here. If you trust it, import {module} first."
+            f"The file holds a {name}, which {cause} here.", ImportRemedy("If you trust it", module=module)
         )
     return found[0]
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import platformdirs
 
-from icf_gym.errors import InputError, MissingDataError
+from icf_gym.errors import InputError, MissingDataError, Remedy
 
 StrPath = str | os.PathLike[str]
 
@@ -66,9 +66,9 @@ def claimed(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def refuse_to_replace(path: StrPath, remedy: str) -> None:
+def refuse_to_replace(path: StrPath) -> None:
     if Path(path).expanduser().exists():
-        raise InputError(f"{path} exists already. Use another path, or {remedy}.")
+        raise InputError(f"{path} exists already. Use another path.", Remedy("To replace it", overwrite=True))
 
 
 def plain(value: Any) -> Any:

@@ -115,7 +115,7 @@ def _check(players: Mapping[str, Player], makers: Mapping[int, EnvMaker], repeat
             for maker in makers.values():
                 player.check(maker)
         except InputError as error:
-            raise InputError(f"Can't run {label!r}. {error}") from None
+            raise error.prefixed(f"Can't run {label!r}. ") from None
 
 
 def _agent_error(failures: dict[str, Failure], results: Results) -> AgentError:

@@ -74,7 +74,7 @@ def _checkpoints(out: StrPath | None, overwrite: bool) -> Iterator[Callable[[Sav
     path = Path(out).expanduser()
     with claimed(path):
         if not overwrite:
-            refuse_to_replace(out, "pass overwrite=True")
+            refuse_to_replace(out)
         draft, saved = path, []
         while draft.exists():
             draft = draft.with_name(f"{draft.name}.checkpoint")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.scale import Scale
-from icf_gym.errors import InputError, check_choice, check_integer
+from icf_gym.errors import InputError, Remedy, check_choice, check_integer
 from icf_gym.identity import check_same
 from icf_gym.results import file, tables
 from icf_gym.results.episodes import by_group, estimated, paired, signed_rank_ps
@@ -233,7 +233,9 @@ class Results:
             except InputError:
                 loses_nothing = False
             if not loses_nothing:
-                raise InputError(f"{path} holds something else. Use another path, or pass overwrite=True.")
+                raise InputError(
+                    f"{path} holds something else. Use another path.", Remedy("To replace it", overwrite=True)
+                )
         file.write(path, self.setup, self.versions, self.catalogue, self.evaluated, self.runs)
 
     @classmethod

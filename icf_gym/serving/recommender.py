@@ -109,7 +109,7 @@ class Recommender:
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file, which `compare` can also load as an agent."""
         if not overwrite:
-            refuse_to_replace(path, "pass overwrite=True")
+            refuse_to_replace(path)
         if isinstance(self.agent, Replaying):
             raise InputError(
                 "This agent reads its environment's observations, so it can't recommend from a file, which "

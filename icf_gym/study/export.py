@@ -18,7 +18,7 @@ def export_answers(study: StrPath, out: StrPath, overwrite: bool = False) -> int
     if out.exists() and out.samefile(database.path):
         raise InputError(f"{out} is the study itself. Use another path.")
     if not overwrite:
-        refuse_to_replace(out, "pass overwrite=True")
+        refuse_to_replace(out)
     rows = participants[["participant", "arm"]].merge(shown, on="participant")
     ids = ["code", "panel_id"] if database.settings["id_parameter"] else ["code"]
     rows = rows.join(participants.set_index("participant")[ids], on="participant")
