@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from icf_gym.agent.base import Agent, provenance_of
 from icf_gym.agent.file import load_agent
 from icf_gym.agent.player import Player, Untrained
@@ -38,17 +40,17 @@ def player_of(agent: Any, refits: bool = False) -> Player:
     if isinstance(agent, Player):
         return agent
     if _is_path(agent):
-        return load_agent(agent)
+        saved = load_agent(agent)
+        saved.file = xxhash.xxh3_64_hexdigest(bytes(Path(agent).expanduser().resolve()))
+        return saved
     with seeded(0):  # a constructor may draw a network's weights
         if isinstance(agent, str):
             agent = make_agent(agent)
         elif isinstance(agent, type) and issubclass(agent, Agent):
             agent = construct(agent, {})
-    return (
-        Untrained(agent)
-        if isinstance(agent, Agent) and (refits or provenance_of(agent) is None)
-        else Policy(agent)
-    )
+    if isinstance(agent, Agent) and (refits or provenance_of(agent) is None):
+        return Untrained(agent)
+    return Policy(agent)
 
 
 def _is_path(agent: Any) -> bool:
@@ -58,11 +60,14 @@ def _is_path(agent: Any) -> bool:
     return agent not in registered_agents() and (looks_like_one or os.path.isfile(agent))  # noqa: PTH113
 
 
+def _name_of(given: Any, player: Player) -> str:
+    if _is_path(given):
+        return Path(given).stem
+    return given if isinstance(given, str) else player.name
+
+
 def _labels(given: list[Any], made: list[Player]) -> list[str]:
-    names = [
-        Path(agent).stem if _is_path(agent) else agent if isinstance(agent, str) else player.name
-        for agent, player in zip(given, made, strict=True)
-    ]
+    names = list(map(_name_of, given, made))
     settings = [{name: str(value) for name, value in player.labelling_settings()} for player in made]
     labels = []
     for name, own in zip(names, settings, strict=True):

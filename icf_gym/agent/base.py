@@ -1,17 +1,20 @@
 """The interface of an agent, which serves a batch of users at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.data.scale import Feedback
-from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.provenance import Provenance, recording
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
+from icf_gym.identity import describe
 from icf_gym.models import Model
 from icf_gym.models.ranking import top_items
 from icf_gym.packing import Storable, constructor_of, pack
@@ -43,6 +46,11 @@ class Agent(Storable, ABC):
         agent._constructor_arguments = arguments, keywords
         return agent
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.fit is not Agent.fit and not hasattr(cls.fit, "is_on_record"):
+            cls.fit = _on_record(cls.fit)  # type: ignore[method-assign]
+
     if not TYPE_CHECKING:  # or type checkers would allow any attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
@@ -56,7 +64,10 @@ class Agent(Storable, ABC):
     def fit(self, task: Task) -> None:
         """Learn from the training users. This one sets `popularity`, and calls `read_rules`."""
         self.popularity = task.popularity
-        self._provenance = Provenance.of(task.ratings)
+        earlier = provenance_of(self)
+        self._provenance = replace(Provenance.of(task.ratings), rules=rules_of(task))
+        if earlier is not None:
+            self._provenance = self._provenance.including(earlier)
         self.read_rules(task)
 
     def read_rules(self, task: Task) -> None:
@@ -161,6 +172,34 @@ def provenance_of(agent: Agent) -> Provenance | None:
 
 def set_provenance(agent: Agent, provenance: Provenance) -> None:
     agent._provenance = provenance
+
+
+def rules_of(task: Task) -> dict[str, Any]:
+    """The rules that change what a good agent does, though its arrays keep their shapes."""
+    return describe(
+        {"questions": task.questions, "boredom": task.boredom, "allow_repeats": task.rules.allow_repeats}
+    )
+
+
+@contextmanager
+def learning(agent: Agent) -> Iterator[None]:
+    """Add to the agent's provenance every environment that is used meanwhile."""
+    with recording() as served:
+        try:
+            yield
+        finally:  # an interrupted training has learned too
+            if provenance_of(agent) is not None:
+                agent._provenance = agent._provenance.including_served(served)
+
+
+def _on_record(fit: Callable[..., Any]) -> Any:
+    @wraps(fit)
+    def recorded(agent: Agent, *arguments: Any, **keywords: Any) -> Any:
+        with learning(agent):
+            return fit(agent, *arguments, **keywords)
+
+    vars(recorded)["is_on_record"] = True
+    return recorded
 
 
 def keep_scores(agent: Agent) -> None:

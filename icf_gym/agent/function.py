@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from icf_gym.agent.base import Agent
-from icf_gym.agent.copying import fresh_copies
 from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.errors import InputError
+from icf_gym.pickling import copy_of
 
 
 class FunctionAgent(Agent):
     """Plays one user after another, on its own copy of the function and whatever state that keeps."""
 
     def __init__(self, function: Callable[..., Any], reset: Callable[[], Any] | None, wrappers: Any) -> None:
-        self.function, self.new_user = fresh_copies(function, reset)
+        self.function, self.new_user = copy_of((function, reset))
         self.env_needs = EnvNeeds(observations=True, one_at_a_time=True, wrappers=wrappers)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:

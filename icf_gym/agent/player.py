@@ -1,18 +1,21 @@
 """`Player`: the one form that `compare`, `tune`, `train` and `fit` take, whatever they were given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from functools import partial
+from numbers import Number
 from typing import Any
 
+import numpy as np
+
 from icf_gym.agent.base import Agent
-from icf_gym.agent.copying import own_class_state
 from icf_gym.agent.registry import name_of
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
-from icf_gym.identity import describe, version_of
+from icf_gym.identity import describe, is_ours, version_of
 from icf_gym.models import Model
 
 
@@ -20,14 +23,20 @@ class Player(ABC):
     """Gives a fresh agent for each run."""
 
     name: str
+    file: str | None = None
+    """For a saved agent, a hash of where its file is."""
 
     @abstractmethod
     def description(self) -> dict[str, Any]:
         """What tells it from another player, in JSON's types."""
 
-    @abstractmethod
+    def code(self) -> Any:
+        """Whatever it runs, in which to look for a user's code. A subclass that doesn't say is taken for one."""
+        return object
+
     def unfitted(self, task: Task) -> Agent:
         """A new agent that is yet to be fitted to `task`."""
+        raise InputError(f"{self.name} is trained already. This takes an agent's name or an icf_gym.Agent.")
 
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
         """An agent that is ready to play the maker's environments, having learned from `task` alone."""
@@ -41,9 +50,6 @@ class Player(ABC):
     def provenances(self) -> list[Provenance]:
         """All that is known or declared of the users it has learned from already."""
         return []
-
-    def learned_from(self, task: Task) -> None:  # noqa: B027
-        """Take note that a recipe made it from this task."""
 
     def models(self) -> list[Model]:
         """The models that it will ask its task for."""
@@ -69,8 +75,10 @@ class Untrained(Player):
         return describe_agent(self.agent)
 
     def unfitted(self, task: Task) -> Agent:
-        own_class_state(agent := deepcopy(self.agent))
-        return fresh_for(agent, task)
+        return fresh_for(deepcopy(self.agent), task)
+
+    def code(self) -> Any:
+        return self.agent
 
     def models(self) -> list[Model]:
         return self.agent.models()
@@ -87,6 +95,23 @@ class Untrained(Player):
 def fresh_for(agent: Agent, task: Task) -> Agent:
     Agent.fit(agent, task)  # in case its own fit doesn't call this
     return agent
+
+
+def has_users_code(value: Any) -> bool:
+    """Whether an agent, model or wrapper, or any of its settings, is someone else's."""
+    if value is None or isinstance(value, Number | str | np.generic | np.ndarray):
+        return False
+    if isinstance(value, list | tuple):
+        return any(map(has_users_code, value))
+    if isinstance(value, Mapping):
+        return has_users_code(list(value.values()))
+    if isinstance(value, partial):
+        return has_users_code([value.func, value.args, value.keywords])
+    if not is_ours(value):
+        return True
+    if isinstance(value, Agent):
+        return has_users_code(value.settings())
+    return not isinstance(value, type) and has_users_code(getattr(value, "__dict__", None))
 
 
 def describe_agent(agent: Agent) -> dict[str, Any]:

@@ -6,12 +6,14 @@ from typing import Any
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent
-from icf_gym.agent.copying import fresh_copies
 from icf_gym.agent.player import Player
+from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.provenance import Provenance, recording
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import declared, describe
+from icf_gym.pickling import copy_of
 
 
 class Recipe(Player):
@@ -19,8 +21,8 @@ class Recipe(Player):
 
     Args:
         train: From a `Task` to whatever `compare` takes: a Stable-Baselines3 model, a function, a `Policy`
-            or an `Agent`. It should learn in `task.make_vec(n)`, and seed itself with `task.seed`. Each run
-            gets a fresh copy of it, with the closure and the globals that it uses.
+            or an `Agent`. It should learn in `task.make_vec(n)`, and seed itself with `task.seed`. It is
+            refused if it makes or steps an environment of the test users.
         version: Lets `compare(out=...)` reuse its runs. Change it whenever the recipe changes.
     """
 
@@ -39,10 +41,15 @@ class Recipe(Player):
         )
 
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
-        if (trained := fresh_copies(self.train)[0](task)) is None:
+        with recording() as served:
+            trained = copy_of(self.train)(task)
+        if trained is None:
             raise InputError(f"{self.name} returned nothing. It must return the policy that it trained.")
         player = copy(player_of(trained))
-        player.learned_from(task)
-        if not maker.scenario.group.startswith("train"):  # as it is for live use, where nobody is scored
+        provenance = Provenance.of(task.ratings).including_served(served)
+        if isinstance(player, Policy):
+            player.declare(provenance)
+        if not maker.scenario.is_training:  # as it is for live use, where nobody is scored
+            provenance.check(maker.scenario, "Let it learn only in task.make_vec(n), on the task's own data.")
             player.check(maker)
         return player.ready(task, maker)

@@ -1,7 +1,6 @@
 """A trained Stable-Baselines3 model as an agent, with the masks applied for it."""
 
 from copy import copy, deepcopy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 import torch
 
 from icf_gym.agent.base import Agent
+from icf_gym.agent.player import Player
 from icf_gym.agent.sb3_inputs import TrainingInputs
 from icf_gym.agent.turn import EnvNeeds, Turn
-from icf_gym.data.ids import id_array
 from icf_gym.envs.maker import EnvMaker
-from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.provenance import METADATA_KEY, Provenance
+from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.models.ranking import top_items
 from icf_gym.packing import unpack
@@ -21,28 +21,20 @@ from icf_gym.wrappers.base import layers_of
 from icf_gym.wrappers.belief_features import BeliefFeatures
 
 
-class SB3Model:
-    """What `Policy` needs to know of a model. It keeps the network, and none of the training environment."""
+class SB3Model(Player):
+    """It keeps the model's network, and none of the training environment."""
 
-    version = None
-
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, wrappers: Any) -> None:
         if not (hasattr(model.policy, "q_net") or hasattr(model.policy, "action_dist")):
             raise InputError(
                 "It has no plain logits or Q-values. Wrap it in a function (observation, info) -> action."
             )
-        self.name = type(model).__name__
+        self.name, self._wrappers = type(model).__name__, wrappers
         self._network, self._actions = model.policy, model.action_space
         self._inputs = TrainingInputs.of(model)
         self._normaliser = deepcopy(model.get_vec_normalize_env())
-        self._provenances = [Provenance.from_json(some) for some in self._inputs.origin.get("trained_on", ())]
-        # A model keeps its first space when it moves to another environment, but also its latest episodes.
-        if self._provenances and (
-            latest := [some["user"] for some in model.ep_info_buffer or () if "user" in some]
-        ):
-            self._provenances.append(
-                replace(self._provenances[0], data="its latest episodes", users=id_array(latest))
-            )
+        noted = [*self._inputs.origin.get("trained_on", ()), *getattr(model, METADATA_KEY, ())]
+        self._provenances = list(map(Provenance.from_json, noted))
         env = model.get_env()
         if model.num_timesteps and env and env.has_attr("scenario"):
             self._provenances += map(Provenance.served_by, env.get_attr("scenario"))
@@ -59,9 +51,14 @@ class SB3Model:
                 f"Its actions are {self._actions}, but this environment's are {actions}. "
                 "Use the data set and slate_size it was trained with."
             )
+        self._needs(maker)
 
-    def agent_for(self, maker: EnvMaker, wrappers: Any) -> Agent:
-        inputs = self._inputs
+    def ready(self, task: Task, maker: EnvMaker) -> Agent:
+        return SB3Agent(self._network, self._normaliser, self._needs(maker))
+
+    def _needs(self, maker: EnvMaker) -> EnvNeeds:
+        """What gives it the observations that it was trained on."""
+        inputs, wrappers = self._inputs, self._wrappers
         kind = inputs.kind(maker)
         maker = maker.with_keywords(observation=kind) if kind else maker
         inputs.check(maker, declared=wrappers is not None)
@@ -77,8 +74,7 @@ class SB3Model:
                 f"have {env.observation_space.shape}. Use the keywords it was trained with, and pass "
                 "icf_gym.Policy(model, wrappers=[...]) with any wrappers it was trained under."
             )
-        needs = EnvNeeds(observations=True, wrappers=wrappers, observation=kind)
-        return SB3Agent(self._network, self._normaliser, needs)
+        return EnvNeeds(observations=True, wrappers=wrappers, observation=kind)
 
 
 class SB3Agent(Agent):

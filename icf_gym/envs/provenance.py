@@ -1,7 +1,9 @@
 """Which users something was trained on, so that it is never tested on them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,17 @@ def note_served(scenario: Scenario) -> None:
         record[id(scenario)] = scenario
 
 
+@contextmanager
+def recording() -> Iterator[dict[int, Scenario]]:
+    """Gather the scenarios of all environments that are made, reset or stepped meanwhile."""
+    served: dict[int, Scenario] = {}
+    RECORDS.append(served)
+    try:
+        yield served
+    finally:
+        RECORDS[:] = [record for record in RECORDS if record is not served]
+
+
 @dataclass(frozen=True, eq=False)
 class Provenance(Immutable):
     data: str
@@ -32,6 +45,8 @@ class Provenance(Immutable):
     users: np.ndarray
     unseen_items: np.ndarray
     """The actions whose ratings it has had none of."""
+    rules: dict[str, Any] | None = None
+    """For an agent, those rules of its latest fit that it may have taken for granted."""
 
     @classmethod
     def of(cls, training: Ratings) -> "Provenance":
@@ -46,8 +61,11 @@ class Provenance(Immutable):
     def served_by(cls, scenario: Scenario) -> "Provenance":
         """The users whom a learner meets in this scenario's environments."""
         described = f"the {scenario.group} users of an environment on {scenario.ratings.name}"
-        withheld = np.flatnonzero(scenario.new_items & scenario.group.startswith("train"))
-        return cls(described, scenario.ratings.catalogue.fingerprint, scenario.user_ids, withheld)
+        is_unseen = scenario.ratings.item_counts == 0
+        if scenario.is_training:
+            is_unseen = is_unseen | scenario.new_items
+        items_hash = scenario.ratings.catalogue.fingerprint
+        return cls(described, items_hash, scenario.user_ids, np.flatnonzero(is_unseen))
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":
@@ -63,18 +81,34 @@ class Provenance(Immutable):
             np.zeros(0, int),
         )
 
+    def including(self, other: "Provenance") -> "Provenance":
+        """This with whatever `other` adds. Data with other items has other users too, and adds nothing."""
+        if other.items_hash != self.items_hash:
+            return self
+        added = other.users[positions(index_by_label(self.users), other.users) < 0]
+        unseen = np.intersect1d(self.unseen_items, other.unseen_items)
+        if not len(added) and len(unseen) == len(self.unseen_items):
+            return self
+        users = id_array([*self.users.tolist(), *added.tolist()])
+        return replace(self, data=f"{self.data}, and {other.data}", users=users, unseen_items=unseen)
+
+    def including_served(self, served: Mapping[int, Scenario]) -> "Provenance":
+        return reduce(Provenance.including, map(Provenance.served_by, list(served.values())), self)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "data": self.data,
             "items_hash": self.items_hash,
             "users": self.users.tolist(),
             "unseen_items": self.unseen_items.tolist(),
+            "rules": self.rules,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
         users = id_array(stored["users"]) if isinstance(stored["users"], list) else stored["users"]
-        return cls(stored["data"], stored["items_hash"], users, np.array(stored.get("unseen_items", ()), int))
+        unseen = np.array(stored.get("unseen_items", ()), int)
+        return cls(stored["data"], stored["items_hash"], users, unseen, stored.get("rules"))
 
     def check_items(self, ratings: Ratings) -> None:
         if self.items_hash != ratings.catalogue.fingerprint:

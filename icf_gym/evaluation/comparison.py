@@ -70,6 +70,9 @@ def compare(
     players, makers = players_of(agents), makers_of(env, wrappers, splits, keywords)
     _check(players, makers, repeats)
     descriptions = {label: player.description() | {"seed": int(seed)} for label, player in players.items()}
+    for label, player in players.items():
+        if player.file is not None:
+            descriptions[label]["file"] = player.file
     first = next(iter(makers.values()))
     setup = setup_of(first, keywords.get("users"))
     evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}

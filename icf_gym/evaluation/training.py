@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import player_of
-from icf_gym.agent.base import Agent, kept_storable
+from icf_gym.agent.base import Agent, kept_storable, learning
 from icf_gym.agent.file import SavedAgent
 from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker, Wrappers
@@ -34,7 +34,7 @@ def train(
     """Fit an agent on an environment's training users. The result, or its file, goes into `compare`.
 
     Args:
-        agent: A name, an `Agent`, its class or a `Tuning`.
+        agent: A name, an `Agent`, its class or a `Tuning`. A trained agent is trained further.
         env: An environment's id.
         wrappers: As for `compare`.
         out: A file for the agent. It holds the best checkpoint so far, so an interruption loses little.
@@ -62,7 +62,13 @@ def train(
 
 def _rounds(agent: Agent, task: Task, is_saved: bool) -> Iterator[dict[str, float]]:
     with kept_storable(agent) if is_saved else nullcontext():
-        yield from agent.fit_in_rounds(task)
+        rounds = agent.fit_in_rounds(task)
+        while True:
+            with learning(agent):  # round by round, so that each checkpoint has the whole record
+                point = next(rounds, None)
+            if point is None:
+                return
+            yield point
 
 
 @contextmanager

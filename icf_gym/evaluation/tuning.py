@@ -53,7 +53,8 @@ class Search:
             if fold.validation
         ]
         evaluated = [evaluated_users(maker) for _, maker in folds]
-        sign, ratings = -1 if self.metric == "regret" else 1, task.ratings
+        ratings = task.ratings
+        sign = 1 if metric_of(self.metric).higher_is_better else -1
         tried: list[Settings] = []
         scored: list[pd.DataFrame] = []
 
@@ -108,6 +109,9 @@ class Tuning(Player):
         if task.ratings.fingerprint == self._tuned_on:
             return fresh_for(deepcopy(self.agent), task)
         return fresh_for(self.search.candidate(self.search.run(task, 1, progress=False)[0]), task)
+
+    def code(self) -> Any:
+        return self.agent
 
     def models(self) -> list[Model]:
         return self.agent.models()

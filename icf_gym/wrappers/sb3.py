@@ -1,5 +1,6 @@
 """The native vector environment as a Stable-Baselines3 `VecEnv`."""
 
+import inspect
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
@@ -10,10 +11,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from icf_gym.envs.base import cores_of
 from icf_gym.envs.origin import origin_of
+from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.errors import InputError, needs_extra
 from icf_gym.wrappers.base import alters_nothing, layers_of
 
 with needs_extra("rl"):
+    from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.vec_env import VecEnv
 
 
@@ -35,6 +38,8 @@ class SB3VecEnv(VecEnv):
         self._masks = np.ones((self.num_envs, self._cores[0].episodes.n_items), np.int8)
         self._returns, self._began = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
         self._n_steps, self._started = 0, perf_counter()
+        served = {id(core.scenario): core.scenario for core in self._cores}
+        self._served = [Provenance.served_by(scenario).to_json() for scenario in served.values()]
 
     def reset(self) -> np.ndarray:
         users = [options["user"] for options in self._options if "user" in options]
@@ -47,6 +52,20 @@ class SB3VecEnv(VecEnv):
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
+        self._tell_learner()
+
+    def _tell_learner(self) -> None:
+        """Note these users on a model that is learning here. It saves its attributes, so the note lasts.
+
+        Stable-Baselines3 doesn't tell an environment who steps it, so the model is found among the callers.
+        """
+        frame = inspect.currentframe()
+        while frame is not None and frame.f_code.co_name != "collect_rollouts":
+            frame = frame.f_back
+        model = frame.f_locals.get("self") if frame else None
+        if isinstance(model, BaseAlgorithm) and model.env is not None and model.env.unwrapped is self:
+            noted = vars(model).setdefault(METADATA_KEY, [])
+            noted += [some for some in self._served if some not in noted]
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.env.step(self._actions)

@@ -237,3 +237,132 @@ def test_fit_tune_and_train_take_a_fitted_agent_for_its_settings(task):
     agent = icf_gym.fit("linucb:alpha=2", task).agent
     assert len(icf_gym.fit(agent, RATINGS).trained_on.users) == RATINGS.n_users
     assert icf_gym.tune(agent, {"rank": [2]}, n_jobs=1, **SMALL).agent.alpha == 2
+
+
+def learning_in(make):
+    def recipe(task):
+        make(task)
+        return with_a_global
+
+    return icf_gym.Recipe(recipe)
+
+
+LEAKS = [
+    lambda task: task.make_vec(8, "train-eligible", dataset=RATINGS),
+    lambda task: gym.make(ID, users="test", **SMALL),
+]
+
+
+@pytest.mark.parametrize("make", LEAKS)
+def test_a_recipe_that_makes_an_environment_of_test_users_is_refused(make):
+    with pytest.raises(InputError, match=MET):
+        picks(learning_in(make))
+
+
+def test_a_recipe_may_step_only_environments_of_its_own_users():
+    earlier = gym.make(ID, users="test", **SMALL)
+    with pytest.raises(InputError, match=MET):
+        picks(learning_in(lambda task: earlier.reset()))
+    assert picks(learning_in(lambda task: task.make_vec(2).reset()), new_items=0.2)
+
+
+class Peeking(icf_gym.Agent):
+    def fit(self, task):
+        gym.make(ID, users="test", **SMALL)
+        super().fit(task)
+
+    def act(self, allowed):
+        return self.best(self.popularity, allowed)
+
+
+def test_what_an_agent_meets_while_it_is_fitted_is_on_its_record(task, tmp_path):
+    by_hand = Peeking()
+    by_hand.fit(task)
+    for given in (Peeking, by_hand, icf_gym.train(Peeking, out=tmp_path / "a", **SMALL), tmp_path / "a"):
+        with pytest.raises(InputError, match=MET):
+            picks(given)
+
+
+def test_training_further_keeps_the_earlier_users(tmp_path):
+    first = icf_gym.train("pop", split_seed=1, **SMALL)
+    for number, given in enumerate([first, first.policy]):
+        path = tmp_path / str(number)
+        for again in (icf_gym.train(given, out=path, **SMALL), path):
+            with pytest.raises(InputError, match=MET):
+                picks(again)
+
+
+@pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
+@pytest.mark.parametrize(
+    ("leak", "message"), [({"users": "test"}, MET), ({"new_items": 0}, "items that are new here")]
+)
+def test_a_model_remembers_every_environment_that_it_learned_in(algorithm, leak, message, tmp_path):
+    def envs(**keywords):
+        return SB3VecEnv(gym.make_vec(ID, 2, **SMALL | {"new_items": 0.2} | keywords))
+
+    model = trained(envs(), algorithm)
+    evaluate_policy(model, envs(**leak), 2)
+    assert picks(model, new_items=0.2)
+    for env in (envs(**leak), envs()):
+        model.set_env(env)
+        model.learn(64)
+    for given in (model, reloaded(model, tmp_path)):
+        with pytest.raises(InputError, match=message):
+            picks(given, new_items=0.2)
+
+
+class Asking(icf_gym.Agent):
+    def fit(self, task):
+        super().fit(task)
+        self.questions = task.questions
+
+    def act(self, allowed):
+        return np.full((len(allowed), 1), self.questions)
+
+
+class Following(Asking):
+    def read_rules(self, task):
+        super().read_rules(task)
+        self.questions = task.questions
+
+
+def test_a_trained_agent_follows_the_rules_that_it_plays_by_or_is_refused(tmp_path):
+    for given in (icf_gym.train(Asking, out=tmp_path / "a", **SMALL), tmp_path / "a"):
+        assert picks(given)[0][0] == [0]
+        for rules in ({"questions": 3}, {"allow_repeats": True}, {"wrappers": [icf_gym.Boredom]}):
+            with pytest.raises(InputError, match="read_rules"):
+                picks(given, **rules)
+    following = icf_gym.train(Following, **SMALL)
+    assert picks(following, questions=3)[0][0] == [3]
+    assert following.policy.questions == 0
+
+
+def showing(item, observation, info):
+    return item
+
+
+def test_a_partial_with_other_arguments_is_run_again(tmp_path):
+    for item in (1, 2):
+        assert picks(Policy(partial(showing, item), version=1), out=tmp_path / "out")[0][0] == [item]
+
+
+def test_a_saved_agent_is_known_by_where_its_file_is(tmp_path):
+    def file_of(path):
+        icf_gym.train("pop", out=path, overwrite=True, **SMALL)
+        return icf_gym.compare([path], **SMALL).runs[0].description["file"]
+
+    first = file_of(tmp_path / "run0" / "best.agent")
+    assert first == file_of(tmp_path / "run0" / ".." / "run0" / "best.agent")
+    assert first != file_of(tmp_path / "run1" / "best.agent")
+
+
+def test_a_combined_data_set_stands_for_its_parts(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    parts = [
+        icf_gym.collect("pop", episodes=2, dataset_id=f"icf/part-v{n}", split_seed=n // 2, **SMALL)
+        for n in range(3)
+    ]
+    assert picks(Policy(with_a_global, minari.combine_datasets(parts[:2], "icf/both-v0")))
+    with pytest.raises(InputError, match=MET):
+        picks(Policy(with_a_global, parts))
