@@ -31,7 +31,7 @@ class Player(ABC):
         """What tells it from another player, in JSON's types."""
 
     def code(self) -> Any:
-        """Whatever it runs, in which to look for a user's code. A subclass that doesn't say is taken for one."""
+        """Whatever it runs, for `has_users_code`. Unless a subclass says, that is a user's code."""
         return object
 
     def unfitted(self, task: Task) -> Agent:

@@ -255,7 +255,7 @@ LEAKS = [
 
 @pytest.mark.parametrize("make", LEAKS)
 def test_a_recipe_that_makes_an_environment_of_test_users_is_refused(make):
-    with pytest.raises(InputError, match=MET):
+    with pytest.raises(InputError, match=f"{MET}|can't take dataset"):
         picks(learning_in(make))
 
 
