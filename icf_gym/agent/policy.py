@@ -55,7 +55,7 @@ class Policy(Player):
             self.version = declared(policy, "version")  # an Agent's says nothing of what an instance learned
 
     def description(self) -> dict[str, Any]:
-        described = self._player.description() | {"trained": True, "version": None}
+        described: dict[str, Any] = self._player.description() | {"trained": True, "version": None}
         if self._wrappers:
             described["wrappers"] = describe(self._wrappers)
         if self.version is not None:
