@@ -47,9 +47,8 @@ class EpsilonGreedy(BeliefAgent):
         ranked, left, rows = greedy[users], allowed[users], np.arange(len(users))
         for position in range(self.slate_size):
             best_left = ranked[rows, left[rows[:, None], ranked].argmax(axis=1)]
-            greedy[users, position] = np.where(
-                explores[users, position], random_items(left, self.rng), best_left
-            )
+            drawn = random_items(left, self.rng)
+            greedy[users, position] = np.where(explores[users, position], drawn, best_left)
             left[rows, greedy[users, position]] = False
         return greedy
 

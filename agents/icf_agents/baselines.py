@@ -25,7 +25,8 @@ class Pop(Agent):
     def act(self, allowed: np.ndarray) -> np.ndarray:
         # Only the head of the order matters, however large the catalogue is.
         head = self.order[: 2 * self.horizon * self.slate_size]
-        if (is_open := allowed[:, head]).sum(axis=1).min() < self.slate_size:
+        is_open = allowed[:, head]
+        if is_open.sum(axis=1).min() < self.slate_size:
             head, is_open = self.order, allowed[:, self.order]
         return head[np.argsort(~is_open, axis=1, kind="stable")[:, : self.slate_size]]
 

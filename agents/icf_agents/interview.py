@@ -100,9 +100,7 @@ def best_question(signed: "csr_array", likes: "csr_array", asked: list[int], n_c
     if not len(candidates):
         return NO_QUESTION
     answers = likes[:, candidates].toarray()
-    groups = (
-        np.stack([answers == 2, answers == 1, answers == 0], axis=1).reshape(len(answers), -1).astype(float)
-    )
+    groups = np.hstack([answers == 2, answers == 1, answers == 0], dtype=float)
     signed = signed[:, rated_items]
     rated = signed.copy()
     rated.data[:] = 1

@@ -89,9 +89,8 @@ class ItemUCB(BeliefAgent):
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         if self._posterior:
-            users, places = np.nonzero(
-                np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
-            )
+            is_news = np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
+            users, places = np.nonzero(is_news)
             if len(users):
                 answered = items[users, places]
                 self._unanswered[users, answered] = False  # a repeat says nothing more

@@ -48,9 +48,8 @@ class VOI(BeliefAgent):
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_allowed = int(np.count_nonzero(allowed, axis=1).min())
-        n_paid_later = self.horizon * self.slate_size - max(
-            self.items_played() + self.slate_size, self.n_unpaid_items
-        )
+        n_played_or_unpaid = max(self.items_played() + self.slate_size, self.n_unpaid_items)
+        n_paid_later = self.horizon * self.slate_size - n_played_or_unpaid
         n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
         if self.alpha == 0 or n_future <= 0:
             return super().act(allowed)
@@ -99,9 +98,8 @@ class VOI(BeliefAgent):
             n_ahead = n_future
             if not (self.is_asking() or self.repeats_pay):
                 n_ahead += self.slate_size - len(slate) - 1
-            value = reward[candidates] + self.alpha * future_reward(
-                ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay
-            )
+            future = future_reward(ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay)
+            value = reward[candidates] + self.alpha * future
             slate.append(int(candidates[value.argmax()]))
             candidates = candidates[candidates != slate[-1]]
         return sorted(slate)

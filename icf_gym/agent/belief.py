@@ -28,10 +28,9 @@ class BeliefAgent(Agent):
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
         self.model = make_model(self.default_model if model is None else model)
+        known = [*parameters_of(type(self)), *(field.name for field in fields(self.model))]
         for name in model_settings:
-            check_choice(
-                "setting", name, [*parameters_of(type(self)), *(field.name for field in fields(self.model))]
-            )
+            check_choice("setting", name, known)
         self.model = make_model(self.model, **model_settings)
 
     def scores(self) -> np.ndarray:

@@ -5,37 +5,23 @@ from dataclasses import fields
 from typing import Any
 
 from icf_gym.errors import check_choice
-from icf_gym.models.base import FittedModel, Model
-from icf_gym.models.belief import Belief, GaussianBelief
-from icf_gym.models.bound_search import BoundSearch
-from icf_gym.models.empirical import Empirical
-from icf_gym.models.exposure import Exposure
-from icf_gym.models.gaussians import Gaussians, times
-from icf_gym.models.gibbs import GibbsPMF, UncertainItemsBelief
-from icf_gym.models.matchbox import Matchbox
-from icf_gym.models.pmf import PMF, FittedPMF
-from icf_gym.models.ranking import random_items, random_slates, top_items
-
-__all__ = [
-    "PMF",
-    "Belief",
-    "BoundSearch",
-    "Empirical",
-    "Exposure",
-    "FittedModel",
-    "FittedPMF",
-    "GaussianBelief",
-    "Gaussians",
-    "GibbsPMF",
-    "Matchbox",
-    "Model",
-    "UncertainItemsBelief",
-    "make_model",
-    "random_items",
-    "random_slates",
-    "times",
-    "top_items",
-]
+from icf_gym.models.base import FittedModel as FittedModel
+from icf_gym.models.base import Model as Model
+from icf_gym.models.belief import Belief as Belief
+from icf_gym.models.belief import GaussianBelief as GaussianBelief
+from icf_gym.models.bound_search import BoundSearch as BoundSearch
+from icf_gym.models.empirical import Empirical as Empirical
+from icf_gym.models.exposure import Exposure as Exposure
+from icf_gym.models.gaussians import Gaussians as Gaussians
+from icf_gym.models.gaussians import times as times
+from icf_gym.models.gibbs import GibbsPMF as GibbsPMF
+from icf_gym.models.gibbs import UncertainItemsBelief as UncertainItemsBelief
+from icf_gym.models.matchbox import Matchbox as Matchbox
+from icf_gym.models.pmf import PMF as PMF
+from icf_gym.models.pmf import FittedPMF as FittedPMF
+from icf_gym.models.ranking import random_items as random_items
+from icf_gym.models.ranking import random_slates as random_slates
+from icf_gym.models.ranking import top_items as top_items
 
 MODELS: dict[str, type[Model]] = {
     model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical, Exposure)

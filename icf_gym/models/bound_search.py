@@ -6,7 +6,7 @@ at most that length times the distance that the user's has moved. A deviation ne
 worked out bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
 """
 
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -26,16 +26,14 @@ class BoundSearch:
         self._users = users
         lengths = _ROUNDING * np.sqrt(np.vecdot(features, features))
         # What bounds every user's deviation: their own, if they are all alike still.
-        spread = (
-            features @ users.root[0]
-            if users.are_alike
-            else features * np.linalg.norm(users.root, axis=(1, 2)).max()
-        )
+        if users.are_alike:
+            spread = features @ users.root[0]
+        else:
+            spread = features * np.linalg.norm(users.root, axis=(1, 2)).max()
         deviations = _ROUNDING * np.sqrt(np.vecdot(spread, spread))
         by_reach = np.argsort(-(offsets + 2 * deviations))
-        items = by_reach.take(np.arange(-(-len(by_reach) // _BLOCK) * _BLOCK), mode="clip").reshape(
-            -1, _BLOCK
-        )
+        n_blocks = ceil(len(by_reach) / _BLOCK)
+        items = by_reach.take(np.arange(n_blocks * _BLOCK), mode="clip").reshape(n_blocks, _BLOCK)
         self._items = items.astype(np.uint32)
         self._blocks = _aligned(len(items), features.shape[1] + 1, _BLOCK)
         self._blocks[:, :-1], self._blocks[:, -1] = features.take(items, axis=0).mT, offsets.take(items)

@@ -101,10 +101,8 @@ def _expected(
             end = start + _TILE
             mean, variance, total = means[row, start:end], variances[row, start:end], totals[row, start:end]
             for at in range(len(mean)):
-                scales[at], total[at] = (
-                    single(1) / np.sqrt(variance[at]),
-                    (rewards[0] + rewards[-1]) * single(0.5),
-                )
+                scales[at] = single(1) / np.sqrt(variance[at])
+                total[at] = (rewards[0] + rewards[-1]) * single(0.5)
             for level in range(len(rewards) - 1):
                 threshold, rise = thresholds[row, level], rewards[level + 1] - rewards[level]
                 for at in range(len(mean)):
@@ -112,7 +110,8 @@ def _expected(
                     # tanh(x) is odd / even by Lambert's continued fraction, and the angle is then doubled.
                     z = (mean[at] - threshold) * scales[at]
                     x = z * (single(0.7988 / 2) + single(0.03528 / 2) * z * z)
-                    x = single(5) if x > single(5) else single(-5) if x < single(-5) else x
+                    x = single(5) if x > single(5) else x
+                    x = single(-5) if x < single(-5) else x
                     square = x * x
                     odd = x * (single(135135) + square * (single(17325) + square * (single(378) + square)))
                     even = single(135135) + square * (
@@ -153,10 +152,8 @@ def weigh_between(
         far[at] = min(max(upper[at], -lower[at]), abs(near[at]) + 10)  # further is as good as infinite
     for at in range(n):
         common = near[at] ** 2 if near[at] > 20 else 0.0  # a factor that cancels, and would underflow
-        at_near[at], at_far[at] = (
-            math.exp((common - near[at] ** 2) / 2),
-            math.exp((common - far[at] ** 2) / 2),
-        )
+        at_near[at] = math.exp((common - near[at] ** 2) / 2)
+        at_far[at] = math.exp((common - far[at] ** 2) / 2)
     for at in range(n):
         tail = math.copysign(at_near[at] * mills(abs(near[at])), near[at])
         whole = (1 - math.copysign(1.0, near[at])) * (math.pi / 2) ** 0.5

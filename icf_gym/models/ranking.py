@@ -21,7 +21,8 @@ def top_items(scores: np.ndarray, allowed: np.ndarray, slate_size: int, populari
             raise InputError("An agent gave an item the score NaN. Scores must be numbers.")
         scores[rows, best] = -np.inf
         runner_up = scores.argmax(axis=1)
-        if len(tied := np.flatnonzero(scores[rows, runner_up] == top)):
+        tied = np.flatnonzero(scores[rows, runner_up] == top)
+        if len(tied):
             scores[tied, best[tied]] = top[tied]
             rivals = (scores[tied] == top[tied, None]) & allowed[tied]
             np.put_along_axis(rivals, slate[tied, :position], False, axis=1)

@@ -48,9 +48,7 @@ class LoggingAgent(AgentWrapper):
     def on_turn(self, turn: Turn) -> np.ndarray:
         allowed = self._seen[-1][1]
         shape = len(allowed), self.slate_size
-        own = checked_actions(
-            np.reshape(self.agent.on_turn(turn), (len(allowed), -1)), shape, allowed.shape[1]
-        )
+        own = checked_actions(super().on_turn(turn), shape, allowed.shape[1])
         slates, explores = own.copy(), self.rng.random(len(allowed)) < self.epsilon
         slates[explores] = random_slates(allowed[explores], self.slate_size, self.rng)
         n_slates = np.prod(allowed.sum(axis=1, dtype=float)[:, None] - np.arange(self.slate_size), axis=1)
@@ -62,7 +60,7 @@ class LoggingAgent(AgentWrapper):
         return slates
 
     def on_answers(self, turn: Any) -> None:
-        self.agent.on_answers(turn)
+        super().on_answers(turn)
         self._seen.append((np.array(turn.observations), turn.allowed.copy()))
         if turn.is_over:
             self.write([self._log(turn, user) for user in range(turn.n_users)])

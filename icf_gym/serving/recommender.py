@@ -268,6 +268,5 @@ def whole_task(ratings: Ratings, horizon: int | None, slate_size: int, seed: int
     check_integer("slate_size", slate_size)
     usual = max(1, min(DEFAULT_ITEMS_SHOWN, ratings.n_items) // slate_size)
     rules = Rules.of(usual if horizon is None else horizon, slate_size)
-    return Task(
-        ratings, rules, fitting_settings(ratings)["min_ratings"], seed, EnvMaker(gym.spec(DEFAULT_ENV))
-    )
+    min_ratings = fitting_settings(ratings)["min_ratings"]
+    return Task(ratings, rules, min_ratings, seed, EnvMaker(gym.spec(DEFAULT_ENV)))

@@ -39,9 +39,8 @@ class Replaying(AgentWrapper):
             ratings, are_rated = core.episodes.rating, core.episodes.rated
             ratings[0][:, shown], are_rated[0][:, shown] = rating, rated
         # A repeat reveals nothing, so it can fill a short slate.
-        batch.step(
-            np.pad(items, ((0, 0), (0, self.maker.scenario.rules.slate_size - items.shape[1])), "edge")
-        )
+        n_missing = self.maker.scenario.rules.slate_size - items.shape[1]
+        batch.step(np.pad(items, ((0, 0), (0, n_missing)), "edge"))
         if not batch.playing.all():
             raise InputError(
                 "These answers end the episode that this policy was trained for, at its horizon or by a "

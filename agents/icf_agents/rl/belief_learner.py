@@ -32,9 +32,8 @@ class FactorHead(nn.Module):
         super().__init__()
         reward = features.belief.channels[0]
         columns = [reward.features * features.unit, reward.offsets, np.ones_like(reward.offsets)]
-        self.register_buffer(
-            "factors", torch.from_numpy(np.column_stack(columns).T * scale), persistent=False
-        )
+        factors = torch.from_numpy(np.column_stack(columns).T * scale)
+        self.register_buffer("factors", factors, persistent=False)
         self.rank = len(features.unit)
         self.body = nn.Sequential(nn.Linear(2 * self.rank + 1, _HIDDEN), nn.Tanh())
         self.output = nn.Linear(_HIDDEN, self.rank + 3, bias=False)

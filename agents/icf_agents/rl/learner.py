@@ -87,9 +87,8 @@ class Learner(Agent):
         super().reset(n_users, rng)
         with torch.device("meta"):  # skips drawing weights that are about to be replaced
             self._network = self.network()
-        self._network.load_state_dict(
-            {name: torch.tensor(w) for name, w in self.weights.items()}, assign=True
-        )
+        weights = {name: torch.tensor(values) for name, values in self.weights.items()}
+        self._network.load_state_dict(weights, assign=True)
 
     @torch.no_grad()
     def act(self, allowed: np.ndarray) -> np.ndarray:

@@ -53,9 +53,8 @@ class MaskedDQN(sb3.DQN):
         if len(explorers):
             allowed = np.stack(self.env.env_method("action_masks", indices=explorers))
             weights = np.cumsum(allowed * self._popularity, axis=1, dtype=np.float64)
-            actions[explorers] = (weights <= self._rng.random((len(weights), 1)) * weights[:, -1:]).sum(
-                axis=1
-            )
+            draws = self._rng.random((len(weights), 1)) * weights[:, -1:]
+            actions[explorers] = (weights <= draws).sum(axis=1)
         return actions, actions
 
 

@@ -54,9 +54,8 @@ class NICF(Learner):
         self._history = np.zeros((n_users, 0), np.float32)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        pairs = np.stack(
-            [(items + 1) / len(self.popularity), answer_code(feedback.rated, feedback.signed)], -1
-        )
+        codes = answer_code(feedback.rated, feedback.signed)
+        pairs = np.stack([(items + 1) / len(self.popularity), codes], -1)
         self._history = np.hstack([self._history, pairs.reshape(len(items), -1)], dtype=np.float32)
 
     def inputs(self) -> np.ndarray:

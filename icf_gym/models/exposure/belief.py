@@ -130,10 +130,8 @@ class ExposureBelief(GaussianBelief):
         for at, channel in enumerate(self.channels):
             _, features, offsets, noise = channel.over(items)
             projected = self.users.project(features)
-            mean, spread = (
-                offsets + np.vecdot(features, self.users.mean),
-                np.vecdot(projected, projected) + noise,
-            )
+            mean = offsets + np.vecdot(features, self.users.mean)
+            spread = np.vecdot(projected, projected) + noise
             if at == 0:
                 pull, shrink = _NO_OR_YES.evidence(seen.astype(np.intp), mean, spread)
             else:

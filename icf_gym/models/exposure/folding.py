@@ -21,9 +21,8 @@ def details_of(catalogue: Catalogue) -> np.ndarray:
 
     flags = catalogue.genre_flags()
     genres = flags[:, np.argsort(-flags.sum(axis=0), kind="stable")[:_MOST_GENRES]]
-    years = np.array(
-        [float(found[1]) if (found := _YEAR.search(title)) else np.nan for title in catalogue.titles]
-    )
+    matches = map(_YEAR.search, catalogue.titles)
+    years = np.array([float(found[1]) if found else np.nan for found in matches])
     is_dated, age = ~np.isnan(years), np.zeros(len(years))
     age[is_dated] = 2 * rankdata(years[is_dated]) / (is_dated.sum() + 1) - 1
     return np.column_stack([np.ones(len(years)), genres, age, age**2])

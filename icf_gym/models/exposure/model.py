@@ -55,11 +55,8 @@ class Exposure(Model):
 
         sees, is_rated = _reads(sample)
         events = sample.matrix(sample.mapped(sample.scale.is_hit) if sees == "hit" else np.ones(len(sample)))
-        seen = (
-            None
-            if is_rated and _is_complete(sample)
-            else np.ascontiguousarray(events[:, dense].toarray() > 0)
-        )
+        is_all_seen = is_rated and _is_complete(sample)
+        seen = None if is_all_seen else np.ascontiguousarray(events[:, dense].toarray() > 0)
         centre, spread = (sample.values.mean(), sample.values.std()) if is_rated else (0.0, 1.0)
         standard = sample.matrix(sample.mapped(lambda values: (values - centre) / spread))
 
