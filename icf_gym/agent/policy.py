@@ -125,7 +125,6 @@ class _Fitted(Player):
 
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
         agent = deepcopy(self._agent)
-        agent.read_rules(task)
         if self._wrappers:
             agent.env_needs = agent.env_needs._replace(wrappers=self._wrappers)
         return agent

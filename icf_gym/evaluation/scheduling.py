@@ -14,6 +14,7 @@ from joblib.parallel import get_active_backend
 
 from icf_gym.agent.base import provenance_of
 from icf_gym.agent.player import Player, has_users_code
+from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
@@ -168,6 +169,8 @@ def _run(job: Job, fits: list[_Fit]) -> Outcome:
     for fit in fits:
         task.remember(fit.model, fit.fitted)
     agent = job.player.ready(task, job.maker)
+    if isinstance(job.player, Policy):  # it may have been trained under other rules
+        agent.read_rules(task)
     fitted = _clock()
     provenance = provenance_of(agent)
     if provenance is not None and not job.maker.scenario.is_training:

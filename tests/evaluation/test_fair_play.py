@@ -366,3 +366,7 @@ def test_a_combined_data_set_stands_for_its_parts(tmp_path, monkeypatch):
     assert picks(Policy(with_a_global, minari.combine_datasets(parts[:2], "icf/both-v0")))
     with pytest.raises(InputError, match=MET):
         picks(Policy(with_a_global, parts))
+
+
+def test_a_trained_agent_is_served_by_its_own_rules():
+    assert icf_gym.fit(icf_gym.train(Following, questions=3, **SMALL), RATINGS).agent.questions == 3

@@ -19,7 +19,7 @@ KEYWORDS = SMALL | {"splits": 2, "repeats": 2}
 
 
 class Fragile(Random):
-    """Logs each fit, and ends the process or raises when told to."""
+    """Logs each fit, and kills the comparison or raises when told to."""
 
     version = 1
 
@@ -28,6 +28,7 @@ class Fragile(Random):
         with open(os.environ["FITS"], "a") as log:  # noqa: PTH123
             log.write(".")
             if os.environ.get("FATE") == "killed" and log.tell() == 3:
+                os.kill(int(os.environ["CALLER"]), 9)
                 os._exit(9)
         if os.environ.get("FATE") == "fails":
             raise OSError("out of luck")
@@ -78,6 +79,7 @@ def test_a_dask_cluster_without_the_data_or_the_cache(expected, tmp_path):
 
 def test_a_killed_run_resumes(tmp_path, fits):
     script = "import icf_gym, sys; from test_scaling_out import *;"
+    script += "os.environ['CALLER'] = str(os.getpid());"
     script += "icf_gym.compare([Fragile()], out=sys.argv[1], **KEYWORDS)"
     folders = os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests/evaluation")])
     killed = subprocess.run(
@@ -85,7 +87,7 @@ def test_a_killed_run_resumes(tmp_path, fits):
         env=os.environ | {"FATE": "killed", "PYTHONPATH": folders},
         check=False,
     )
-    assert killed.returncode == 9
+    assert killed.returncode in (9, -9)
     fits.unlink()
     resumed = icf_gym.compare([Fragile()], out=tmp_path / "run", **KEYWORDS)
     assert fits.read_text() == ".."

@@ -47,7 +47,7 @@ def test_each_distinct_model_is_fitted_once_per_fold(monkeypatch):
 
 
 def test_on_another_split_it_searches_again(monkeypatch):
-    tuning = icf_gym.tune(Signed, {"sign": [-1, 1]}, n_jobs=1, **SMALL)
+    tuning = icf_gym.tune("linucb", {"alpha": [0, 1]}, n_jobs=1, **SMALL)
     searched, run = [], type(tuning.search).run
     monkeypatch.setattr(
         type(tuning.search), "run", lambda *given, **named: searched.append(1) or run(*given, **named)
