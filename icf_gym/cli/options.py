@@ -1,12 +1,11 @@
 """Options that several commands share. Each is a keyword of the library, spelt with dashes."""
 
 import csv
-import inspect
 import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
-from importlib import import_module
+from inspect import Parameter, Signature, signature
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -50,27 +49,24 @@ def with_options(names: list[str], imports: bool = False) -> Callable[[Callable[
         @wraps(command)
         def parsing(**given: Any) -> None:
             for module in given.pop("module", None) or ():
-                _import(module)
+                _imported(module, "Run this in its folder, or install it.")
             for name in names:
                 text = given.pop(name)
                 if text is not None:
                     given[name] = _parse(name, text)
             command(**given)
 
-        *parameters, _ = inspect.signature(command).parameters.values()
-        if imports:
-            parameters.append(_optional("module", _Imports))
+        *parameters, _ = signature(command).parameters.values()
+        annotations: dict[str, Any] = {"module": _Imports} if imports else {}
         for name in names:
             option = typer.Option(option_name(name), metavar=_OPTIONS[name].form, help=_OPTIONS[name].help)
-            parameters.append(_optional(name, Annotated[str | None, option]))
-        parsing.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+            annotations[name] = Annotated[str | None, option]
+        for name, annotation in annotations.items():
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+        parsing.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         return parsing
 
     return decorate
-
-
-def _optional(name: str, annotation: Any) -> inspect.Parameter:
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def option_text(value: Any) -> str:
@@ -80,13 +76,6 @@ def option_text(value: Any) -> str:
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(value if isinstance(value, list | tuple) else [value])
     return line.getvalue()
-
-
-def _import(module: str) -> None:
-    try:
-        import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(f"Can't import {module}: {error}. Run this in its folder, or install it.") from None
 
 
 @contextmanager
@@ -110,11 +99,11 @@ def processes(n_jobs: int, scheduler: str | None) -> Iterator[int]:
         yield -1
 
 
-def _imported(name: str) -> Any:
+def _imported(name: str, advice: str) -> Any:
     try:
         return resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Can't load the wrapper {name!r}: {error}. Name it as module:Class.") from None
+        raise InputError(f"Can't import {name}: {error}. {advice}") from None
 
 
 def _parse(name: str, text: str) -> Any:
@@ -131,7 +120,7 @@ def _parse(name: str, text: str) -> Any:
         case "GROUP|ID,..":
             return text if text in USER_GROUPS else parts
         case "MODULE:NAME,..":
-            return [_imported(part) for part in parts]
+            return [_imported(part, "Name a wrapper as module:Class.") for part in parts]
         case "LOW,HIGH":
             return tuple(map(parse_value, text.strip("()[]").replace(",", " ").split()))
         case "WORD=RATING,..":

@@ -48,10 +48,8 @@ class Catalogue(Immutable):
         # A genre is one genre in any letter case, under its most common spelling.
         counts = Counter(name for item in found for name in item.genres)
         spelling = {name.lower(): name for name, _ in reversed(counts.most_common())}
-        genres = (
-            sorted({spelling[key] for key in set(map(str.lower, item.genres)) - _NOT_GENRES})
-            for item in found
-        )
+        keys = (set(map(str.lower, item.genres)) - _NOT_GENRES for item in found)
+        genres = (sorted(spelling[key] for key in own) for own in keys)
         return cls(ids, tuple(titles), tuple(map(tuple, genres)))
 
     def __len__(self) -> int:

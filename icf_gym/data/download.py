@@ -32,9 +32,6 @@ class Source:
     def cached(self) -> Path:
         return cache_folder() / "downloads" / self.filename
 
-    def is_cached(self) -> bool:
-        return self.cached.is_file() and _sha256(self.cached) == self.sha256
-
     def fetch(self) -> Path:
         """Into the cache, where it appears only once it is whole and its hash matches."""
         with atomic_write(self.cached) as file:
@@ -102,7 +99,8 @@ def _sha256(path: Path) -> str:
 
 
 def in_cache(sources: Sequence[Source]) -> Path | None:
-    return next((source.cached for source in sources if source.is_cached()), None)
+    present = (source for source in sources if source.cached.is_file())
+    return next((source.cached for source in present if _sha256(source.cached) == source.sha256), None)
 
 
 def download(name: str, files: Sequence[Sequence[Source]], terms: str, remedy: str) -> list[Path]:

@@ -25,42 +25,41 @@ class Layout(NamedTuple):
 
 _STARS, _HALF_STARS = (1, 5, 1), (0.5, 5, 0.5)
 
-LAYOUTS = (
-    MOVIELENS_100K := Layout("MovieLens 100K", r"u\.data", ("u.item",), (_STARS,), "u.data and u.item"),
-    MOVIELENS_DAT := Layout(
-        "MovieLens 1M or 10M",
-        r"ratings\.dat",
-        ("movies.dat",),
-        (_STARS, _HALF_STARS),
-        "ratings.dat and movies.dat",
-    ),
-    MOVIELENS_CSV := Layout(
-        "MovieLens CSV", r"ratings\.csv", ("movies.csv",), (_HALF_STARS,), "ratings.csv and movies.csv"
-    ),
-    EACHMOVIE := Layout("EachMovie", r"vote\.txt", ("movie.txt",), ((0, 1, 0.2),), "Vote.txt and Movie.txt"),
-    NETFLIX := Layout(
-        "Netflix Prize",
-        r"(mv|combined_data)_\d+\.txt",
-        ("movie_titles.txt", "movie_titles.csv"),
-        (_STARS,),
-        "movie_titles.txt and training_set (or Kaggle's movie_titles.csv and combined_data_1.txt to _4.txt)",
-    ),
-    RECBOLE := Layout("RecBole", r".*\.inter", ("{stem}.item",), (), "a .inter and a .item file"),
-    JESTER := Layout(
-        "Jester",
-        r"jester-data-[123]\.xls",
-        (),
-        ((-10, 10, 0.01),),
-        "jester_dataset_1_1.zip to _3.zip (or their jester-data-1.xls to -3.xls)",
-    ),
-    KUAIREC := Layout(
-        "KuaiRec",
-        r"small_matrix\.csv",
-        ("item_categories.csv",),
-        ((0, 1, 1),),
-        "KuaiRec.zip (or its small_matrix.csv and item_categories.csv)",
-    ),
+MOVIELENS_100K = Layout("MovieLens 100K", r"u\.data", ("u.item",), (_STARS,), "u.data and u.item")
+MOVIELENS_DAT = Layout(
+    "MovieLens 1M or 10M",
+    r"ratings\.dat",
+    ("movies.dat",),
+    (_STARS, _HALF_STARS),
+    "ratings.dat and movies.dat",
 )
+MOVIELENS_CSV = Layout(
+    "MovieLens CSV", r"ratings\.csv", ("movies.csv",), (_HALF_STARS,), "ratings.csv and movies.csv"
+)
+EACHMOVIE = Layout("EachMovie", r"vote\.txt", ("movie.txt",), ((0, 1, 0.2),), "Vote.txt and Movie.txt")
+NETFLIX = Layout(
+    "Netflix Prize",
+    r"(mv|combined_data)_\d+\.txt",
+    ("movie_titles.txt", "movie_titles.csv"),
+    (_STARS,),
+    "movie_titles.txt and training_set (or Kaggle's movie_titles.csv and combined_data_1.txt to _4.txt)",
+)
+RECBOLE = Layout("RecBole", r".*\.inter", ("{stem}.item",), (), "a .inter and a .item file")
+JESTER = Layout(
+    "Jester",
+    r"jester-data-[123]\.xls",
+    (),
+    ((-10, 10, 0.01),),
+    "jester_dataset_1_1.zip to _3.zip (or their jester-data-1.xls to -3.xls)",
+)
+KUAIREC = Layout(
+    "KuaiRec",
+    r"small_matrix\.csv",
+    ("item_categories.csv",),
+    ((0, 1, 1),),
+    "KuaiRec.zip (or its small_matrix.csv and item_categories.csv)",
+)
+LAYOUTS = (MOVIELENS_100K, MOVIELENS_DAT, MOVIELENS_CSV, EACHMOVIE, NETFLIX, RECBOLE, JESTER, KUAIREC)
 
 
 def layout_of(filename: str) -> Layout | None:

@@ -12,8 +12,8 @@ import xxhash
 from icf_gym.data.catalogue import Catalogue, Immutable
 from icf_gym.data.declared import EVERY_ROW, as_written
 from icf_gym.data.ids import index_by_label
-from icf_gym.data.scale import Scale, count_levels, quartile_threshold
-from icf_gym.errors import InputError, Remedy
+from icf_gym.data.scale import CHUNK, Scale, count_levels, quartile_threshold
+from icf_gym.errors import InputError, Remedy, check_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,8 +127,9 @@ class Ratings(Immutable):
     def with_hit_threshold(self, hit_threshold: float | None) -> "Ratings":
         if hit_threshold is None:
             return self
-        reading = replace(self.reading, threshold_is_given=True)
-        return replace(self, scale=self.scale.with_threshold(hit_threshold), reading=reading)
+        check_number("hit_threshold", hit_threshold, self.scale.low, self.scale.high)
+        scale = replace(self.scale, hit_threshold=float(hit_threshold))
+        return replace(self, scale=scale, reading=replace(self.reading, threshold_is_given=True))
 
     def check_threshold(self) -> None:
         """Refuse a hit threshold that came from the scale, and that almost no rating reaches."""
@@ -175,8 +176,8 @@ class Ratings(Immutable):
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`function` of every rating as float32, worked out in bounded memory."""
         results = np.empty(len(self), np.float32)
-        for start in range(0, len(self), 1 << 20):
-            results[start : start + (1 << 20)] = function(self.values[start : start + (1 << 20)])
+        for start in range(0, len(self), CHUNK):
+            results[start : start + CHUNK] = function(self.values[start : start + CHUNK])
         return results
 
     def entries(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

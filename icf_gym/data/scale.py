@@ -1,11 +1,11 @@
 """What a rating means: its signed value, and whether it is a hit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from icf_gym.errors import check_number
+CHUNK = 1 << 20  # ratings worked on at once
 
 
 class Feedback(NamedTuple):
@@ -31,10 +31,6 @@ class Scale:
         # Rounding keeps a rating that lies exactly on the threshold from missing it by one bit.
         return cls(float(low), float(high), min(float(f"{low + 0.75 * (high - low):.14g}"), float(high)))
 
-    def with_threshold(self, hit_threshold: float) -> "Scale":
-        check_number("hit_threshold", hit_threshold, self.low, self.high)
-        return replace(self, hit_threshold=float(hit_threshold))
-
     def signed(self, rating: Any) -> Any:
         """The scale mapped linearly onto [-1, 1]; always 1 if the scale has a single value."""
         if self.low == self.high:
@@ -50,9 +46,7 @@ class Scale:
 
 def count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in order, and how many there are of each; worked out in bounded memory."""
-    parts = [
-        np.unique(values[at : at + (1 << 20)], return_counts=True) for at in range(0, len(values), 1 << 20)
-    ]
+    parts = [np.unique(values[at : at + CHUNK], return_counts=True) for at in range(0, len(values), CHUNK)]
     levels, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
     return levels, np.bincount(codes, np.concatenate([part[1] for part in parts])).astype(np.int64)
 

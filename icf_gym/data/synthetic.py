@@ -5,15 +5,12 @@ import numpy as np
 from icf_gym.data.catalogue import Catalogue, ItemDetails
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
-from icf_gym.errors import check_integer
 
 GENRES = ("Action", "Comedy", "Documentary", "Drama", "Horror", "Romance", "Sci-Fi", "Thriller")
 
 
 def synthetic_ratings(n_users: int = 1000, n_items: int = 600, seed: int = 0) -> Ratings:
     """One to five stars. Users see and like the genres of their taste, which shifts halfway."""
-    check_integer("n_users", n_users)
-    check_integer("n_items", n_items, 2)
     rng = np.random.RandomState(seed)  # a frozen stream: ICF-Synthetic-v0 must not change with NumPy
     flags = rng.random_sample((n_items, len(GENRES))) < 0.1
     flags[np.arange(n_items), rng.randint(len(GENRES), size=n_items)] = True

@@ -58,6 +58,16 @@ def test_drift_without_genres():
     assert icf_gym.compare(["pop"], **keywords | caught.value.remedies[0].keywords).runs
 
 
+def test_a_file_that_exists_already(tmp_path):
+    path = tmp_path / "taken"
+    for made in (icf_gym.compare(["pop"], **SMALL), icf_gym.fit("pop", RATINGS)):
+        path.write_text("something else")
+        with pytest.raises(InputError) as caught:
+            made.save(path)
+        made.save(path, **caught.value.remedies[0].keywords)
+        assert path.read_bytes() != b"something else"
+
+
 def test_an_offered_option_takes_the_place_of_one_given(tmp_path):
     path = tmp_path / "shop.csv"
     path.write_text("user,item,rating\n1,1,1\n2,1,5\n")

@@ -14,7 +14,7 @@ from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.readers.doubts import certain_range, check_positions
 from icf_gym.data.readers.frames import distinct_cells
 from icf_gym.data.readers.pairs import one_row_per_pair
-from icf_gym.data.readers.strays import are_few
+from icf_gym.data.readers.strays import most_that_are_few
 from icf_gym.data.readers.table import (
     Batch,
     Growing,
@@ -23,7 +23,6 @@ from icf_gym.data.readers.table import (
     as_text,
     has_no_value,
     is_blank,
-    is_text,
     to_numpy,
 )
 from icf_gym.data.readers.times import Times
@@ -43,7 +42,7 @@ def assemble(
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
-    is_damaged_known_set = declared.is_known_set and not are_few(rows.n_off_scale, len(rows.values))
+    is_damaged_known_set = declared.is_known_set and rows.n_off_scale > most_that_are_few(len(rows.values))
     if declared.rating_scale and rows.n_off_scale and (is_damaged_known_set or not len(rows.values)):
         low, high = declared.rating_scale
         raise InputError(
@@ -76,7 +75,7 @@ def assemble(
     values = values[kept]
     reading = Reading(
         layout=table.layout,
-        columns=table.columns,
+        columns=dict(table.columns),
         repeated_pairs=n_rows - len(kept),
         empty_ratings=rows.n_empty,
         off_scale=rows.n_off_scale,
@@ -99,10 +98,10 @@ class _Ids:
         self._waiting: list[tuple[pa.Array, np.ndarray]] = []
         self._n_waiting = 0
 
-    def add(self, batch: Batch, role: str) -> None:
-        encoded = batch.columns[role].dictionary_encode(null_encoding="encode")
-        labels, codes = as_text(encoded.dictionary), to_numpy(encoded.indices)
-        self._waiting.append((labels, codes))
+    def add(self, column: pa.Array) -> None:
+        encoded = column.dictionary_encode(null_encoding="encode")
+        codes = to_numpy(encoded.indices)
+        self._waiting.append((as_text(encoded.dictionary), codes))
         self._n_waiting += len(codes)
         if self._n_waiting > 16 * len(self._labels) + 2**20:
             self._merge()
@@ -153,8 +152,7 @@ class _Rows:
         values = _ratings(batch, self._table, self._declared)
         rated = ~np.isnan(values)
         if not rated.all():
-            unrated = batch.keep(~rated).columns.values()
-            self.n_empty += int(np.count_nonzero(~np.all([is_blank(as_text(c)) for c in unrated], axis=0)))
+            self.n_empty += int(np.count_nonzero(~batch.keep(~rated).blank_rows()))
         if not rated.any():
             return
         for extreme in {np.nanmin(values), np.nanmax(values)} - self.extremes.keys():
@@ -165,8 +163,8 @@ class _Rows:
             self.n_off_scale += int(np.count_nonzero(rated & ~kept))
         batch = batch.keep(kept)
         self.values.add(values[kept])
-        self.users.add(batch, "user")
-        self.items.add(batch, "item")
+        self.users.add(batch.columns["user"])
+        self.items.add(batch.columns["item"])
         if "timestamp" in batch.columns:
             self.times.add(batch)
 
@@ -179,28 +177,27 @@ class _Rows:
         if meanings := self._declared.values:
             return min(meanings.values()), max(meanings.values())
         levels, counts = count_levels(values)
-        fitting = (scale[:2] for scale in published if _are_on_scale(levels, *scale))
-        return next(fitting, None) or certain_range(
-            name, levels, counts, self._table, self._declared, lambda end: self.extremes.get(end, name)
-        )
-
-
-def _are_on_scale(levels: np.ndarray, low: float, high: float, step: float) -> bool:
-    return low <= levels[0] and levels[-1] <= high and np.allclose(levels / step, np.round(levels / step))
+        for low, high, step in published:
+            if (
+                low <= levels[0]
+                and levels[-1] <= high
+                and np.allclose(levels / step, np.round(levels / step))
+            ):
+                return low, high
+        return certain_range(name, levels, counts, self._table, self._declared, self.extremes)
 
 
 def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
     """A batch's ratings, NaN where there is none. Rows with no rating column count as 1."""
     if "rating" not in batch.columns:
-        return np.where(np.all([is_blank(as_text(c)) for c in batch.columns.values()], axis=0), np.nan, 1.0)
+        return np.where(batch.blank_rows(), np.nan, 1.0)
     encoded = batch.columns["rating"].dictionary_encode(null_encoding="encode")
     labels, codes = encoded.dictionary, to_numpy(encoded.indices)
     # By way of text, so that a 32-bit 0.8 is 0.8.
     text = as_text(labels)
     lowered = pc.utf8_lower(text)
-    levels = as_numbers(
-        pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", text))
-    )
+    truths = pc.if_else(pc.equal(lowered, "true"), "1", text)
+    levels = as_numbers(pc.if_else(pc.equal(lowered, "false"), "0", truths))
     unrated = _positions(lowered, levels, declared.unrated) >= 0
     if declared.values:
         found = _positions(lowered, levels, list(declared.values))
@@ -209,7 +206,7 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
     if wrong.any():
         raise _not_a_rating(batch, wrong[codes], table, declared)
     levels = np.where(unrated, np.nan, levels)
-    if is_text(labels) and not declared.values:
+    if labels.type in (pa.string(), pa.large_string()) and not declared.values:
         grouped = to_numpy(pc.match_substring_regex(text, r"^[1-9]\d{0,2},\d{3}$"))
         has_comma = to_numpy(pc.match_substring(text, ","))
         largest_plain = levels[~has_comma & (levels > 0)].max(initial=0)

@@ -15,11 +15,10 @@ Sample = Callable[[int], Sequence[str]]
 
 
 def _id_names(nouns: str) -> str:
-    return " ".join(
-        noun + end for noun in nouns.split() for end in ("id", "ids", "idx", "no", "number", "key")
-    )
+    return " ".join(noun + end for noun in nouns.split() for end in _ID_ENDINGS)
 
 
+_ID_ENDINGS = ("id", "ids", "idx", "no", "number", "key")
 _USERS = "user customer cust person member reviewer visitor client account reader rater profile"
 _ITEMS = "item movie film product book article song track artist anime game business recipe joke video"
 
@@ -149,19 +148,15 @@ class Schema:
         taken |= {at for at in self.chosen.values() if isinstance(at, int)}
         if isinstance(names, int) and not self.chosen and all(map(is_number, self.words)):
             return self
-        places = [
-            at
-            for at in range(len(header))
-            if at not in taken and any(cell.strip().lower() in self.words for cell in sample(at))
-        ]
+        free = [at for at in range(len(header)) if at not in taken]
+        places = [at for at in free if any(cell.strip().lower() in self.words for cell in sample(at))]
         places = [at for at in self.candidates("rating", header) if at in places] or places
         if len(places) == 1:
             return replace(self, chosen={**self.chosen, "rating": places[0]})
         if not places and (isinstance(names, int) or self.candidates("rating", header)):
             return self
         problem = f"{'several columns have' if places else 'no column starts with'} the words in values"
-        spare = places or [at for at in range(len(header)) if at not in taken]
-        raise self.doubt(source, problem, header, "rating", spare)
+        raise self.doubt(source, problem, header, "rating", places or free)
 
     def doubt(
         self, source: str, problem: str, names: Sequence[str], role: str, places: list[int], *others: Remedy

@@ -24,10 +24,8 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since the parsers take one chara
 
 def delimited_rows(file: File, schema: Schema) -> list[Row]:
     blocks = list(blocks_of(file))
-    parser, rows = _Parser(file, _separator(file, _top(blocks), schema), blocks), []
-    for _ in blocks:
-        rows += parser.next_rows()
-    return rows
+    parser = _Parser(file, _separator(file, _top(blocks), schema), blocks)
+    return [row for _ in blocks for row in parser.next_rows()]
 
 
 def delimited_table(file: File, schema: Schema) -> Table:
@@ -82,11 +80,9 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
 
 class _Parser:
     def __init__(self, file: File, separator: str, blocks: Iterator[str] | list[str]) -> None:
-        self._source = file.label
+        self._prefix = f"{file.label}, line"
         self._delimiter = _UNIT_SEPARATOR if separator == "::" else separator
-        self._blocks = (
-            block.replace("::", _UNIT_SEPARATOR) if separator == "::" else block for block in blocks
-        )
+        self._blocks = (block.replace(separator, self._delimiter) for block in blocks)
         self._lines: deque[str] = deque()
         self._taken: list[str] = []
         self._n_read = 0
@@ -119,7 +115,7 @@ class _Parser:
                 self._n_read += len(top)
             if (batch := self._regular(block, heading, n_skipped)) is None:
                 rows = list(self._rows(block))
-                batch = heading.batch(rows, self._locate, n_skipped + len(self._comments))
+                batch = heading.batch(rows, self._prefix, n_skipped + len(self._comments))
             yield batch
             n_skipped, self._comments = 0, []
 
@@ -136,7 +132,7 @@ class _Parser:
         first = self._n_read + 1
         self._n_read += len(columns[0])
         found = {role: columns[at] for role, at in heading.places.items()}
-        return Batch(found, lambda row: self._locate(first + row), n_skipped)
+        return Batch(found, lambda row: f"{self._prefix} {first + row}", n_skipped)
 
     def _rows(self, block: str, strict: bool = True) -> Iterator[Row]:
         """The block's rows. One whose quotes are still open at its end draws on the next block."""
@@ -167,7 +163,7 @@ class _Parser:
         if self._delimiter == "\t" or not any(cell.count('"') % 2 for cell in cells):
             return cells
         raise InputError(
-            f"{self._locate(line)}: a quotation mark opens a cell and doesn't close it. "
+            f"{self._prefix} {line}: a quotation mark opens a cell and doesn't close it. "
             'Close it, and write a mark inside quotes twice ("").'
         )
 
@@ -185,6 +181,3 @@ class _Parser:
         return csv.reader(
             lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict, escapechar=escape
         )
-
-    def _locate(self, line: int) -> str:
-        return f"{self._source}, line {line}"

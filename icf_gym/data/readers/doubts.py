@@ -1,7 +1,5 @@
 """What a source leaves open once it is read. Each doubt is an error with the remedies that settle it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, as_written, columns_remedy, scale_remedy
@@ -37,7 +35,7 @@ def certain_range(
     counts: np.ndarray,
     table: Table,
     declared: Declared,
-    locate: Callable[[float], str],
+    places: dict[float, str],
 ) -> tuple[float, float]:
     """The lowest and highest of the sorted `levels`, unless there are signs that they aren't the scale."""
     low, high = float(levels[0]), float(levels[-1])
@@ -67,16 +65,14 @@ def certain_range(
     code = _code_for_unrated(levels, counts, declared.layout == "matrix")
     if code is not None:
         others = levels[levels != code]
+        core = others[0], others[-1]
         codes = [*declared.unrated, as_written(code)] if declared.unrated else as_written(code)
-        cause = f"{_outside(name, levels, counts, others[0], others[-1])} (see {locate(code)})."
+        cause = _outside(name, levels, counts, core, places)
         unrated = Remedy('If that means "not rated"', unrated=codes)
-        raise InputError(
-            cause, unrated, scale_remedy("To skip them", others[0], others[-1]), real, *if_counts
-        )
+        raise InputError(cause, unrated, scale_remedy("To skip them", *core), real, *if_counts)
     core = range_without_strays(levels, counts)
     if core != (low, high):
-        cause = f"{_outside(name, levels, counts, *core)} (see {locate(high if high > core[1] else low)})."
-        cause += " They would set the scale, and so what counts as a hit."
+        cause = _outside(name, levels, counts, core, places) + " They would set the scale, and so the hits."
         raise InputError(cause, scale_remedy("To skip them", *core), real, *if_counts)
     # A few rows may lack the low ratings by chance, and so may two levels.
     share_of_high = 0.5 if len(levels) > 2 and counts.sum() >= 30 else 0.6
@@ -91,11 +87,15 @@ def certain_range(
     return low, high
 
 
-def _outside(name: str, levels: np.ndarray, counts: np.ndarray, low: float, high: float) -> str:
+def _outside(
+    name: str, levels: np.ndarray, counts: np.ndarray, core: tuple[float, float], places: dict[float, str]
+) -> str:
+    low, high = core
     outside = (levels < low) | (levels > high)
+    furthest = levels[-1] if outside[-1] else levels[0]
     return (
         f"{name} has {counts[outside].sum():,} of {counts.sum():,} ratings outside {low:g} to {high:g}: "
-        + listing((f"{level:g}" for level in levels[outside]), 10)
+        f"{listing(map('{:g}'.format, levels[outside]), 10)} (see {places.get(furthest, name)})."
     )
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -16,7 +15,7 @@ from icf_gym.data.readers.columns import Schema, match_header
 from icf_gym.data.readers.delimited import delimited_rows, delimited_table
 from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, distinct_cells, plain_column
 from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all
-from icf_gym.data.readers.table import Batch, Table, is_comment
+from icf_gym.data.readers.table import Batch, Table, is_comment, numbered
 from icf_gym.data.readers.text import lines_of
 from icf_gym.errors import InputError, listing
 
@@ -79,7 +78,7 @@ def _parquet_table(file: File, schema: Schema) -> Table:
         with _reading_parquet(file):
             for rows in parquet.iter_batches(BATCH_ROWS, columns=list(columns.values())):
                 found = {role: plain_column(rows[name]) for role, name in columns.items()}
-                yield Batch(found, partial(_place, f"{file.label}, row", range(first, first + len(rows))))
+                yield Batch(found, numbered(f"{file.label}, row", range(first, first + len(rows))))
                 first += len(rows)
 
     return Table("Parquet", columns, batches())
@@ -103,9 +102,8 @@ def _sheet(file: File, schema: Schema) -> list[Row]:
             for name in book.sheet_names
         }
     filled = [name for name, rows in sheets.items() if rows]
-    chosen = [
-        name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])
-    ] or filled
+    headed = [name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])]
+    chosen = headed or filled
     if len(chosen) > 1:
         raise InputError(
             f"{file.label} has several sheets it could mean: {listing(chosen)}. Save one by itself."
@@ -119,9 +117,8 @@ def _sheet_table(file: File, schema: Schema) -> Table:
     heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
     data = [row for row in rows if row.line >= heading.first_line]
     n_skipped = heading.title_lines + len(everything) - len(rows)
-    return Table(
-        "spreadsheet", heading.columns, [heading.batch(data, lambda n: f"{file.label}, row {n}", n_skipped)]
-    )
+    batch = heading.batch(data, f"{file.label}, row", n_skipped)
+    return Table("spreadsheet", heading.columns, [batch])
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
@@ -151,9 +148,9 @@ def _json_table(file: File, schema: Schema) -> Table:
         found = {
             role: cells_to_text([record.get(name) for _, record in chunk]) for role, name in columns.items()
         }
-        return Batch(found, partial(_place, f"{file.label}, line", [line for line, _ in chunk]))
+        return Batch(found, numbered(f"{file.label}, line", [line for line, _ in chunk]))
 
-    return Table("JSON Lines", {**columns}, map(batch, chain([start], chunks)))
+    return Table("JSON Lines", columns, map(batch, chain([start], chunks)))
 
 
 def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -171,7 +168,3 @@ def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
                     "line, as from pandas's to_json(orient='records', lines=True)."
                 )
             yield number, record
-
-
-def _place(prefix: str, numbers: Any, row: int) -> str:
-    return f"{prefix} {numbers[row]}"

@@ -1,6 +1,5 @@
 """Tables that are already in memory."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 BATCH_ROWS = 1 << 21
 
 
-def frame_table(frame: "pd.DataFrame", schema: Schema, source: str = "the DataFrame") -> Table:
+def frame_table(frame: "pd.DataFrame", schema: Schema, source: str) -> Table:
     index_names = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if schema.recognised([str(name) for name in index_names]):
         frame = frame.reset_index(index_names)
@@ -35,7 +34,7 @@ def frame_table(frame: "pd.DataFrame", schema: Schema, source: str = "the DataFr
         columns = {role: from_series(rows.iloc[:, at]) for role, at in places.items()}
         return Batch(columns, lambda row: f"{source}, row {rows.index[row]}")
 
-    batches: Iterator[Batch] = map(batch, range(0, len(frame), BATCH_ROWS))
+    batches = map(batch, range(0, len(frame), BATCH_ROWS))
     return Table("DataFrame", {role: names[at] if has_header else at for role, at in places.items()}, batches)
 
 

@@ -57,9 +57,9 @@ def _has_own_index(frame: pd.DataFrame) -> bool:
 def _matrix_frame(rows: list[Row], is_word: _Test, source: str) -> tuple[pd.DataFrame, list[int]]:
     """The rows under their header, if the first is one, and the line of each."""
     usual = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    while (
-        len(rows) > 1 and is_word(rows[0].cells[0]) and rows[0].width < max(2, min(usual, rows[1].width) - 1)
-    ):
+    while len(rows) > 1 and is_word(rows[0].cells[0]):
+        if rows[0].width >= max(2, min(usual, rows[1].width) - 1):
+            break
         rows = rows[1:]  # a title
     width = max(row.width for row in rows)
     top, firsts = rows[0].cells[:width], [row.cells[0] for row in rows[1:]]
@@ -105,10 +105,7 @@ def _matrix(
             columns = {down: users, across: pa.repeat(item, len(users)), "rating": cells}
             yield Batch(columns, locate).keep(~is_blank(cells))
 
-    places = {down: "the row", across: "the column"}
-    return Table(
-        "a matrix", {"user": places["user"], "item": places["item"], "rating": "the cell"}, batches()
-    )
+    return Table("a matrix", {down: "the row", across: "the column", "rating": "the cell"}, batches())
 
 
 def _column_of_labels(frame: pd.DataFrame, schema: Schema, is_word: _Test, source: str) -> int | None:

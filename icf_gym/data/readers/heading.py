@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -31,21 +31,21 @@ class Row(NamedTuple):
 
 class Heading(NamedTuple):
     places: dict[str, int]
-    columns: dict[str, str | int]
+    columns: Mapping[str, str | int]
     width: int
     """A cell beyond this many must be empty."""
     first_line: int
     """Of the data."""
     title_lines: int
 
-    def batch(self, rows: Sequence[Row], locate: Callable[[int], str], comment_lines: int = 0) -> Batch:
-        """`locate` turns a line's number into its place in the source."""
+    def batch(self, rows: Sequence[Row], prefix: str, comment_lines: int = 0) -> Batch:
+        """`prefix` goes before a row's number in messages: "shop.csv, line"."""
         is_bare = isinstance(self.columns.get("user"), int)
         fewest = 1 + max(at for role, at in self.places.items() if is_bare or role in ("user", "item"))
         for row in (row for row in rows if len(row.cells) != self.width):
             if row.width > self.width or (row.width and len(row.cells) < fewest):
                 raise InputError(
-                    f"{locate(row.line)} has {row.width} cells where {self.width} are expected. "
+                    f"{prefix} {row.line} has {row.width} cells where {self.width} are expected. "
                     "Correct the row, or put quotes round any cell that holds the separator.",
                     *(OTHER_LAYOUTS if is_bare else ()),
                 )
@@ -53,7 +53,7 @@ class Heading(NamedTuple):
         columns = {
             role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()
         }
-        return Batch(columns, lambda row: locate(rows[row].line), comment_lines)
+        return Batch(columns, lambda row: f"{prefix} {rows[row].line}", comment_lines)
 
 
 def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row | None = None) -> Heading:
@@ -112,7 +112,7 @@ def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema
         if len(row_names) == len(rows) > 1:  # R writes no name above its row names
             names.insert(0, "")
     places = match_header(schema, names, source, _sample(rows))
-    columns: dict[str, str | int] = {role: names[at] for role, at in places.items()}
+    columns = {role: names[at] for role, at in places.items()}
     return Heading(places, columns, len(names), header.line + 1, n_titles)
 
 
@@ -122,7 +122,7 @@ def _without_header(
     skip, width = int(has_index), max(row.width for row in rows)
     schema = schema.finding_words(width - skip, lambda at: _sample(rows)(at + skip), source)
     places = {role: at + skip for role, at in schema.by_position(width - skip, source).items()}
-    columns: dict[str, str | int] = {role: at - skip for role, at in places.items()}
+    columns = {role: at - skip for role, at in places.items()}
     return Heading(places, columns, width, rows[0].line, n_titles)
 
 

@@ -57,7 +57,8 @@ def _matching_ids(table: Table, cells: dict[str, list[str]], rated: Collection[s
         name: (len(set(ids).intersection(rated)), name.lower() != "id") for name, ids in columns.items()
     }
     best, *rivals = sorted(name for name in claims if claims[name] == max(claims.values()))
-    if claims[best][0] and (rivals := [name for name in rivals if columns[name] != columns[best]]):
+    rivals = [name for name in rivals if columns[name] != columns[best]]
+    if claims[best][0] and rivals:
         raise InputError(
             f"In the items table, {best!r} and {rivals[0]!r} match the ratings' ids equally well. Remove one."
         )
@@ -73,13 +74,11 @@ def _rows(file: File, separator: str, fewest: int, most_splits: int = -1) -> Ite
 
 
 def _flagged(file: File, separator: str, genres: str) -> Details:
-    names = genres.split()
-    return {
-        item: ItemDetails(
-            title, [name for name, on in zip(names, rest[-len(names) :], strict=True) if on.strip() == "1"]
-        )
-        for item, title, *rest in _rows(file, separator, 2 + len(names))
-    }
+    names, details = genres.split(), {}
+    for item, title, *rest in _rows(file, separator, 2 + len(names)):
+        flags = dict(zip(names, rest[-len(names) :], strict=True))
+        details[item] = ItemDetails(title, [name for name in names if flags[name].strip() == "1"])
+    return details
 
 
 def _with_year(title: str, year: str) -> str:

@@ -9,7 +9,7 @@ from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.layouts import JESTER
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.formats import workbook
-from icf_gym.data.readers.table import Batch, Table
+from icf_gym.data.readers.table import Batch, Table, numbered
 from icf_gym.errors import InputError, listing
 
 _N_FILES, _N_JOKES, _UNRATED = 3, 100, 99
@@ -23,24 +23,19 @@ def jester_table(files: Sequence[File], source: str) -> Table:
     names = [file.name for file in files]
     if not len(names) == len(set(names)) == _N_FILES:
         raise InputError(f"{source} has {listing(names)}. It needs one each of {JESTER.files}.")
-    return Table(
-        JESTER.name, {"user": "the row", "item": "the column", "rating": "the cell"}, _batches(files)
-    )
+    columns = {"user": "the row", "item": "the column", "rating": "the cell"}
+    return Table(JESTER.name, columns, _batches(files))
 
 
 def _batches(files: Sequence[File]) -> Iterator[Batch]:
     first_user = 1
     for file in files:
         cells = _cells(file)
-        yield _batch(file, cells, first_user)
+        rows, jokes = np.nonzero(cells != _UNRATED)
+        found = {"user": first_user + rows, "item": 1 + jokes, "rating": cells[rows, jokes]}
+        columns = {role: pa.array(column) for role, column in found.items()}
+        yield Batch(columns, numbered(f"{file.label}, row", 1 + rows))
         first_user += len(cells)
-
-
-def _batch(file: File, cells: np.ndarray, first_user: int) -> Batch:
-    rows, jokes = np.nonzero(cells != _UNRATED)
-    found = {"user": first_user + rows, "item": 1 + jokes, "rating": cells[rows, jokes]}
-    columns = {role: pa.array(column) for role, column in found.items()}
-    return Batch(columns, lambda at: f"{file.label}, row {1 + rows[at]}")
 
 
 def _cells(file: File) -> np.ndarray:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from icf_gym.data.layouts import NETFLIX
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.delimited import parse_regular
-from icf_gym.data.readers.table import Batch, Table, is_blank, to_numpy
+from icf_gym.data.readers.table import Batch, Table, is_blank, numbered, to_numpy
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError
 from icf_gym.progress import progress_bar
@@ -40,13 +40,9 @@ def _file_batches(file: File) -> Iterator[Batch]:
         users, ratings, dates = columns
         is_movie = to_numpy(pc.equal(ratings, ":"))
         movies = pa.concat_arrays([movie, users.filter(is_movie)])
-        found = {
-            "user": users,
-            "item": movies.take(np.cumsum(is_movie)),
-            "rating": ratings,
-            "timestamp": dates,
-        }
-        batch = Batch(found, lambda row, first=first_line: f"{file.label}, line {first + row}")  # type: ignore[misc]
+        items = movies.take(np.cumsum(is_movie))
+        found = {"user": users, "item": items, "rating": ratings, "timestamp": dates}
+        batch = Batch(found, numbered(f"{file.label}, line", range(first_line, first_line + len(users))))
         yield batch.keep(~is_movie & ~(is_blank(users) & is_blank(ratings)))
         movie, first_line = movies[-1:], first_line + len(users)
 

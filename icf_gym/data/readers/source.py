@@ -76,8 +76,7 @@ def _unpacked(paths: Sequence[Path]) -> Iterator[list[File]]:
         yield files
         return
     with tempfile.TemporaryDirectory() as scratch:
-        yield [
-            plain
-            for file in files
-            for plain in Unpacker(Path(tempfile.mkdtemp(dir=scratch)), file).files(file)
-        ]
+        plain: list[File] = []
+        for file in files:
+            plain += Unpacker(Path(tempfile.mkdtemp(dir=scratch)), file).files(file)
+        yield plain

@@ -5,12 +5,8 @@ import numpy as np
 _USUAL_SCALES = {(1, 5), (0.5, 5), (0, 5), (0, 1), (-1, 1)}
 
 
-def _most_that_are_few(total: int) -> float:
+def most_that_are_few(total: int) -> float:
     return max(0.05 * total, 1 if total >= 6 else 0)
-
-
-def are_few(count: int, total: int) -> bool:
-    return count <= _most_that_are_few(total)
 
 
 def range_without_strays(levels: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
@@ -18,7 +14,7 @@ def range_without_strays(levels: np.ndarray, counts: np.ndarray) -> tuple[float,
     if (levels[0], levels[-1]) in _USUAL_SCALES:
         return float(levels[0]), float(levels[-1])
     # The core is what remains after taking as many levels from each end as count as few.
-    limit = _most_that_are_few(int(counts.sum()))
+    limit = most_that_are_few(int(counts.sum()))
     first = int(np.searchsorted(np.cumsum(counts), limit, side="right"))
     last = len(levels) - 1 - int(np.searchsorted(np.cumsum(counts[::-1]), limit, side="right"))
     core = levels[first : last + 1]

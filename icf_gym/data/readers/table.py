@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,6 +31,9 @@ class Batch:
         cell = repr(self.columns[role][row].as_py())[:80]
         return InputError(f"{self.locate(row)}: {problem.replace('{}', cell, 1)}", *remedies)
 
+    def blank_rows(self) -> np.ndarray:
+        return np.all([is_blank(as_text(column)) for column in self.columns.values()], axis=0)
+
     def keep(self, kept: np.ndarray) -> "Batch":
         if kept.all():
             return self
@@ -39,9 +42,14 @@ class Batch:
         return Batch(columns, lambda row: self.locate(int(rows[row])))
 
 
+def numbered(prefix: str, numbers: Sequence[int] | np.ndarray) -> Callable[[int], str]:
+    """A batch's `locate`, where its rows have these numbers in the source."""
+    return lambda row: f"{prefix} {numbers[row]}"
+
+
 class Table(NamedTuple):
     layout: str
-    columns: dict[str, str | int]
+    columns: Mapping[str, str | int]
     """Each role, with its column's name, or its position if it has none."""
     batches: Iterable[Batch]
     month_first: bool = False
@@ -64,10 +72,6 @@ class Growing:
         """The column, which this then lets go of."""
         column, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
         return column
-
-
-def is_text(column: pa.Array) -> bool:
-    return column.type in (pa.string(), pa.large_string())
 
 
 def as_text(column: pa.Array) -> pa.Array:

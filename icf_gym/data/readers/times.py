@@ -126,9 +126,8 @@ def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     readings = []
     for month, iso in (("first", r"\3-\1-\2"), ("second", r"\3-\2-\1")):
         possible = pc.less_equal(pc.struct_field(parts, month).cast(pa.int8()), 12).fill_null(True)
-        readings.append(
-            _parse(pc.if_else(possible, pc.replace_substring_regex(labels, _NUMERIC_DATE, iso), ""))
-        )
+        rewritten = pc.replace_substring_regex(labels, _NUMERIC_DATE, iso)
+        readings.append(_parse(pc.if_else(possible, rewritten, "")))
     return readings[0], readings[1]
 
 
