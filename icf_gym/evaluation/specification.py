@@ -50,13 +50,7 @@ def task_of(maker: EnvMaker, seed: int = 0) -> Task:
 
 
 def headline(maker: EnvMaker) -> str:
-    """The metric that tables show, and tuners maximise, unless told otherwise. It follows the reward."""
-    rules = maker.scenario.rules
-    if not maker.is_stock:
-        return "return"
-    if rules.reward == "ndcg":
-        return "ndcg"
-    return "rating" if rules.truth.pools_users else {"hit": "hits", "rating": "return"}[rules.reward]
+    return maker.headline
 
 
 def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
@@ -86,7 +80,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         else None,
         "variant": describe({name: part for name, part in variant.items() if part}),
         "simulated": rules.truth.pools_users,
-        "headline": headline(maker),
+        "headline": maker.headline,
     }
 
 

@@ -100,7 +100,8 @@ class Bench:
         agent = make_agent(name, **_papers_model(name))
         keywords = {**self.keywords, **keywords}
         best = tune(agent, _SEARCH[name], env, metric=metric, n_jobs=self.n_jobs, **keywords).best_settings
-        line = _toml_line(name, best)
+        pairs = ", ".join(f"{setting} = {value}" for setting, value in best.items())
+        line = f"{name} = {{ {pairs} }}"
         self._found.setdefault(case, []).append(line)
         announce(f"{case}: {line}")
         if self.folder is not None:
@@ -119,7 +120,3 @@ def _papers_name(ratings: Ratings) -> str:
         if np.allclose(sizes, theirs, rtol=[0.2, 0.02, 0.001]):
             return name
     return ""
-
-
-def _toml_line(name: str, settings: Mapping[str, Any]) -> str:
-    return f"{name} = {{ {', '.join(f'{setting} = {value}' for setting, value in settings.items())} }}"

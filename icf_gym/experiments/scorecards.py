@@ -100,29 +100,30 @@ def run_tasks(
     with progress_bar("Tasks", len(names), running.get("progress", True)) as update:
         for name in names:
             try:
-                settings = _settings(name, keywords, splits, fetches)
-                found[name] = _run(name, players, settings, folder, notes, running)
-            except _RuledOut as reason:
+                n_splits = 1 if name == "drift" else splits
+                settings = _settings(name, keywords, fetches)
+                makers = makers_of(CHALLENGES[name].env, None, n_splits, settings)
+            except InputError as reason:
                 notes.append(f"No {name}: {reason}")
+            else:
+                found[name] = _run(name, players, makers, folder, notes, settings | running)
             update(advance=1)
     if not found:
         raise InputError(" ".join(["No task can be run.", *notes]))
     return Scorecard(found, {name: CHALLENGES[name].tests for name in found}, notes)
 
 
-class _RuledOut(Exception):
-    pass
-
-
-def _settings(name: str, keywords: Mapping[str, Any], splits: int, fetches: bool) -> dict[str, Any]:
-    """The keywords of `compare` that make this task."""
+def _settings(name: str, keywords: Mapping[str, Any], fetches: bool) -> dict[str, Any]:
+    """The environment's keywords that make this task."""
     dataset = CHALLENGES[name].dataset
     if dataset and "dataset" in keywords and not fetches:
-        raise _RuledOut("it has its own data.")
+        raise InputError("it has its own data.")
     known = KNOWN_SETS.get(dataset or "")
     if known and known.megabytes > _LARGEST_DOWNLOAD and not (fetches or known.is_here()):
-        raise _RuledOut(f"it takes a download of {known.megabytes:.0f} MB. Run: icf-gym data fetch {dataset}")
-    settings = {"splits": 1 if name == "drift" else splits, **({} if dataset else keywords)}
+        raise InputError(
+            f"it takes a download of {known.megabytes:.0f} MB. Run: icf-gym data fetch {dataset}"
+        )
+    settings = {} if dataset else dict(keywords)
     horizon = keywords.get("horizon", 120)
     if name == "slates":
         settings |= {"slate_size": 5, "horizon": max(1, horizon // 5), "reward": "ndcg"}
@@ -134,16 +135,11 @@ def _settings(name: str, keywords: Mapping[str, Any], splits: int, fetches: bool
 def _run(
     name: str,
     players: Mapping[str, Player],
-    settings: dict[str, Any],
+    makers: Mapping[int, EnvMaker],
     folder: Folder | None,
     notes: list[str],
-    running: Mapping[str, Any],
+    keywords: Mapping[str, Any],
 ) -> Results:
-    env, keywords = CHALLENGES[name].env, dict(settings)
-    try:
-        makers = makers_of(env, None, keywords.pop("splits"), keywords)
-    except InputError as error:
-        raise _RuledOut(error) from None
     able = {}
     for label, player in players.items():
         try:
@@ -154,7 +150,7 @@ def _run(
             notes.append(f"No {name} for {label}: {error}")
     out = folder.claim() / f"results-{name}.icf" if folder else None
     try:
-        return compare(able, env, out=out, **settings, **running)
+        return compare(able, CHALLENGES[name].env, splits=len(makers), out=out, **keywords)
     except AgentInputError as error:
         if error.results is None or FLOOR in error.causes:
             raise

@@ -10,10 +10,9 @@ from icf_gym.agent.registry import make_agent
 from icf_gym.experiments.bench import SIMULATED, Bench
 from icf_gym.experiments.report import Report
 from icf_gym.experiments.scores import BASELINE, NOTE, curves, layout, published, scores, tests_layout
-from icf_gym.results.metrics import genre_directions
+from icf_gym.results.metrics import Played, genre_directions
 from icf_gym.results.plots import draw_intervals, finish, new_figure
 from icf_gym.results.results import Results
-from icf_gym.results.statistics import estimate
 
 POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
     "greedy": ("greedy", {}),
@@ -56,16 +55,15 @@ def run(bench: Bench) -> Report:
 
 def slate_diversity(results: Results) -> pd.DataFrame:
     """One less the mean cosine between the genre flags of two items in a slate; NaN without genres."""
-    directions = genre_directions(results.catalogue)
-    rows = []
-    for run in results.runs:
-        slates, size = directions[run.trace.items], run.trace.items.shape[2]
+
+    def share_of_mean(played: Played) -> np.ndarray:
+        directions, size = genre_directions(played.catalogue), played.items.shape[2]
+        slates = directions[played.items]
         cosines = np.square(slates.sum(axis=2)).sum(axis=2) - np.square(slates).sum(axis=(2, 3))
         n_pairs = size * (size - 1) if directions.size else np.nan
-        by_user = 1 - cosines.mean(axis=1) / n_pairs
-        interval = estimate(by_user, np.arange(len(by_user))).interval()
-        rows.append({"agent": run.agent, "metric": "slate diversity", "step": results.horizon, **interval})
-    return pd.DataFrame(rows)
+        return (1 - cosines / n_pairs) / results.horizon
+
+    return results.summary(results.horizon, share_of_mean).assign(metric="slate diversity")
 
 
 def _figure(table: pd.DataFrame) -> Figure:

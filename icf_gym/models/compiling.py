@@ -26,19 +26,15 @@ class Kernel:
         import numba
 
         try:
-            return self._cached(numba)
+            try:
+                return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
+            except Exception:  # the cache is pickled, so damage to it can raise anything
+                numba.njit(cache=True, **_OPTIONS)(self._function).recompile()  # this empties the cache
+                return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
         except (RuntimeError, OSError):  # nowhere to cache it
             return numba.njit(self._signature, **_OPTIONS)(self._function)
         finally:
             Kernel.loading_seconds += perf_counter() - start
-
-    def _cached(self, numba: Any) -> Any:
-        load = numba.njit(self._signature, cache=True, **_OPTIONS)
-        try:
-            return load(self._function)
-        except Exception:  # the cache is pickled, so damage to it can raise anything
-            numba.njit(cache=True, **_OPTIONS)(self._function).recompile()  # this empties the cache
-            return load(self._function)
 
 
 def filled(shape: tuple[int, ...], values: Any, dtype: type = np.float32) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from icf_gym.data.ids import as_label
 from icf_gym.errors import InputError
-from icf_gym.results.statistics import Estimate, estimate, signed_rank_p
+from icf_gym.results.statistics import Estimate, estimate
 
 
 def paired(ours: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
@@ -26,11 +26,6 @@ def estimated(episodes: pd.DataFrame) -> Estimate:
     less = index["baseline"].to_numpy() if "baseline" in index else None
     # The repeats of a split share its training users, so the split may be the larger source of luck.
     return estimate(episodes.to_numpy(), users, [splits * (repeats.max() + 1) + repeats, splits], less)
-
-
-def signed_rank_ps(pairs: pd.DataFrame) -> list[float]:
-    gaps = pairs.xs(False).droplevel("repeat") - pairs.xs(True).droplevel("repeat")
-    return [signed_rank_p(gaps[step].to_numpy()) for step in gaps]
 
 
 def by_group(episodes: pd.DataFrame, groups: Any) -> list[tuple[dict[str, Any], pd.DataFrame]]:

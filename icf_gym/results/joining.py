@@ -10,8 +10,7 @@ from icf_gym.errors import InputError
 from icf_gym.identity import check_same, is_known
 from icf_gym.results.records import Run
 
-_REMEDY = "Give one another label, by passing compare a dict."
-_FOR_SEEDS = "For other seeds, use Results.concat."
+_REMEDY = "Give one another label, by passing compare a dict. For other seeds, use Results.concat."
 
 
 def united(runs: Sequence[Run]) -> list[Run]:
@@ -24,7 +23,7 @@ def united(runs: Sequence[Run]) -> list[Run]:
         namesake = first.setdefault(run.agent, run)
         check_same(_identity(namesake), _identity(run), holder, _REMEDY)
         if _seeding(twin) != _seeding(run) or not np.array_equal(twin.trace.items, run.trace.items):
-            raise InputError(f"{holder} another seed or other picks. {_REMEDY} {_FOR_SEEDS}")
+            raise InputError(f"{holder} another seed or other picks. {_REMEDY}")
     return list(kept.values())
 
 

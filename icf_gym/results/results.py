@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,11 @@ from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, Remedy, check_choice, check_integer
 from icf_gym.identity import check_same
 from icf_gym.results import file, tables
-from icf_gym.results.episodes import by_group, estimated, paired, signed_rank_ps
+from icf_gym.results.episodes import by_group, estimated, paired
 from icf_gym.results.joining import renumbered, united
 from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
-from icf_gym.results.statistics import holm
+from icf_gym.results.statistics import holm, signed_rank_p
 from icf_gym.storage import StrPath, opened
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ _ONLY_FOR_READING = (
 _MAKING_THE_SPLITS = ("users", "split", "test_users", "validation_users", "listed_new_items")
 
 
+@dataclass(eq=False, repr=False)
 class Results:
     """Every recommendation of a comparison, from which all tables are worked out. Steps count from 1.
 
@@ -49,19 +51,17 @@ class Results:
     `runs` its agent's settings and seed.
     """
 
-    def __init__(
-        self,
-        setup: dict[str, Any],
-        versions: dict[str, str],
-        catalogue: Catalogue,
-        evaluated: dict[int, EvaluatedUsers],
-        runs: Sequence[Run],
-    ) -> None:
-        self.setup, self.versions, self.catalogue, self.evaluated = setup, versions, catalogue, evaluated
-        self.agents = list(dict.fromkeys(run.agent for run in runs))
-        self.runs = sorted(runs, key=lambda run: (self.agents.index(run.agent), run.key))
-        self.scale = Scale(**setup["scale"])
-        self.horizon: int = setup["horizon"]
+    setup: dict[str, Any]
+    versions: dict[str, str]
+    catalogue: Catalogue
+    evaluated: dict[int, EvaluatedUsers]
+    runs: Sequence[Run]
+
+    def __post_init__(self) -> None:
+        self.agents = list(dict.fromkeys(run.agent for run in self.runs))
+        self.runs = sorted(self.runs, key=lambda run: (self.agents.index(run.agent), run.key))
+        self.scale = Scale(**self.setup["scale"])
+        self.horizon: int = self.setup["horizon"]
 
     def summary(
         self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False, by: Any = None
@@ -95,10 +95,13 @@ class Results:
         at, frames = self.chosen_steps(steps), []
         others = [agent for agent in self.agents if agent != baseline]
         for agent, metric in product(others, _chosen_metrics(metrics)):
-            pairs = paired(self._episodes(agent, metric, at), self._episodes(baseline, metric, at))
-            difference = estimated(pairs)
+            ours, theirs = self._episodes(agent, metric, at), self._episodes(baseline, metric, at)
+            difference = estimated(paired(ours, theirs))
             mean, low, high = difference.interval().values()
-            p_values = signed_rank_ps(pairs) if self._fitted_once() else difference.p_value()
+            p_values = difference.p_value()
+            if self._fitted_once():
+                gaps = ours.droplevel("repeat") - theirs.droplevel("repeat")
+                p_values = gaps.apply(signed_rank_p).to_numpy()
             columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
             frames.append(pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns}))
         table = pd.concat(frames, ignore_index=True)
@@ -208,12 +211,12 @@ class Results:
         first = parts[0]
         for part in parts:
             own_splits = {split: evaluated[split] for split in part.evaluated}
-            expected = cls(first.setup, first.versions, first.catalogue, own_splits, []).specification()
+            expected = replace(first, evaluated=own_splits).specification()
             expected |= {name: first.setup[name] for name in _MAKING_THE_SPLITS if name in first.setup}
             found = part.setup | part.specification()
             check_same(expected, found, "These results come from", "Keep them apart.")
         runs = united(renumbered([run for part in parts for run in part.runs], evaluated))
-        return cls(first.setup, first.versions, first.catalogue, evaluated, runs)
+        return replace(first, evaluated=evaluated, runs=runs)
 
     @staticmethod
     def side_by_side(
@@ -246,7 +249,7 @@ class Results:
         return results
 
     def with_runs(self, runs: Sequence[Run]) -> "Results":
-        return Results(self.setup, self.versions, self.catalogue, self.evaluated, runs)
+        return replace(self, runs=runs)
 
     def specification(self) -> dict[str, Any]:
         """All that must be the same for two agents' scores to be comparable."""
@@ -276,20 +279,18 @@ class Results:
 
     def report(self, metric: AnyMetric | None = None) -> str:
         """`table` as text, with what was run above it and how it was scored below."""
-        title = tables.title(self.setup, self.evaluated)
-        return "\n\n".join([title, tables.text(self.table(metric)), self._notes()])
+        title, notes = tables.title(self.setup, self.evaluated), tables.notes(self.setup, self._fitted_once())
+        return "\n\n".join([title, tables.text(self.table(metric)), notes])
 
     def __repr__(self) -> str:
         return self.report()
 
     def _repr_html_(self) -> str:
-        return tables.html(self.table(), tables.title(self.setup, self.evaluated), self._notes())
+        notes = tables.notes(self.setup, self._fitted_once())
+        return tables.html(self.table(), tables.title(self.setup, self.evaluated), notes)
 
     def _fitted_once(self) -> bool:
         return len({run.key[1:] for run in self.runs}) <= 1
-
-    def _notes(self) -> str:
-        return tables.notes(self.setup, self._fitted_once())
 
     def _curves(
         self, metric: AnyMetric, agents: Sequence[str], baseline: str | None
