@@ -106,7 +106,7 @@ def _outline(part: Any) -> Any:
         enclosed = [value for value in inspect.getclosurevars(part).nonlocals.values() if not callable(value)]
         return _outline((part.__code__, part.__defaults__, *enclosed))
     methods = () if is_ours(part) else tuple(filter(inspect.isfunction, vars(type(part)).values()))
-    return _outline(tuple(method.__code__ for method in methods))
+    return _outline(tuple(inspect.unwrap(method).__code__ for method in methods))
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

@@ -11,6 +11,7 @@ import xxhash
 from icf_gym.agent.base import Agent, provenance_of, rules_of, set_provenance
 from icf_gym.agent.function import FunctionAgent
 from icf_gym.agent.player import Player, Untrained, describe_agent
+from icf_gym.agent.wrapper import AgentWrapper
 from icf_gym.envs.maker import EnvMaker, Wrappers, checked_wrappers
 from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.envs.task import Task
@@ -132,6 +133,8 @@ class _Fitted(Player):
 
 def _follows_rules(agent: Agent) -> bool:
     """Not if its author wrote a `fit`, which may have read the rules, and no `read_rules`."""
+    if isinstance(agent, AgentWrapper) and not _follows_rules(agent.agent):
+        return False
     written = {name for kind in type(agent).__mro__ if not is_ours(kind) for name in vars(kind)}
     return "read_rules" in written or not written & {"fit", "fit_in_rounds"}
 

@@ -1,6 +1,7 @@
 """A trained Stable-Baselines3 model as an agent, with the masks applied for it."""
 
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from icf_gym.agent.base import Agent
 from icf_gym.agent.player import Player
 from icf_gym.agent.sb3_inputs import TrainingInputs
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.ids import id_array
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.envs.task import Task
@@ -35,6 +37,11 @@ class SB3Model(Player):
         self._normaliser = deepcopy(model.get_vec_normalize_env())
         noted = [*self._inputs.origin.get("trained_on", ()), *getattr(model, METADATA_KEY, ())]
         self._provenances = list(map(Provenance.from_json, noted))
+        latest = [episode["user"] for episode in model.ep_info_buffer or () if "user" in episode]
+        if noted and latest and not hasattr(model, METADATA_KEY):  # saved by a release that noted less
+            self._provenances.append(
+                replace(self._provenances[0], data="its latest episodes", users=id_array(latest))
+            )
         env = model.get_env()
         if model.num_timesteps and env and env.has_attr("scenario"):
             self._provenances += map(Provenance.served_by, env.get_attr("scenario"))

@@ -41,7 +41,11 @@ class Scale:
         return rating >= self.hit_threshold
 
     def feedback(self, rating: Any, rated: Any) -> Feedback:
-        return Feedback(rating * rated, rated, self.is_hit(rating) & rated, self.signed(rating) * rated)
+        return Feedback(*self.answer(rating, rated))
+
+    def answer(self, rating: Any, rated: Any) -> tuple[Any, Any, Any, Any]:
+        """`feedback` as a plain tuple. Naming its fields would take a tenth of a step."""
+        return rating * rated, rated, self.is_hit(rating) & rated, self.signed(rating) * rated
 
 
 def count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ class Episodes:
         self._items = np.zeros((n_envs, rules.horizon, rules.slate_size), np.int32)
         self._counted = np.zeros(self._items.shape, bool)
         self._ndcg_weight = np.zeros((n_envs, n_periods))
-        self._state = State(
+        self.state = State(
             periods=self.periods,
             rating=self.rating,
             rated=self.rated,
@@ -64,13 +64,14 @@ class Episodes:
         users = self._rows[positions]
         answers = self.rules.truth.answers(self.ratings, users)
         cells = np.ravel_multi_index((envs[answers.owner], answers.period, answers.item), self.rating.shape)
-        self.rating[envs] = 0
+        rows = envs.item() if len(envs) == 1 else envs  # an integer is a much faster index
+        self.rating[rows] = 0
         self.rating.put(cells, answers.rating)
-        self.rated[envs] = False
+        self.rated[rows] = False
         self.rated.put(cells, True)
-        self.allowed[envs] = True
-        self.observations[envs] = 0
-        self.steps[envs] = 0
+        self.allowed[rows] = True
+        self.observations[rows] = 0
+        self.steps[rows] = 0
         for variant in self.variants:
             for key, values in variant.start(self, envs, users).items():
                 if key not in self.extra_info:
@@ -88,7 +89,7 @@ class Episodes:
 
         Returns the reward, whether the episode is over, and each place's item, rating, rated and repeated.
         """
-        state = self._state.numbers if type(env) is int else self._state.arrays
+        state = self.state.numbers if type(env) is int else self.state.arrays
         rules = self.rules
         step = state.steps[env]
         period = state.periods[step]
@@ -104,7 +105,7 @@ class Episodes:
 
             # The user answers, and the observation shows it. A wasted place reveals nothing.
             is_rated = state.rated[env, period, item] & counts
-            rating, rated, hit, signed = self.scale.feedback(state.rating[env, period, item], is_rated)
+            rating, rated, hit, signed = self.scale.answer(state.rating[env, period, item], is_rated)
             turn = self._n_revealed + step * rules.slate_size + place
             self.encoding.record(state.observations, env, turn, item, counts, answer_code(rated, signed))
             answers.append((item, rating, rated, is_wasted))

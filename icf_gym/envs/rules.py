@@ -20,8 +20,8 @@ NAMED_TRUTHS = {"replay": Replay(), "simulated": Simulated(), "simulated-rounded
 class Rules(EpisodeKeywords):
     """An episode's keywords, checked and with nothing left open."""
 
-    horizon: int
-    truth: GroundTruth
+    horizon: int = DEFAULT_ITEMS_SHOWN
+    truth: GroundTruth = NAMED_TRUTHS["replay"]
 
     @classmethod
     def of(cls, *arguments: Any, **keywords: Any) -> "Rules":

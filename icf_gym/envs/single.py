@@ -90,11 +90,11 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     def _observed(self, info: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
         """The observation, and `info` with the entries that a reset and a step share."""
         episodes = self.episodes
-        info["action_mask"] = episodes.allowed.flatten().view(np.int8)
+        info["action_mask"] = episodes.state.first.allowed.copy()
         info["user"] = self._user
         for key, values in episodes.extra_info.items():
             info[key] = copy(values[0])
-        return episodes.observations.flatten(), info
+        return episodes.state.first.observations.copy(), info
 
     def action_masks(self) -> np.ndarray:
         """True for each item that may be shown."""

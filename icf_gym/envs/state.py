@@ -18,5 +18,13 @@ class State:
         """The same memory as memory views. They give Python's numbers, which are far faster than NumPy's."""
         return SimpleNamespace(**{name: array.data for name, array in vars(self.arrays).items()})
 
+    @cached_property
+    def first(self) -> SimpleNamespace:
+        """Each array's first row, with booleans as the int8 that Gymnasium's masks are."""
+        rows = {name: array[0] for name, array in vars(self.arrays).items() if array.ndim > 1}
+        return SimpleNamespace(
+            **{name: row.view(np.int8) if row.dtype == bool else row for name, row in rows.items()}
+        )
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"arrays": self.arrays}  # a memory view can't be pickled or copied
+        return {"arrays": self.arrays}  # views can't be pickled or copied

@@ -11,7 +11,7 @@ from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.oracle import evaluated_users
 from icf_gym.evaluation.resuming import resumed
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
-from icf_gym.evaluation.specification import MOST_FITS, makers_of, setup_of, task_of, versions
+from icf_gym.evaluation.specification import MOST_FITS, description_of, makers_of, setup_of, task_of, versions
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results.records import Run
@@ -69,10 +69,7 @@ def compare(
     check_seed("seed", seed)
     players, makers = players_of(agents), makers_of(env, wrappers, splits, keywords)
     _check(players, makers, repeats)
-    descriptions = {label: player.description() | {"seed": int(seed)} for label, player in players.items()}
-    for label, player in players.items():
-        if player.file is not None:
-            descriptions[label]["file"] = player.file
+    descriptions = {label: description_of(player, seed) for label, player in players.items()}
     first = next(iter(makers.values()))
     setup = setup_of(first, keywords.get("users"))
     evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}

@@ -49,10 +49,6 @@ def task_of(maker: EnvMaker, seed: int = 0) -> Task:
     return replace(Task.of(maker.scenario, maker), seed=seed)
 
 
-def headline(maker: EnvMaker) -> str:
-    return maker.headline
-
-
 def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
     """The settings that results record."""
     scenario, spec = maker.scenario, maker.spec
@@ -87,6 +83,8 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
 def description_of(player: Player, seed: int) -> dict[str, Any]:
     """How results record a player."""
     description = player.description() | {"seed": int(seed)}
+    if player.file is not None:
+        description["file"] = player.file
     return description if is_known(description) else description | {"code": code_hash(*vars(player).values())}
 
 

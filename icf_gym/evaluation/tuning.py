@@ -19,7 +19,7 @@ from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.oracle import evaluated_users
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
 from icf_gym.evaluation.search_space import MAX_CANDIDATES, Settings, explore, is_grid, space_of
-from icf_gym.evaluation.specification import headline, task_of
+from icf_gym.evaluation.specification import task_of
 from icf_gym.identity import describe, differences
 from icf_gym.isolation import seeded
 from icf_gym.models import Model
@@ -160,7 +160,7 @@ def tune(
     check_integer("trials", trials, 1, MAX_CANDIDATES)
     space = space_of(search or template.search_space, dict(Untrained(template).labelling_settings()))
     maker = EnvMaker.of(env, wrappers, **keywords)
-    planned = Search(template, space, metric or headline(maker), folds, trials, seed)
+    planned = Search(template, space, metric or maker.headline, folds, trials, seed)
     metric_of(planned.metric)
     if changed := differences(*map(describe, (template.settings(), planned.candidate({}).settings()))):
         raise InputError(

@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from icf_gym.agent.adapting import player_of
+from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.errors import InputError, check_choice, check_integer, check_number, check_seed, needs_extra
@@ -75,6 +76,8 @@ def collect(
     task, rng, rules = task_of(maker, seed), np.random.default_rng(seed), maker.scenario.rules
     with _draft_of(dataset_id) as folder, one_thread(), seeded(seed):
         playing = player.ready(task, maker)
+        if isinstance(player, Policy):  # it may have been trained under other rules
+            playing.read_rules(task)
         needs = playing.env_needs
         observing = maker.with_keywords(observation=needs.observation or rules.observation)
         logged = observing.under(needs.wrappers).example
