@@ -47,6 +47,8 @@ def pytest_runtest_setup(item):
         if not marker.args and _downloaded("ml-100k"):
             continue
         for name in marker.args or ["ml-100k"]:
+            if name in KNOWN_SETS and KNOWN_SETS[name].own_copy():
+                continue
             if not Path(os.environ.get("ICF_GYM_DATA") or os.devnull, name).exists():
                 skip_or_fail_in_ci(f"{name} is not under ICF_GYM_DATA")
 

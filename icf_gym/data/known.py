@@ -13,6 +13,7 @@ from icf_gym.data.layouts import (
     MOVIELENS_CSV,
     MOVIELENS_DAT,
     NETFLIX,
+    ONLINE_RETAIL,
     Layout,
 )
 from icf_gym.errors import MissingDataError
@@ -38,6 +39,10 @@ _KUAIREC_TERMS = (
     "KuaiRec is by Gao and others (CIKM 2022), under CC BY-SA 4.0: credit them, and share what you "
     f"make of it under the same licence. Terms: {_ZENODO}"
 )
+_RETAIL_TERMS = (
+    "Online Retail is by Chen (UCI Machine Learning Repository, 2015), under CC BY 4.0: credit the author. "
+    "Terms: https://archive.ics.uci.edu/dataset/352/online+retail"
+)
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,16 @@ class KnownSet:
     megabytes: int = 0
     """Roughly how much there is to download; 0 if it can't be downloaded."""
     other_names: tuple[str, ...] = ()
-    """What its folder or archive is called as it comes."""
+    """What its folder or archive is called as it comes. It may be in a subfolder, as in "samples/a.zip"."""
 
     def own_copy(self) -> Path | None:
         """Where it is under ICF_GYM_DATA, if it is."""
         folder = os.environ.get("ICF_GYM_DATA")
         if not folder or not Path(folder).expanduser().is_dir():
             return None
-        present = {path.name.lower(): path for path in Path(folder).expanduser().iterdir()}
+        root = Path(folder).expanduser()
+        present = {path.name.lower(): path for path in root.iterdir()}
+        present |= {name: root / name for name in self.other_names if (root / name).exists()}
         names = (self.name, *self.other_names, f"{self.name}.zip", f"{self.name}.tar.gz")
         return next((present[name] for name in names if name in present), None)
 
@@ -108,6 +115,7 @@ _SHA256 = {
     "jester_dataset_1_1": "cb7841756ded125b15f3d95c9f8241224065e96354c132a46ae4214deeab7615",
     "jester_dataset_1_2": "4d312fd824d8c8cb2c9c952a7b1fb7c00d1f5fd3ece370f7285aa701d371748b",
     "jester_dataset_1_3": "7f548d3762d3506cf7cd37d8cb9e3adb67984a7da7aa2d2096d5e0b1b884758d",
+    "online+retail": "f5385cbb54bbebf7196389109c6b0621faab0c304e3702548165e71c84aede8b",
     "KuaiRec": "c23f211cf109c7a060a25a4afe9e8c681b1ccbbc816cca921d87ad37dd11c70c",
 }
 
@@ -130,6 +138,8 @@ def _movielens(
 
 _JESTER_FILES = tuple(_zips(f"jester_dataset_1_{part}", *_JESTER_SITES) for part in (1, 2, 3))
 _KUAIREC_FILES = (_zips("KuaiRec", f"{_ZENODO}/files"),)
+_RETAIL_FILES = (_zips("online+retail", "https://archive.ics.uci.edu/static/public/352"),)
+_RETAIL_NAMES = ("online+retail.zip", "online retail.xlsx", "samples/online-retail-by-day.tar.xz")
 KNOWN_SETS = {
     known.name: known
     for known in (
@@ -144,6 +154,7 @@ KNOWN_SETS = {
         _movielens("ml-latest-small", (0.5, 5), MOVIELENS_CSV, 1),
         KnownSet("jester", (-10, 10), JESTER, _JESTER_FILES, _JESTER_TERMS, 10),
         KnownSet("kuairec", (0, 1), KUAIREC, _KUAIREC_FILES, _KUAIREC_TERMS, 432, ("kuairec 2.0",)),
+        KnownSet("online-retail", (0, 1), ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),
         KnownSet("eachmovie", (0, 1), EACHMOVIE, other_names=("eachmoviedata", "eachmoviedata.tar.gz")),
         KnownSet("netflix", (1, 5), NETFLIX, other_names=("netflix-kaggle", "nf_prize_dataset.tar.gz")),
     )

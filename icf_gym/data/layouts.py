@@ -59,7 +59,20 @@ KUAIREC = Layout(
     ((0, 1, 1),),
     "KuaiRec.zip (or its small_matrix.csv and item_categories.csv)",
 )
-LAYOUTS = (MOVIELENS_100K, MOVIELENS_DAT, MOVIELENS_CSV, EACHMOVIE, NETFLIX, RECBOLE, JESTER, KUAIREC)
+ONLINE_RETAIL = Layout(
+    "Online Retail", r"online retail\.xlsx", (), ((0, 1, 1),), "online+retail.zip (or its Online Retail.xlsx)"
+)
+LAYOUTS = (
+    MOVIELENS_100K,
+    MOVIELENS_DAT,
+    MOVIELENS_CSV,
+    EACHMOVIE,
+    NETFLIX,
+    RECBOLE,
+    JESTER,
+    KUAIREC,
+    ONLINE_RETAIL,
+)
 
 
 def layout_of(filename: str) -> Layout | None:

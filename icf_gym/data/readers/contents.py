@@ -14,6 +14,7 @@ from icf_gym.data.layouts import (
     MOVIELENS_CSV,
     MOVIELENS_DAT,
     NETFLIX,
+    ONLINE_RETAIL,
     RECBOLE,
     Layout,
     layout_of,
@@ -26,6 +27,7 @@ from icf_gym.data.readers.items import Details, file_details
 from icf_gym.data.readers.jester import JOKES, jester_table
 from icf_gym.data.readers.kuairec import WATCH_RATIO, kuairec_table
 from icf_gym.data.readers.netflix import MOVIE_LINE, netflix_table
+from icf_gym.data.readers.retail import retail_contents
 from icf_gym.data.readers.table import Table
 from icf_gym.errors import InputError, listing
 
@@ -57,6 +59,8 @@ def find_contents(files: Sequence[File], beside: Sequence[File], declared: Decla
     in_order = sorted(chosen, key=lambda file: file.name)
     if all(JESTER.holds_ratings(file.name) for file in chosen):
         return Contents(jester_table(in_order, source), JOKES, JESTER.scales)
+    if _is_retail(chosen, declared, source):
+        return Contents(*retail_contents(in_order), ONLINE_RETAIL.scales)
     if _is_netflix(chosen):
         return _published(NETFLIX, netflix_table(in_order), in_order[0], by_name)
     if len(chosen) > 1:
@@ -93,6 +97,15 @@ def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, F
 
 def _item_file(layout: Layout, ratings: File, by_name: Mapping[str, File]) -> File | None:
     return next((by_name[name] for name in layout.item_files(ratings.name) if name in by_name), None)
+
+
+def _is_retail(files: Sequence[File], declared: Declared, source: str) -> bool:
+    """The published workbook, or the known set's lines in any files. `columns=` asks for another reading."""
+    if declared.columns is not None:
+        return False
+    if declared.is_known_set:
+        return source == "online-retail"
+    return all(ONLINE_RETAIL.holds_ratings(file.name) for file in files)
 
 
 def _is_netflix(files: Sequence[File]) -> bool:

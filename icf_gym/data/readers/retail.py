@@ -1,0 +1,39 @@
+"""Online Retail's invoice lines. A purchase is a line with a customer and a positive quantity."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from icf_gym.data.catalogue import ItemDetails
+from icf_gym.data.layouts import ONLINE_RETAIL
+from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.columns import Schema
+from icf_gym.data.readers.formats import file_table
+from icf_gym.data.readers.items import Details
+from icf_gym.data.readers.table import Batch, Table, as_numbers, as_text, is_blank
+
+_COLUMNS = {"user": "CustomerID", "item": "StockCode", "timestamp": "InvoiceDate"}
+_ALL_COLUMNS = {**_COLUMNS, "rating": "Quantity", "title": "Description"}
+_LINES = Schema(tuple(_ALL_COLUMNS), tuple(_ALL_COLUMNS), _ALL_COLUMNS)
+
+
+def retail_contents(files: Sequence[File]) -> tuple[Table, Details]:
+    """The purchases, and each product's commonest description as its title."""
+    purchases = [_purchases(batch) for file in files for batch in file_table(file, _LINES).batches]
+    descriptions: Counter[tuple[str, str]] = Counter()
+    for batch in purchases:
+        items, titles = as_text(batch.columns["item"]), as_text(batch.columns["title"])
+        descriptions.update(zip(items.to_pylist(), titles.to_pylist(), strict=True))
+    details: Details = {}
+    for (item, title), _ in descriptions.most_common():
+        details.setdefault(item, ItemDetails(title))
+    batches = [
+        replace(batch, columns={role: batch.columns[role] for role in _COLUMNS}) for batch in purchases
+    ]
+    return Table(ONLINE_RETAIL.name, _COLUMNS, batches), details
+
+
+def _purchases(lines: Batch) -> Batch:
+    has_customer = ~is_blank(as_text(lines.columns["user"]))
+    quantities = as_numbers(as_text(lines.columns["rating"]))
+    return lines.keep(has_customer & (quantities > 0))
