@@ -17,6 +17,7 @@ from .agent.wrapper import AgentWrapper as AgentWrapper
 from .data.load import load_ratings as load_ratings
 from .data.ratings import Ratings as Ratings
 from .data.scale import Feedback as Feedback
+from .envs.past import Past as Past
 from .envs.single import RecommendationEnv as RecommendationEnv
 from .envs.task import Task as Task
 from .envs.truth import Answers as Answers

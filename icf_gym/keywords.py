@@ -48,11 +48,15 @@ class DataKeywords:
 class SplitKeywords:
     """Who is held out. The defaults are the cold-start protocol (ICF 4.4.1)."""
 
-    split: str = keyword("random", "NAME", "How test users are chosen: random, drift or most-ratings.")
+    split: str = keyword("random", "NAME", "How test users are chosen: random, time, drift or most-ratings.")
     test_users: float = keyword(200, "N", "How many users to test on, or what share of the eligible ones.")
     validation_users: float = keyword(0, "N", "How many more users to hold out, or what share.")
     min_ratings: int = keyword(121, "N", "The ratings that make a user eligible to be held out.")
     split_seed: int = keyword(0, "N", "Which random split. It is independent of the seed of a reset.")
+    cut: Any = keyword(
+        None, "DATE|SHARE", "In a split by time, the date, or the share of the events before it."
+    )
+    until: Any = keyword(None, "DATE|SHARE", "Where the period after the cut ends. Left out, with the data.")
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,11 @@ class EpisodeKeywords:
     allow_repeats: bool = keyword(False, "BOOL", "Whether an item may be shown, and paid, in a later step.")
     users_at_once: int | None = keyword(None, "N", "The size of the waves in which compare brings users.")
     warm_start: int = keyword(0, "N", "How many of a user's earliest ratings are revealed at reset.")
+    offer_again: bool | None = keyword(
+        None,
+        "BOOL",
+        "In a split by time, whether items of a user's past may be shown. Left out, if 1% repeat.",
+    )
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,11 @@ ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
     "ICF-MovieLens-Onboarding-v0": (_PLAIN, {"dataset": "ml-100k", "horizon": 20, "questions": 10}),
     "ICF-MovieLens-NewItems-v0": (_PLAIN, {"dataset": "ml-100k", "new_items": 0.5, "users_at_once": 10}),
     "ICF-MovieLens-Boredom-v0": (_BORED, {"dataset": "ml-100k", "window": 4, "tolerance": 0}),
+    "ICF-MovieLens-Timeline-v0": (
+        _PLAIN,
+        {"dataset": "ml-latest-small", "split": "time", "cut": "2013-01-01", "min_ratings": 21},
+    ),
+    "ICF-Retail-v0": (_PLAIN, {"dataset": "online-retail", "split": "time", "cut": "2011-11-01"}),
     "ICF-Jester-v0": (_PLAIN, {"dataset": "jester", "min_ratings": 100, "test_users": 2000, "horizon": 20}),
     "ICF-KuaiRec-v0": (_PLAIN, {"dataset": "kuairec"}),
     "ICF-EachMovie-v0": (_PLAIN, {"dataset": "eachmovie"}),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.provenance import Provenance, recording
 from icf_gym.envs.task import Task
@@ -111,8 +112,17 @@ class Agent(Storable, ABC):
             feedback: Their `rating`, `rated`, `hit` and `signed`, each users x slate.
         """
 
+    def recall(self, past: Ratings) -> None:
+        """Take in what the users did before they came. In a split by time, it is called after `reset`.
+
+        Args:
+            past: A row for each user, empty for a new one. `past.events` has every repeat, with its time.
+        """
+
     def on_start(self, turn: Turn) -> None:
-        """Called after `reset`. Under `warm_start`, this gives `update` the revealed ratings."""
+        """Called after `reset`. It gives `recall` any past, and `update` what `warm_start` reveals."""
+        if (past := turn.past()) is not None:
+            self.recall(past)
         if (revealed := turn.revealed()) is not None:
             tell(self, *revealed)
 

@@ -17,7 +17,7 @@ from icf_gym.migrations import upgraded_tree
 from icf_gym.packing import pack, unpack
 from icf_gym.storage import StrPath, opened, save_file
 
-VERSION = 2
+VERSION = 3
 
 
 class SavedAgent(NamedTuple):

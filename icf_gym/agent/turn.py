@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 
 
@@ -34,18 +35,26 @@ class Turn(ABC):
         """Under `warm_start`, the items and ratings known from the start, users x their number."""
         return None
 
+    def past(self) -> Ratings | None:
+        """In a split by time, the users' ratings from before the cut, with a row for each user."""
+        return None
+
     def alone(self) -> tuple[Any, dict[str, Any]]:
         """The observation and `info` of a single environment, for an agent that plays `one_at_a_time`."""
         raise NotImplementedError
 
 
 class ChangedTurn(Turn):
-    """A turn with another mask, and perhaps other answers."""
+    """A turn with another mask, and perhaps other answers or another past."""
 
     def __init__(
-        self, turn: Turn, allowed: np.ndarray, answers: tuple[np.ndarray, Feedback] | None = None
+        self,
+        turn: Turn,
+        allowed: np.ndarray,
+        answers: tuple[np.ndarray, Feedback] | None = None,
+        past: Ratings | None = None,
     ) -> None:
-        self._turn, self._allowed, self._answers = turn, allowed, answers
+        self._turn, self._allowed, self._answers, self._past = turn, allowed, answers, past
         self.playing = turn.playing
 
     @property
@@ -61,6 +70,9 @@ class ChangedTurn(Turn):
 
     def revealed(self) -> tuple[np.ndarray, Feedback] | None:
         return self._turn.revealed()
+
+    def past(self) -> Ratings | None:
+        return self._turn.past() if self._past is None else self._past
 
     def alone(self) -> tuple[Any, dict[str, Any]]:
         observation, info = self._turn.alone()

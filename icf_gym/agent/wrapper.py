@@ -7,6 +7,7 @@ import numpy as np
 
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import ChangedTurn, Turn
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.models import Model
@@ -68,8 +69,18 @@ class AgentWrapper(Agent):
         else:
             self.agent.on_answers(ChangedTurn(self._turn, self._turn.allowed, (items, feedback)))
 
+    def recall(self, past: Ratings) -> None:
+        if self._turn is None:
+            self.agent.recall(past)
+        else:
+            self.agent.on_start(ChangedTurn(self._turn, self._turn.allowed, past=past))
+
     def on_start(self, turn: Turn) -> None:
-        self.agent.on_start(turn)
+        past = turn.past()
+        if past is None:
+            self.agent.on_start(turn)
+        else:
+            self._carrying(turn, lambda _: self.recall(past))
 
     def on_turn(self, turn: Turn) -> Any:
         return self._carrying(turn, super().on_turn)

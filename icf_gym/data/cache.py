@@ -20,9 +20,10 @@ from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
 from icf_gym.storage import atomic_write, cache_folder
 
-VERSION = 3
+VERSION = 4
 """Raise it when the layout changes, or when a reader would give another result."""
 
+_EVENTS = "events: "
 _SMALL_BYTES = 64 << 20
 _in_use: "weakref.WeakValueDictionary[tuple[Path, str], Ratings]" = weakref.WeakValueDictionary()
 
@@ -53,20 +54,21 @@ def _stamp(files: Sequence[Path]) -> str:
 
 
 def _write(entry: Path, stamp: str, ratings: Ratings) -> None:
+    arrays = ratings.arrays() | {_EVENTS + name: array for name, array in (ratings.repeats or {}).items()}
     header = {
         "stamp": stamp,
-        "fingerprint": ratings.fingerprint,
+        "fingerprints": [ratings.fingerprint, ratings.events.fingerprint],
         "name": ratings.name,
         "user_ids": ratings.user_ids.tolist(),
         "catalogue": ratings.catalogue.to_json(),
         "scale": asdict(ratings.scale),
         "reading": asdict(ratings.reading),
-        "arrays": {name: (array.dtype.str, len(array)) for name, array in ratings.arrays().items()},
+        "arrays": {name: (array.dtype.str, len(array)) for name, array in arrays.items()},
     }
     line = json.dumps(header).encode() + b"\n"
     with atomic_write(entry) as file:
         file.write(xxhash.xxh3_128_hexdigest(line).encode() + b"\n" + line)
-        for array in ratings.arrays().values():
+        for array in arrays.values():
             file.write(bytes(-file.tell() % 64))
             file.write(array.data)
 
@@ -89,12 +91,14 @@ def _read(entry: Path, stamp: str) -> Ratings | None:
                 offset += mapped.nbytes
     except (OSError, ValueError):
         return None
+    repeats = {name.removeprefix(_EVENTS): arrays.pop(name) for name in list(arrays) if _EVENTS in name}
     ratings = Ratings(
         name=header["name"],
         user_ids=id_array(header["user_ids"]),
         catalogue=Catalogue.from_json(header["catalogue"]),
         scale=Scale(**header["scale"]),
         reading=Reading(**header["reading"]),
+        repeats=repeats or None,
         **arrays,
     )
-    return ratings if ratings.fingerprint == header["fingerprint"] else None
+    return ratings if [ratings.fingerprint, ratings.events.fingerprint] == header["fingerprints"] else None

@@ -12,6 +12,7 @@ import xxhash
 from icf_gym.data.catalogue import Catalogue, Immutable
 from icf_gym.data.declared import EVERY_ROW, as_written
 from icf_gym.data.ids import index_by_label
+from icf_gym.data.pairs import one_row_per_pair
 from icf_gym.data.scale import CHUNK, Scale, count_levels, quartile_threshold
 from icf_gym.errors import InputError, Remedy, check_number
 
@@ -69,6 +70,8 @@ class Ratings(Immutable):
     timestamps: np.ndarray | None
     """Seconds since 1970, NaN where a row has none."""
     reading: Reading = field(default_factory=Reading)
+    repeats: dict[str, np.ndarray] | None = None
+    """The four arrays of `events`, if any pair has several."""
 
     def __post_init__(self) -> None:
         for array in (self.user_ids, *self.arrays().values()):
@@ -97,6 +100,23 @@ class Ratings(Immutable):
     @property
     def item_ids(self) -> np.ndarray:
         return self.catalogue.ids
+
+    @property
+    def events(self) -> "Ratings":
+        """Every distinct event, in the same form. A pair then has a row for each time that it came up."""
+        return self if self.repeats is None else self._events
+
+    @cached_property
+    def _events(self) -> "Ratings":
+        arrays: Any = self.repeats
+        return replace(self, repeats=None, **arrays)
+
+    @cached_property
+    def last_time(self) -> float | None:
+        """That of the latest event, or None if that can't be known."""
+        times = self.events.timestamps
+        latest = np.nan if times is None or not len(times) else times.max()
+        return None if np.isnan(latest) else float(latest)
 
     @cached_property
     def user_index(self) -> dict[str, int]:
@@ -195,14 +215,28 @@ class Ratings(Immutable):
         kept = np.zeros(self.n_users, bool)
         kept[users] = True
         indptr = np.concatenate([[0], np.cumsum(self.user_counts[kept])])
-        return self._part(kept, indptr, np.repeat(kept, self.user_counts))
+        repeats = self.repeats and self.events.of_users(users).arrays()
+        return self._part(kept, indptr, np.repeat(kept, self.user_counts), repeats)
 
     def without_items(self, withheld: np.ndarray) -> "Ratings":
         """These ratings, but for those of the items in this mask. The users and the catalogue stay."""
         if not withheld.any():
             return self
-        kept = ~withheld[self.item_indices]
-        return self._part(slice(None), np.concatenate([[0], np.cumsum(kept)])[self.indptr], kept)
+        repeats = self.repeats and self.events.without_items(withheld).arrays()
+        return self._where(~withheld[self.item_indices], repeats)
+
+    def between(self, start: float, stop: float) -> "Ratings":
+        """The ratings by the events from `start` until before `stop`. The users and the catalogue stay."""
+        times = self.events.complete_timestamps("A period")
+        events = self.events._where((times >= start) & (times < stop))
+        users = np.repeat(np.arange(self.n_users, dtype=np.int32), events.user_counts)
+        if not np.any((np.diff(users) == 0) & (np.diff(events.item_indices) == 0)):
+            return events
+        values = events.values.copy()  # a mean is written into it
+        keep = self.reading.keep
+        rows = one_row_per_pair(self.name, users, events.item_indices, values, events.timestamps, "", keep)
+        indptr = np.searchsorted(users[rows], np.arange(self.n_users + 1))
+        return replace(events, values=values)._part(slice(None), indptr, rows, events.arrays())
 
     def blocks(self, size: int = 1 << 21) -> Iterator["Ratings"]:
         """Views of consecutive users with about `size` ratings each, for work in bounded memory."""
@@ -225,9 +259,13 @@ class Ratings(Immutable):
             )
         return self.timestamps
 
-    def _part(self, users: Any, indptr: np.ndarray, entries: Any) -> "Ratings":
+    def _where(self, kept: np.ndarray, repeats: Any = None) -> "Ratings":
+        return self._part(slice(None), np.concatenate([[0], np.cumsum(kept)])[self.indptr], kept, repeats)
+
+    def _part(self, users: Any, indptr: np.ndarray, entries: Any, repeats: Any = None) -> "Ratings":
         return replace(
             self,
+            repeats=repeats,
             user_ids=self.user_ids[users],
             indptr=indptr,
             item_indices=self.item_indices[entries],

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from icf_gym.data.cuts import checked_time
 from icf_gym.data.periods import taste_cosines
 from icf_gym.data.ratings import Ratings
 from icf_gym.errors import InputError, SettingsError, check_choice, check_integer, check_number, check_seed
@@ -26,9 +27,11 @@ class SplitRule(SplitKeywords):
     """How users are split. The eligible ones have at least `min_ratings` ratings."""
 
     def __post_init__(self) -> None:
-        check_choice("split", self.split, ("random", "drift", "most-ratings"))
+        check_choice("split", self.split, ("random", "time", "drift", "most-ratings"))
         check_integer("min_ratings", self.min_ratings, 0)
         check_seed("split_seed", self.split_seed)
+        for name in ("cut", "until"):
+            object.__setattr__(self, name, checked_time(name, getattr(self, name)))
         for name in ("test_users", "validation_users"):
             size = getattr(self, name)
             check_number(name, size)

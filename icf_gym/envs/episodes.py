@@ -28,6 +28,7 @@ class Episodes:
         self.n_items = scenario.ratings.n_items
         self.seed = scenario.split_rule.split_seed
         self.ratings, self._rows = scenario.answering()
+        self.past = scenario.played and scenario.played.past
         self.periods = rules.truth.periods(self.ratings, rules.horizon)
         self.encoding = rules.encoding(self.n_items)
         self.variants = rules.variants()
@@ -123,6 +124,12 @@ class Episodes:
         for variant in self.variants:
             reward = variant.after_step(state, env, slate, reward)
         return reward, n_steps == rules.horizon, answers
+
+    def withdraw(self, envs: np.ndarray, items: np.ndarray) -> None:
+        """Take items out of these episodes. Once out of the truth, they are out of every metric."""
+        self.rating[envs, :, items] = 0
+        self.rated[envs, :, items] = False
+        self.allowed[envs, items] = False
 
     def shown(self, envs: np.ndarray) -> Shown:
         """What these environments have shown their present users, and the true answers."""

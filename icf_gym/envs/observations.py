@@ -36,6 +36,9 @@ class Encoding(ABC):
     def record(self, slots: Any, env: Any, turn: Any, item: Any, counts: Any, code: Any) -> None:
         """Write an answer into an environment's row of `slots`. One that doesn't count reveals nothing."""
 
+    def recall(self, slots: np.ndarray, envs: np.ndarray, items: np.ndarray, codes: np.ndarray) -> None:  # noqa: B027
+        """Write in the answers of users' pasts, if there is room for them."""
+
 
 class PerItem(Encoding):
     """A slot per item: 0 until it is shown, then its answer's code."""
@@ -49,6 +52,9 @@ class PerItem(Encoding):
     def record(self, slots: Any, env: Any, turn: Any, item: Any, counts: Any, code: Any) -> None:
         before = slots[env, item]
         slots[env, item] = before + (code - before) * counts
+
+    def recall(self, slots: np.ndarray, envs: np.ndarray, items: np.ndarray, codes: np.ndarray) -> None:
+        slots[envs, items] = codes
 
 
 class PerStep(Encoding):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from icf_gym.data.catalogue import Immutable
+from icf_gym.data.cuts import as_date
 from icf_gym.data.ids import id_array, index_by_label, positions
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import SplitRule
@@ -47,6 +48,8 @@ class Provenance(Immutable):
     """The actions whose ratings it has had none of."""
     rules: dict[str, Any] | None = None
     """For an agent, those rules of its latest fit that it may have taken for granted."""
+    last_time: float | None = None
+    """That of the latest event that it has learned from, or None if that isn't known."""
 
     @classmethod
     def of(cls, training: Ratings) -> "Provenance":
@@ -55,6 +58,7 @@ class Provenance(Immutable):
             training.catalogue.fingerprint,
             training.user_ids,
             np.flatnonzero(training.item_counts == 0),
+            last_time=training.last_time,
         )
 
     @classmethod
@@ -65,7 +69,9 @@ class Provenance(Immutable):
         if scenario.is_training:
             is_unseen = is_unseen | scenario.new_items
         items_hash = scenario.ratings.catalogue.fingerprint
-        return cls(described, items_hash, scenario.user_ids, np.flatnonzero(is_unseen))
+        answering = scenario.played.later if scenario.played else scenario.ratings
+        unseen = np.flatnonzero(is_unseen)
+        return cls(described, items_hash, scenario.user_ids, unseen, last_time=answering.last_time)
 
     @classmethod
     def assumed(cls, scenario: Scenario) -> "Provenance":
@@ -73,7 +79,7 @@ class Provenance(Immutable):
         ratings, rule = scenario.ratings, SplitRule()
         if not rule.fits(ratings):
             rule = replace(scenario.split_rule, split="random", split_seed=0)
-        users = ratings.user_ids[rule.apply(ratings).train]
+        users = ratings.user_ids if scenario.timeline else ratings.user_ids[rule.apply(ratings).train]
         return cls(
             "the default cold-start split, as is assumed",
             ratings.catalogue.fingerprint,
@@ -87,10 +93,14 @@ class Provenance(Immutable):
             return self
         added = other.users[positions(index_by_label(self.users), other.users) < 0]
         unseen = np.intersect1d(self.unseen_items, other.unseen_items)
-        if not len(added) and len(unseen) == len(self.unseen_items):
+        last_time = None
+        if self.last_time is not None and other.last_time is not None:
+            last_time = max(self.last_time, other.last_time)
+        if not len(added) and len(unseen) == len(self.unseen_items) and last_time == self.last_time:
             return self
         users = id_array([*self.users.tolist(), *added.tolist()])
-        return replace(self, data=f"{self.data}, and {other.data}", users=users, unseen_items=unseen)
+        data = f"{self.data}, and {other.data}"
+        return replace(self, data=data, users=users, unseen_items=unseen, last_time=last_time)
 
     def including_served(self, served: Mapping[int, Scenario]) -> "Provenance":
         return reduce(Provenance.including, map(Provenance.served_by, list(served.values())), self)
@@ -102,13 +112,16 @@ class Provenance(Immutable):
             "users": self.users.tolist(),
             "unseen_items": self.unseen_items.tolist(),
             "rules": self.rules,
+            "last_time": self.last_time,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
         users = id_array(stored["users"]) if isinstance(stored["users"], list) else stored["users"]
         unseen = np.array(stored.get("unseen_items", ()), int)
-        return cls(stored["data"], stored["items_hash"], users, unseen, stored.get("rules"))
+        return cls(
+            stored["data"], stored["items_hash"], users, unseen, stored.get("rules"), stored.get("last_time")
+        )
 
     def check_items(self, ratings: Ratings) -> None:
         if self.items_hash != ratings.catalogue.fingerprint:
@@ -118,10 +131,16 @@ class Provenance(Immutable):
             )
 
     def check(self, scenario: Scenario, remedy: str) -> None:
-        """Refuse a scenario with other items, or whose users this agent has seen."""
+        """Refuse a scenario with other items, or whose answers this agent may have seen."""
         self.check_items(scenario.ratings)
         n_seen = np.count_nonzero(positions(index_by_label(self.users), scenario.user_ids) >= 0)
-        if n_seen:
+        if scenario.timeline:  # a returning user's past is in training, so time alone decides
+            if self.last_time is None or self.last_time >= scenario.timeline.cut:
+                raise InputError(
+                    f"It may have learned from events after the cut at {as_date(scenario.timeline.cut)}, in "
+                    f"{self.data}, which would inflate its score. {remedy}"
+                )
+        elif n_seen:
             raise InputError(
                 f"{n_seen} of the {len(scenario.users)} users it would be tested on are among the users it "
                 f"was trained on ({self.data}), which would inflate its score. {remedy}"

@@ -13,7 +13,8 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
 from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.rules import Rules
-from icf_gym.errors import InputError, check_choice, check_number, listing, unexpected_keyword
+from icf_gym.envs.timeline import DEFAULTS, Timeline, offers_again
+from icf_gym.errors import InputError, Remedy, check_choice, check_number, listing, unexpected_keyword
 from icf_gym.keywords import (
     ENV_GROUPS,
     AudienceKeywords,
@@ -44,12 +45,17 @@ class Scenario(Immutable):
     """A mask of the items whose training ratings are withheld."""
     boredom: BoredomRule | None = None
     """The rule of a `Boredom` wrapper round the environment."""
+    timeline: Timeline | None = None
+    """The two sides of the cut, in a split by time."""
+    played: Timeline | None = None
+    """The one in which episodes take place: for training users, that of the past alone."""
 
     @classmethod
     def of(cls, **keywords: Any) -> "Scenario":
         for keyword in keywords:
             if keyword not in ENV_KEYWORDS:
                 raise unexpected_keyword(keyword, [*ENV_KEYWORDS, "render_mode"])
+        keywords = _with_time_defaults(keywords)
         rules = Rules.of(**among(keywords, EpisodeKeywords))
         split_rule = SplitRule(**among(keywords, SplitKeywords))
         data = DataKeywords(**among(keywords, DataKeywords))
@@ -62,6 +68,9 @@ class Scenario(Immutable):
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
             ratings.check_threshold()
+        if split_rule.split == "time":
+            return cls._by_time(ratings, split_rule, rules, users, is_new)
+        if isinstance(users, str):
             group, split = users, split_rule.apply(ratings, rules.slate_size)
             rows = _group_rows(group, split, _eligible(ratings, split_rule, is_new), split_rule)
         else:
@@ -76,6 +85,31 @@ class Scenario(Immutable):
             rows = rows[has_more] if has_more.any() else rows
         return cls(ratings, split_rule, split, group, rows, rules, is_new)
 
+    @classmethod
+    def _by_time(
+        cls, ratings: Ratings, rule: SplitRule, rules: Rules, users: Any, withheld: np.ndarray
+    ) -> "Scenario":
+        timeline = Timeline.of(ratings, rule)
+        timeline = played = replace(timeline, past=timeline.past.without_items(withheld))
+        split = timeline.split(rule)
+        group = users if isinstance(users, str) else "listed"
+        if group == "listed":
+            rows = _listed_rows(users, ratings)
+        elif group in TRAINING_GROUPS:
+            played = Timeline.within(timeline.past)
+            rows = played.eligible(max(rules.n_revealed + 1, 1 if group == "train" else rule.min_ratings))
+        else:
+            rows = getattr(split, group)
+        if not len(rows):
+            raise InputError(
+                f"There are no {group} users. Lower min_ratings, or hold out other numbers of users."
+            )
+        if rules.offer_again is None:
+            rules = replace(rules, offer_again=offers_again(timeline.past))
+        rules.check_catalogue(ratings.n_items)
+        is_new = timeline.past.item_counts == 0
+        return cls(ratings, rule, split, group, rows, rules, is_new, timeline=timeline, played=played)
+
     @property
     def user_ids(self) -> np.ndarray:
         return self.ratings.user_ids[self.users]
@@ -87,20 +121,42 @@ class Scenario(Immutable):
 
     @property
     def fewest_ratings(self) -> int:
-        return _fewest_ratings(self.split_rule, self.new_items)
+        return (
+            self.split_rule.min_ratings if self.timeline else _fewest_ratings(self.split_rule, self.new_items)
+        )
+
+    @property
+    def n_eligible(self) -> int:
+        rule = self.split_rule
+        return len(self.timeline.eligible(rule.min_ratings) if self.timeline else rule.eligible(self.ratings))
 
     def training(self) -> Ratings:
         """All the ratings that agents may learn from."""
+        if self.timeline:
+            return self.timeline.past.of_users(self.split.train)
         ratings = self.ratings.of_users(self.split.train).without_items(self.new_items)
         return ratings if ratings.user_counts.all() else ratings.of_users(np.flatnonzero(ratings.user_counts))
 
     def answering(self) -> tuple[Ratings, np.ndarray]:
         """The ratings that the ground truth may use, and the rows of `users` in them."""
+        if self.played:
+            return self.played.later, self.users
         ratings = self.ratings.without_items(self.new_items) if self.is_training else self.ratings
         if not self.rules.truth.pools_users or self.group in ("test", "listed"):
             return ratings, self.users
         visible = np.union1d(self.split.train, self.users)
         return ratings.of_users(visible), np.searchsorted(visible, self.users)
+
+
+def _with_time_defaults(keywords: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if keywords.get("split") == "time":
+        return keywords | DEFAULTS | given
+    if timed := given.keys() & {"cut", "until", "offer_again"}:
+        raise InputError(
+            f"Only a split by time takes {listing(sorted(timed))}.", Remedy("To use one", split="time")
+        )
+    return keywords
 
 
 def _new_items(new_items: Any, ratings: Ratings, seed: int) -> np.ndarray:

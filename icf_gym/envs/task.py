@@ -9,11 +9,13 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from icf_gym.data.catalogue import Immutable
+from icf_gym.data.cuts import Moment
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.envs.boredom import BoredomRule
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.timeline import Timeline
 from icf_gym.errors import InputError, check_choice, check_integer, listing
 from icf_gym.keywords import ReadingKeywords, among
 from icf_gym.models.base import FittedModel, Model
@@ -44,17 +46,20 @@ class Task(Immutable):
     """A mask of the items whose ratings are withheld. Their titles and genres are known."""
     boredom: BoredomRule | None = None
     """The `window` and `tolerance` of the `Boredom` wrapper, if there is one."""
+    cut: float | None = None
+    """In a split by time, when the past ends, in seconds since 1970. `ratings` is then the past."""
     _fits: dict[Any, tuple[Model, FittedModel]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
         return cls(
-            replace(scenario.training(), reading=Reading()),
+            replace(scenario.training(), reading=Reading(keep=scenario.ratings.reading.keep)),
             scenario.rules,
             scenario.fewest_ratings,
             maker=maker and maker.without_scenario(),
             new_items=scenario.new_items.copy(),
             boredom=scenario.boredom,
+            cut=scenario.timeline.cut if scenario.timeline else None,
         )
 
     def __post_init__(self) -> None:
@@ -95,7 +100,14 @@ class Task(Immutable):
 
     @property
     def eligible_users(self) -> np.ndarray:
+        """The training users who are like test users. In a split by time, those after an inner cut."""
+        if self.cut is not None:
+            return self.ratings.user_ids[self._inner.eligible(self.min_ratings)]
         return self.ratings.user_ids[self.ratings.user_counts >= self.min_ratings]
+
+    @cached_property
+    def _inner(self) -> Timeline:
+        return Timeline.within(self.ratings)
 
     @property
     def validation_users(self) -> np.ndarray:
@@ -143,11 +155,16 @@ class Task(Immutable):
         """This task's environment over a group or a list of its own users."""
         if self.maker is None:
             raise InputError("This task doesn't know its environment. Register that, and use gym.make.")
-        split = {"test_users": 0, "min_ratings": self.min_ratings}
+        split: dict[str, Any] = {"test_users": 0, "min_ratings": self.min_ratings}
+        if self.cut is not None:  # a training group cuts the past again by itself
+            split |= {"split": "time", "cut": Moment(self.cut) if isinstance(users, str) else self._inner.cut}
         return self.maker.with_keywords(dataset=self.ratings, users=users, **split, **vars(self.rules))
 
     def holdout(self, n: int) -> "Task":
-        """A smaller task, without `n` eligible training users. They are its validation users."""
+        """A smaller task, without `n` eligible training users. They are its validation users.
+
+        In a split by time it is the past, cut again, and `n` of the users who come after that cut.
+        """
         check_integer("The number of users to hold out", n)
         return self._without(self._candidates(n)[:n])
 
@@ -160,9 +177,13 @@ class Task(Immutable):
     def _horizon_among_old_items(self) -> int:
         """Shortened in step with the catalogue, or good items run out and exploring looks needless."""
         rules = self.rules
-        if not self.new_items.any() or rules.truth.periods(self.ratings, rules.horizon).any():
+        if not self._withholds_items() or rules.truth.periods(self.ratings, rules.horizon).any():
             return rules.horizon  # a truth that changes has its steps fixed
         return rules.questions + math.ceil((rules.horizon - rules.questions) * np.mean(~self.new_items))
+
+    def _withholds_items(self) -> bool:
+        """In a split by time the new items are real, and an inner cut has its own."""
+        return self.cut is None and bool(self.new_items.any())
 
     def _candidates(self, at_least: int) -> np.ndarray:
         eligible = self.eligible_users
@@ -175,7 +196,9 @@ class Task(Immutable):
 
     def _without(self, users: np.ndarray, **keywords: Any) -> "Task":
         validation = self.maker_for(users).with_keywords(**keywords)
-        if self.new_items.any():  # the new items can't answer here, so as large a share of the old stands in
+        if (
+            self._withholds_items()
+        ):  # the new items can't answer here, so as large a share of the old stands in
             old = np.random.RandomState(0).permutation(self.ratings.item_ids[~self.new_items])
             validation = validation.with_keywords(new_items=old[: int(self.new_items.mean() * len(old))])
         return replace(Task.of(validation.scenario, self.maker), seed=self.seed, validation=validation)

@@ -13,9 +13,11 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.base import checked_actions
 from icf_gym.envs.maker import EnvMaker, class_of, has_vector_form
+from icf_gym.envs.past import past_ratings
 from icf_gym.envs.variants.warm_start import WARM_KEYS
 from icf_gym.errors import InputError
 from icf_gym.results.records import Trace
@@ -29,7 +31,7 @@ class Batch(Turn):
         self.n_users, self._keeps_observations = n_users, needs.observations
         self._rules, self._scale = maker.scenario.rules, maker.scenario.ratings.scale
         self._shape = n_users, self._rules.slate_size
-        self._is_stock = maker.is_stock
+        self._scenario, self._is_stock = maker.scenario, maker.is_stock
 
     def start(self, users: np.ndarray, seeds: Sequence[int]) -> None:
         """Begin an episode with each user. The seeds are for whatever is random in the wrappers."""
@@ -52,6 +54,11 @@ class Batch(Turn):
             return None
         items, rating, rated = map(self._from_info, WARM_KEYS)
         return items, self._scale.feedback(rating, rated)
+
+    def past(self) -> Ratings | None:
+        if self._scenario.timeline is None:
+            return None
+        return past_ratings(list(self._from_info("past")), self._scenario.ratings)
 
     @abstractmethod
     def rewards_of(self, user: int) -> np.ndarray:

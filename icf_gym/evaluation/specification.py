@@ -6,9 +6,10 @@ from importlib import metadata
 from typing import Any
 
 from icf_gym.agent.player import Player
+from icf_gym.data.cuts import successive_cuts
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
-from icf_gym.errors import InputError, check_integer
+from icf_gym.errors import InputError, Remedy, check_integer
 from icf_gym.identity import code_hash, describe, is_known, is_ours
 
 MOST_FITS = 1000
@@ -22,6 +23,8 @@ def makers_of(
     first = EnvMaker.of(env, wrappers, **{"users": "test", **keywords})
     first.scenario.ratings.check_threshold()
     rule = first.scenario.split_rule
+    if first.scenario.timeline:
+        return _by_time(first, splits)
     if splits > 1 and (rule.split != "random" or first.scenario.group == "listed"):
         raise InputError(
             f"The test users are fixed here, so splits={splits} would run the same ones each time. "
@@ -30,6 +33,26 @@ def makers_of(
     seeds = range(rule.split_seed + 1, rule.split_seed + splits)
     makers = {rule.split_seed: first} | {seed: first.with_keywords(split_seed=seed) for seed in seeds}
     return {seed: _held_out(maker) for seed, maker in makers.items()}
+
+
+def _by_time(first: EnvMaker, n_cuts: int) -> dict[int, EnvMaker]:
+    """Successive cuts, each tested up to the next."""
+    scenario, timeline = first.scenario, first.scenario.timeline
+    assert timeline is not None
+    if scenario.is_training:
+        raise InputError(
+            f"users={scenario.group!r} would score agents on the past that they learn from.",
+            Remedy("To score them on what follows it", users="test"),
+        )
+    seed, offer_again = scenario.split_rule.split_seed, scenario.rules.offer_again
+    if n_cuts == 1:
+        return {seed: first}
+    cuts = successive_cuts(scenario.ratings, timeline.cut, timeline.end, n_cuts)
+    ends = [*cuts[1:-1], scenario.split_rule.until]
+    return {
+        seed + at: first.with_keywords(cut=cuts[at], until=end, offer_again=offer_again)
+        for at, end in enumerate(ends)
+    }
 
 
 def _held_out(maker: EnvMaker) -> EnvMaker:
@@ -65,7 +88,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         "data": ratings.name,
         "data_hash": ratings.fingerprint,
         "n_users": ratings.n_users,
-        "eligible_users": len(scenario.split_rule.eligible(ratings)),
+        "eligible_users": scenario.n_eligible,
         "scale": asdict(ratings.scale),
         "users": group if isinstance(group, str) else scenario.group,
         **asdict(scenario.split_rule),

@@ -10,10 +10,10 @@ from icf_gym.data.catalogue import Catalogue, ItemDetails
 from icf_gym.data.declared import EVERY_ROW, Declared, columns_remedy, scale_remedy, values_remedy
 from icf_gym.data.ids import are_integers, sort_ids
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
+from icf_gym.data.pairs import distinct_events, one_row_per_pair
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.readers.doubts import certain_range, check_positions
 from icf_gym.data.readers.frames import distinct_cells
-from icf_gym.data.readers.pairs import one_row_per_pair
 from icf_gym.data.readers.strays import most_that_are_few
 from icf_gym.data.readers.table import (
     Batch,
@@ -67,10 +67,22 @@ def assemble(
     scale = Scale.between(*rows.range(name, values, published or ()))
 
     keep = declared.keep or ("highest" if declared.values else None)
+    as_given = values.copy() if keep == "mean" else values
     kept = one_row_per_pair(name, users, items, values, times, rows.times.problem, keep)
-    indptr = np.searchsorted(users[kept], np.arange(len(user_ids) + 1, dtype=np.int32))
+    starts = np.arange(len(user_ids) + 1, dtype=np.int32)
+    indptr = np.searchsorted(users[kept], starts)
+    repeats = None
+    if times is not None and len(kept) < n_rows:
+        events = distinct_events(users, items, as_given, times)
+        if len(events) > len(kept):
+            repeats = {
+                "indptr": np.searchsorted(users[events], starts),
+                "item_indices": items[events],
+                "values": as_given[events],
+                "timestamps": times[events],
+            }
     # One column at a time, so that only one is ever held twice.
-    del users
+    del users, as_given
     items = items[kept]
     values = values[kept]
     reading = Reading(
@@ -87,7 +99,7 @@ def assemble(
     )
     catalogue = Catalogue.describe(item_ids, details)
     timestamps = None if times is None else times[kept]
-    return Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading)
+    return Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading, repeats)
 
 
 class _Ids:

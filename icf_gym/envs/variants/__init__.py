@@ -3,10 +3,12 @@
 from icf_gym.envs.variants.base import Variant
 from icf_gym.envs.variants.questions import Questions
 from icf_gym.envs.variants.repeats import Repeats
+from icf_gym.envs.variants.returning import Returning
 from icf_gym.envs.variants.warm_start import WarmStart
 
 VARIANTS: dict[str, type[Variant]] = {
     "warm_start": WarmStart,
+    "offer_again": Returning,
     "allow_repeats": Repeats,
     "questions": Questions,
 }

@@ -30,10 +30,7 @@ class WarmStart(Variant):
         rating, rated, _, signed = episodes.scale.feedback(episodes.rating[cells], episodes.rated[cells])
         turns = np.arange(self.rules.warm_start)
         episodes.encoding.record(episodes.observations, rows, turns, items, True, answer_code(rated, signed))
-        # Once out of the truth, they are out of every metric.
-        episodes.rating[rows, :, items] = 0
-        episodes.rated[rows, :, items] = False
-        episodes.allowed[rows, items] = False
+        episodes.withdraw(rows, items)
         return dict(zip(WARM_KEYS, (items.astype(np.intp), rating, rated), strict=True))
 
 

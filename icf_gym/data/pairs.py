@@ -21,13 +21,10 @@ def one_row_per_pair(
     keep: str | None,
 ) -> np.ndarray:
     """The row to keep for each pair, in pair order. A mean is written to that row of `values`."""
-    order = _sorted_by(items, np.arange(len(items), dtype=np.int32))
-    order = _sorted_by(users[order], order)
-    is_last = np.append(np.diff(users[order]) != 0, True)
-    is_last[:-1] |= np.diff(items[order]) != 0
+    order, is_last = _in_pair_order(users, items)
     if is_last.all() or keep == "last":
         return order[is_last]
-    places = np.flatnonzero(~is_last | np.append(False, ~is_last[:-1]))
+    places = _of_repeated_pairs(is_last)
     rows, ends = order[places], is_last[places]
     groups = np.cumsum(np.append(False, ends[:-1]))
     when = np.full(len(rows), -np.inf) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
@@ -49,6 +46,31 @@ def one_row_per_pair(
             cause = f"{name} has {n_open:,} pairs of user and item with different ratings"
             raise InputError(f"{cause}, and no time to tell which is the latest.", *tied, *_WITHOUT_TIMES)
     return order[is_last]
+
+
+def distinct_events(
+    users: np.ndarray, items: np.ndarray, values: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """The rows in pair order. Of rows that are identical, only the last is among them."""
+    order, is_last = _in_pair_order(users, items)
+    places = _of_repeated_pairs(is_last)
+    columns = [column[order[places]] for column in (values, times, items, users)]
+    ranked = np.lexsort(columns)
+    is_like_next = np.all([np.diff(column[ranked]) == 0 for column in columns], axis=0)
+    return np.delete(order, places[ranked[:-1][is_like_next]])
+
+
+def _in_pair_order(users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by user and item, and which of them is the last of its pair."""
+    order = _sorted_by(items, np.arange(len(items), dtype=np.int32))
+    order = _sorted_by(users[order], order)
+    is_last = np.append(np.diff(users[order]) != 0, True)
+    is_last[:-1] |= np.diff(items[order]) != 0
+    return order, is_last
+
+
+def _of_repeated_pairs(is_last: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(~is_last | np.append(False, ~is_last[:-1]))
 
 
 def _sorted_by(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
