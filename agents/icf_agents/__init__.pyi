@@ -17,4 +17,6 @@ from .retraining import Retraining as Retraining
 from .rl import DQN as DQN
 from .rl import NICF as NICF
 from .rl import PPO as PPO
+from .trending import BuyAgain as BuyAgain
+from .trending import Trending as Trending
 from .voi import VOI as VOI
