@@ -8,6 +8,7 @@ nav:
   - index.md
   - environments.md
   - protocol.md
+  - time.md
   - looking-ahead.md
   - comparing.md
   - changing-the-task.md
