@@ -7,10 +7,12 @@ import numpy as np
 
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import Turn
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import check_choice
-from icf_gym.models import PMF, Model, make_model
+from icf_gym.models import PMF, Belief, Model, make_model
+from icf_gym.models.separate import SeparateBeliefs
 from icf_gym.overriding import inherits
 from icf_gym.packing import constructor_of, parameters_of
 
@@ -66,6 +68,13 @@ class BeliefAgent(Agent):
         self.belief = self.fitted.belief(n_users)
         self.n_answers = self._n_revealed = 0
         self._fitted_slate_size = self.slate_size  # `recommend` changes slate_size to its k
+
+    def recall(self, past: Ratings) -> None:
+        if not len(past):
+            return
+        if past.n_users > 1 and inherits(self.belief, Belief, "recall"):
+            self.belief = SeparateBeliefs([self.fitted.belief(1) for _ in range(past.n_users)])
+        self.belief.recall(past)
 
     def on_start(self, turn: Turn) -> None:
         super().on_start(turn)

@@ -1,14 +1,18 @@
 """A model's settings, apart from what it learned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings
-from icf_gym.models.belief import Belief
+from icf_gym.models.belief import Belief, GaussianBelief
+from icf_gym.models.recalling import PastReader
 from icf_gym.packing import Storable
+
+Gaussian = TypeVar("Gaussian", bound=GaussianBelief)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +22,12 @@ class FittedModel(Immutable, Storable, ABC):
     @abstractmethod
     def belief(self, n_users: int) -> Belief:
         """Give the prior over this many new users."""
+
+    def _sharing_reader(self, make: Callable[[int], Gaussian], n_users: int) -> Gaussian:
+        """`make(n_users)`, with the one reader of pasts that all this model's beliefs share."""
+        belief = make(n_users)
+        belief.past_reader = vars(self).setdefault("_past_reader", PastReader(partial(make, 1)))
+        return belief
 
 
 @dataclass(frozen=True)

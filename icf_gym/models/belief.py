@@ -8,15 +8,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.errors import InputError
 from icf_gym.models.bound_search import FEWEST_USERS, BoundSearch
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ranking import top_items
+from icf_gym.models.recalling import PastReader
 from icf_gym.models.scorer import Scorer
 from icf_gym.overriding import inherits
 
 Preview = tuple[np.ndarray, np.ndarray]
+_MOST_REPLAYED = 20
+_LEAST_NOISE = 0.03  # or one answer to a rare item would outweigh all others
 
 
 class Belief(ABC):
@@ -40,6 +44,24 @@ class Belief(ABC):
     @abstractmethod
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         """Take in the answers to `items`. It and each field of `feedback` are users x slate."""
+
+    def recall(self, past: Ratings) -> None:
+        """Take in the users' pasts, before any answer. `past` has a row for each user; a new one's is empty.
+
+        This one serves a single user, whose latest 20 ratings it gives to `update`. So unless you write
+        your own, a `BeliefAgent` keeps a separate belief for each user.
+        """
+        if past.n_users != 1:
+            raise InputError(
+                f"{type(self).__name__} can recall the past of one user only. "
+                "Make a belief for each user, or write its recall."
+            )
+        if not len(past):
+            return
+        by_time = np.argsort(past.complete_timestamps("Recalling a past"), kind="stable")
+        for entry in by_time[-_MOST_REPLAYED:].reshape(-1, 1, 1):
+            feedback = past.scale.feedback(past.values[entry], np.ones((1, 1), bool))
+            self.update(past.item_indices[entry].astype(np.intp), feedback)
 
     def std(self) -> np.ndarray:
         return np.sqrt(self.variance())
@@ -99,12 +121,24 @@ class Channel(NamedTuple):
     def over(self, items: np.ndarray) -> "Channel":
         return Channel(self.reads, self.features.take(items, axis=0), self.offsets[items], self.noise[items])
 
+    @classmethod
+    def matching(
+        cls, reads: str, slopes: np.ndarray, means: np.ndarray, variances: np.ndarray, users: Gaussians
+    ) -> "Channel":
+        """The channel with these features whose answers, for the first of `users`, have these moments."""
+        spread = slopes @ users.root[0]
+        unexplained = (variances - np.vecdot(spread, spread)).clip(0)
+        return cls(reads, slopes, means - slopes @ users.mean[0], unexplained + _LEAST_NOISE)
+
 
 class GaussianBelief(Belief):
     """A Gaussian vector per user, seen through linear channels (ICF Eq. 20 and 21).
 
     The first channel is the reward. `users` has the vectors' means and covariances.
     """
+
+    past_reader: PastReader | None = None
+    """A model may give its beliefs one to share, which spares each `recall` a pass over the items."""
 
     def __init__(self, channels: Sequence[Channel], users: Gaussians) -> None:
         self.channels = list(channels)
@@ -155,6 +189,16 @@ class GaussianBelief(Belief):
                 shown = items[:, position]
                 value = values[:, position] - offsets[shown]
                 self._scorer.narrow(self.users.observe(features.take(shown, axis=0), value, noise[shown]))
+
+    def recall(self, past: Ratings) -> None:
+        """Move each mean towards the past's. The spread stays the prior's, since the taste may have moved."""
+        if len(past):
+            reader = self.past_reader or PastReader(lambda: self)
+            self.users.mean += reader.shifts(past)
+
+    def linear_channels(self) -> list[Channel]:
+        """The channels through which a past is read. Where answers aren't linear, the nearest that are."""
+        return self.channels
 
     def only_narrows(self) -> bool:
         """Whether `update` does nothing but narrow `users`, as the searches and `update_unevenly` assume."""

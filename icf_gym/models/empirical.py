@@ -26,6 +26,9 @@ class FittedEmpirical(FittedModel):
     noise: np.ndarray
 
     def belief(self, n_users: int) -> GaussianBelief:
+        return self._sharing_reader(self._belief, n_users)
+
+    def _belief(self, n_users: int) -> GaussianBelief:
         rank = self.loadings.shape[-1]
         channels = map(Channel, ("hit", "rated"), self.loadings, self.means, self.noise)
         return GaussianBelief(list(channels), Gaussians.prior(n_users, np.zeros(rank), np.eye(rank)))

@@ -1,7 +1,7 @@
 """PMF by Gibbs sampling (ICF Eq. 12 to 18), which also says how uncertain each item's vector is."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ class FittedGibbsPMF(FittedPMF):
     """Items x rank x rank: the paper's Psi. `factors` is its nu."""
 
     def belief(self, n_users: int) -> "UncertainItemsBelief":
-        return UncertainItemsBelief(self, n_users)
+        return self._sharing_reader(partial(UncertainItemsBelief, self), n_users)
 
     @cached_property
     def roots(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -32,7 +33,7 @@ class FittedMatchbox(FittedModel):
     """The field of `Feedback` that is the reward: "signed" for stars, "hit" for like or dislike."""
 
     def belief(self, n_users: int) -> "MatchboxBelief":
-        return MatchboxBelief(self, n_users)
+        return self._sharing_reader(partial(MatchboxBelief, self), n_users)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class FittedPerUserMatchbox(FittedMatchbox):
     stored_as = "fitted per-user matchbox"
 
     def belief(self, n_users: int) -> "PerUserMatchboxBelief":
-        return PerUserMatchboxBelief(self, n_users)
+        return self._sharing_reader(partial(PerUserMatchboxBelief, self), n_users)
 
 
 class MatchboxBelief(GaussianBelief):
@@ -82,6 +83,12 @@ class MatchboxBelief(GaussianBelief):
         answers = self.levels.nearest(getattr(feedback, self.channels[0].reads))
         for shown, level in zip(items.T, answers.T, strict=True):
             self._take(level, *self._predictive_for(shown))
+
+    def linear_channels(self) -> list[Channel]:
+        mean, variance = (part[0] for part in self._predictive())
+        slopes = self.levels.of(slice(1)).slope(mean, variance)[:, None] * self.features
+        reads = self.channels[0].reads
+        return [Channel.matching(reads, slopes, self.mean()[0], self.variance()[0], self.users)]
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = super().branch(user, items, n_copies)

@@ -62,6 +62,12 @@ class Levels(Storable):
         )
         return _expected(*moments, thresholds, (self.rewards**power).astype(np.float32)).reshape(mean.shape)
 
+    def slope(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """How fast the expected reward rises with `mean`, for one user."""
+        gaps = self.thresholds.reshape(-1, 1) - mean
+        densities = np.exp(-(gaps**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+        return np.diff(self.rewards) @ densities
+
     def evidence(
         self, level: np.ndarray, mean: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

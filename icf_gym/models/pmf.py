@@ -37,6 +37,9 @@ class FittedPMF(FittedModel):
         return self.fitted_prior or UserPrior.zero(n_items, rank, self.ridge)
 
     def belief(self, n_users: int) -> GaussianBelief:
+        return self._sharing_reader(self._belief, n_users)
+
+    def _belief(self, n_users: int) -> GaussianBelief:
         return GaussianBelief(*self._prior(n_users))
 
     def _prior(self, n_users: int) -> tuple[list[Channel], Gaussians]:

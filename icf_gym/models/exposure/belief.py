@@ -37,11 +37,13 @@ class FittedExposure(FittedModel):
     cut: float
 
     def belief(self, n_users: int) -> "ExposureBelief":
+        return self._sharing_reader(self._belief, n_users)
+
+    def _belief(self, n_users: int) -> "ExposureBelief":
         rank = self.loadings.shape[-1]
         channels = map(Channel, (self.sees, "rating"), self.loadings, self.offsets, self.noise)
-        return ExposureBelief(
-            list(channels), Gaussians.prior(n_users, np.zeros(rank), np.eye(rank)), self.cut
-        )
+        users = Gaussians.prior(n_users, np.zeros(rank), np.eye(rank))
+        return ExposureBelief(list(channels), users, self.cut)
 
 
 class ExposureBelief(GaussianBelief):
@@ -87,6 +89,20 @@ class ExposureBelief(GaussianBelief):
         for position, shown in enumerate(items.T):
             seen = getattr(feedback, self.channels[0].reads)[:, position].astype(bool)
             self._take(shown, seen, feedback.rating[:, position] - self._cut)
+
+    def linear_channels(self) -> list[Channel]:
+        """Being seen and being a hit, each to first order in the user's vector."""
+        chances, slopes = [], []
+        for at, channel in enumerate(self.channels):
+            mean, spread = (part[0] for part in self._predictive(at))
+            chances.append(_chance(mean, spread))
+            slopes.append(_NO_OR_YES.slope(mean, spread)[:, None] * channel.features)
+        seen, liked = chances
+        hit, hit_slopes = seen * liked, liked[:, None] * slopes[0] + seen[:, None] * slopes[1]
+        return [
+            Channel.matching(self.channels[0].reads, slopes[0], seen, seen * (1 - seen), self.users),
+            Channel.matching("hit", hit_slopes, hit, hit * (1 - hit), self.users),
+        ]
 
     def only_narrows(self) -> bool:
         return inherits(self, ExposureBelief, "update")
