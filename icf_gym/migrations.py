@@ -125,7 +125,16 @@ def with_later_keywords(setup: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_results(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """In place, from version 1, which recorded no rewards or popularity."""
+    """In place, from any earlier version."""
+    if manifest["format_version"] < 2:
+        _upgrade_first_results(manifest, arrays)
+    if manifest["format_version"] < 3:  # there was no split by time
+        for split in manifest["splits"].values():
+            split["cut"] = None
+
+
+def _upgrade_first_results(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Version 1 recorded no rewards or popularity."""
     manifest["setup"].update(truth=_upgraded_truth(manifest["setup"]["truth"]), variant={}, new_items=None)
     for split in manifest["splits"]:
         arrays[f"splits/{split}/popularity"] = np.full(len(manifest["catalogue"]["ids"]), np.nan)

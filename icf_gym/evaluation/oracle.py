@@ -1,6 +1,7 @@
 """The evaluated users' ground truth, and how one who knew it would play. No agent sees this."""
 
 import json
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import ndcg_weight
 from icf_gym.envs.scenario import Scenario
 from icf_gym.evaluation.runner import batches
-from icf_gym.results.records import EvaluatedUsers, Trace
+from icf_gym.results.records import Cut, EvaluatedUsers, Trace
 
 
 def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
@@ -31,12 +32,6 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
     oracle = Trace.joined(oracles)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
         oracle.reward[:] = np.nan
-    users = [
-        scenario.user_ids.tolist(),
-        scenario.split.train.tolist(),
-        *np.flatnonzero(scenario.new_items).tolist(),
-    ]
-    fingerprint = xxhash.xxh3_128_hexdigest(json.dumps(users).encode())
     return EvaluatedUsers(
         scenario.user_ids,
         episodes.periods,
@@ -44,13 +39,36 @@ def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
         np.concatenate(weights),
         _popularity(scenario),
         oracle,
-        fingerprint,
+        _fingerprint(scenario),
         rules.questions,
+        _cut(scenario),
     )
+
+
+def _fingerprint(scenario: Scenario) -> str:
+    parts = [
+        scenario.user_ids.tolist(),
+        scenario.split.train.tolist(),
+        *np.flatnonzero(scenario.new_items).tolist(),
+    ]
+    if scenario.timeline:
+        parts += [scenario.timeline.cut, scenario.timeline.end, scenario.ratings.events.fingerprint]
+    return xxhash.xxh3_128_hexdigest(json.dumps(parts).encode())
+
+
+def _cut(scenario: Scenario) -> Cut | None:
+    timeline = scenario.timeline
+    if timeline is None:
+        return None
+    end = None if timeline.end == math.inf else float(timeline.end)
+    returning = timeline.past.user_counts[scenario.users] > 0
+    return Cut(float(timeline.cut), end, scenario.n_eligible, returning)
 
 
 def _popularity(scenario: Scenario) -> np.ndarray:
     ratings, training = scenario.ratings, scenario.split.train
+    if scenario.timeline:
+        return (scenario.timeline.past.item_counts + 1) / (len(training) + 1)
     held_out = ratings.entries(np.setdiff1d(np.arange(ratings.n_users), training))[1]
     counts = ratings.item_counts - np.bincount(ratings.item_indices[held_out], minlength=ratings.n_items)
     return (counts * ~scenario.new_items + 1) / (len(training) + 1)

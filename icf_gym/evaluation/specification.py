@@ -83,7 +83,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         "max_episode_steps": spec.max_episode_steps,
         "wrappers": [*spec.additional_wrappers, *maker.wrappers],
     }
-    return {
+    setup = {
         "env": spec.id,
         "data": ratings.name,
         "data_hash": ratings.fingerprint,
@@ -101,6 +101,10 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         "simulated": rules.truth.pools_users,
         "headline": maker.headline,
     }
+    if scenario.timeline:  # which items have no past depends on the cut, so only what was asked for is a rule
+        withheld = describe(spec.kwargs.get("new_items")) or None
+        setup |= {"new_items": withheld, "listed_new_items": None, "events": ratings.events.fingerprint}
+    return setup
 
 
 def description_of(player: Player, seed: int) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from icf_gym.data.ids import as_label
 from icf_gym.errors import InputError
+from icf_gym.results.records import EvaluatedUsers
 from icf_gym.results.statistics import Estimate, estimate
 
 
@@ -28,21 +29,36 @@ def estimated(episodes: pd.DataFrame) -> Estimate:
     return estimate(episodes.to_numpy(), users, [splits * (repeats.max() + 1) + repeats, splits], less)
 
 
-def by_group(episodes: pd.DataFrame, groups: Any) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+def by_group(
+    episodes: pd.DataFrame, groups: Any, evaluated: Mapping[int, EvaluatedUsers]
+) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     """The episodes of each group of users, with its column for a table. Users in none are left out."""
     if groups is None:
         return [({}, episodes)]
     users = episodes.index.get_level_values("user").tolist()
-    if isinstance(groups, Mapping | pd.Series):
+    if isinstance(groups, str) and groups == "returning":
+        labels = _new_or_returning(episodes, evaluated)
+    elif isinstance(groups, Mapping | pd.Series):
         known = {as_label(user): group for user, group in groups.items()}
         labels = [known.get(str(user)) for user in users]
     elif callable(groups):
         labels = list(map(groups, users))
     else:
         raise InputError(
-            f"by must be a dict, a Series or a function from user ids to groups, not {groups!r:.80}."
+            "by must be a dict, a Series or a function from user ids to groups, or 'returning'; "
+            f"not {groups!r:.80}."
         )
     found = [({"group": group}, rows) for group, rows in episodes.groupby(pd.Series(labels, episodes.index))]
     if not found:
         raise InputError(f"by gives none of the evaluated users a group. They have ids such as {users[0]!r}.")
     return found
+
+
+def _new_or_returning(episodes: pd.DataFrame, evaluated: Mapping[int, EvaluatedUsers]) -> list[Any]:
+    """A user who is new at one cut is returning at the next."""
+    returning: set[tuple[int, Any]] = set()
+    for split, some in evaluated.items():
+        if some.cut is None:
+            raise InputError("Only a split by time has returning users. Compare with split='time'.")
+        returning |= {(split, user) for user in some.users[some.cut.returning].tolist()}
+    return ["returning" if key in returning else "new" for key in episodes.index.droplevel("repeat")]

@@ -9,11 +9,12 @@ import numpy as np
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.ids import id_array
 from icf_gym.migrations import upgrade_results, with_later_keywords
-from icf_gym.results.records import EvaluatedUsers, Run, Trace
+from icf_gym.results.records import Cut, EvaluatedUsers, Run, Trace
 from icf_gym.storage import StrPath, save_file
 
-VERSION = 2
+VERSION = 3
 _SPLIT_ARRAYS = ("periods", "likes", "ndcg_weight", "popularity")
+_CUT_FIELDS = ("time", "end", "n_eligible")
 
 
 def write(
@@ -27,7 +28,10 @@ def write(
     arrays: dict[str, np.ndarray] = {}
     splits = {}
     for split, some in evaluated.items():
-        splits[split] = {"users": some.users.tolist(), "hash": some.fingerprint}
+        splits[split] = {"users": some.users.tolist(), "hash": some.fingerprint, "cut": None}
+        if some.cut:
+            splits[split]["cut"] = {name: getattr(some.cut, name) for name in _CUT_FIELDS}
+            arrays[f"splits/{split}/returning"] = some.cut.returning
         arrays |= {f"splits/{split}/{name}": getattr(some, name) for name in _SPLIT_ARRAYS}
         arrays |= {f"splits/{split}/oracle/{name}": array for name, array in vars(some.oracle).items()}
     for number, run in enumerate(runs):
@@ -46,12 +50,15 @@ def parts_of(
     manifest: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, str], Catalogue, dict[int, EvaluatedUsers], list[Run]]:
     """The arguments of `Results`, from an opened file."""
-    if manifest["format_version"] == 1:
-        upgrade_results(manifest, arrays)
+    upgrade_results(manifest, arrays)
     setup = with_later_keywords(manifest["setup"])
 
     def trace(folder: str) -> Trace:
         return Trace(*(arrays[f"{folder}/{field.name}"] for field in fields(Trace)))
+
+    def cut(split: str) -> Cut | None:
+        stored = manifest["splits"][split]["cut"]
+        return Cut(**stored, returning=arrays[f"splits/{split}/returning"]) if stored else None
 
     evaluated = {
         int(split): EvaluatedUsers(
@@ -59,6 +66,7 @@ def parts_of(
             oracle=trace(f"splits/{split}/oracle"),
             fingerprint=stored["hash"],
             questions=setup["questions"],
+            cut=cut(split),
             **{name: arrays[f"splits/{split}/{name}"] for name in _SPLIT_ARRAYS},
         )
         for split, stored in manifest["splits"].items()

@@ -1,14 +1,16 @@
 """Putting runs together: more agents on the same users, or the same agents on more splits and seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from icf_gym.data.cuts import as_date
 from icf_gym.errors import InputError
 from icf_gym.identity import check_same, is_known
-from icf_gym.results.records import Run
+from icf_gym.results.records import EvaluatedUsers, Run
 
 _REMEDY = "Give one another label, by passing compare a dict. For other seeds, use Results.concat."
 
@@ -40,6 +42,19 @@ def renumbered(runs: Sequence[Run], splits: Mapping[int, Any]) -> list[Run]:
         description = run.description | {"seed": seed, "repeat": repeat}
         numbered.append(replace(run, repeat=seedings.index((seed, repeat)), description=description))
     return numbered
+
+
+def numbers_by_cut(splits: Iterable[EvaluatedUsers], first: int) -> dict[str, int]:
+    """For the fingerprint of each split by time, a number in the order of the cuts."""
+    distinct = {users.fingerprint: (users.cut.time, users.users) for users in splits if users.cut}
+    for (time, users), (other_time, others) in combinations(distinct.values(), 2):
+        if time == other_time and np.isin(users, others).any():
+            raise InputError(
+                f"These results test some of the same users at the same cut, {as_date(time)}, so those would "
+                "count twice. Use other cuts; or for repeats, the same split with another seed."
+            )
+    in_order = sorted(distinct, key=lambda fingerprint: (distinct[fingerprint][0], fingerprint))
+    return {fingerprint: number for number, fingerprint in enumerate(in_order, first)}
 
 
 def _seeding(run: Run) -> tuple[int, int]:

@@ -32,6 +32,18 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False)
+class Cut:
+    """Where one split by time falls. Times are in seconds since 1970."""
+
+    time: float
+    end: float | None
+    """When the period that answers ends; None if with the data."""
+    n_eligible: int
+    returning: np.ndarray
+    """Whether each evaluated user has events before the cut."""
+
+
+@dataclass(frozen=True, eq=False)
 class EvaluatedUsers:
     """One split's evaluated users, with the facts about their ground truth that metrics need."""
 
@@ -46,9 +58,10 @@ class EvaluatedUsers:
     """The share of the training users who rated each item, with one added to both counts."""
     oracle: Trace
     fingerprint: str
-    """A hash of who was evaluated, who was trained on, and which items were new."""
+    """A hash of who was evaluated, who was trained on, and which items were new; and of any cut."""
     questions: int
     """How many of the first steps count in no metric."""
+    cut: Cut | None = None
 
 
 @dataclass(frozen=True, eq=False)

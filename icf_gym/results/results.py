@@ -16,10 +16,11 @@ from icf_gym.errors import InputError, Remedy, check_choice, check_integer
 from icf_gym.identity import check_same
 from icf_gym.results import file, tables
 from icf_gym.results.episodes import by_group, estimated, paired
-from icf_gym.results.joining import renumbered, united
+from icf_gym.results.joining import numbers_by_cut, renumbered, united
 from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
 from icf_gym.results.statistics import holm, signed_rank_p
+from icf_gym.results.verdict import baseline_name, verdict
 from icf_gym.storage import StrPath, opened
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ _ONLY_FOR_READING = (
     "simulated",
     "headline",
     "split_seed",
+    "cut",
+    "until",
 )
 # Within a split its fingerprint stands for these, however they were spelt. Across splits they must agree too.
 _MAKING_THE_SPLITS = ("users", "split", "test_users", "validation_users", "listed_new_items")
@@ -62,6 +65,7 @@ class Results:
         self.runs = sorted(self.runs, key=lambda run: (self.agents.index(run.agent), run.key))
         self.scale = Scale(**self.setup["scale"])
         self.horizon: int = self.setup["horizon"]
+        self._is_by_time = any(users.cut for users in self.evaluated.values())
 
     def summary(
         self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False, by: Any = None
@@ -69,12 +73,13 @@ class Results:
         """agent, metric, step, mean, ci_low, ci_high; with repeats, `repeat_sd` is their means' spread.
 
         A metric may be your own function of a `Played`. `by` maps user ids to groups, as a dict, a Series
-        or a function, and adds the column `group`.
+        or a function, and adds the column `group`. In a split by time, `by="returning"` parts new users
+        from returning ones.
         """
         at, frames = self.chosen_steps(steps), []
         agents = [*self.agents, ORACLE] if oracle else self.agents
         for agent, metric in product(agents, _chosen_metrics(metrics)):
-            for group, episodes in by_group(self._episodes(agent, metric, at), by):
+            for group, episodes in by_group(self._episodes(agent, metric, at), by, self.evaluated):
                 names = {"agent": agent, **group, "metric": name_of(metric), "step": at}
                 frames.append(pd.DataFrame(names | estimated(episodes).interval()))
                 if any(run.repeat for run in self.runs):
@@ -107,6 +112,18 @@ class Results:
         table = pd.concat(frames, ignore_index=True)
         table["p_holm"] = table.groupby(["metric", "step"])["p_value"].transform(holm)
         return table.assign(significant=table["p_holm"] < 0.05)
+
+    def verdict(self, metric: AnyMetric | None = None, step: int | None = None) -> str:
+        """In plain words, whether any agent beats the simple baselines, by default at the last step.
+
+        The test is paired by user, and its interval is widened for having picked the best of several.
+        """
+        metric = metric or self.setup["headline"]
+        at = self.chosen_steps(self.horizon if step is None else [step])
+        episodes = {agent: self._episodes(agent, metric, at) for agent in self.agents}
+        names = {run.agent: baseline_name(run.description) for run in self.runs}
+        baselines = {agent: name for agent, name in names.items() if name}
+        return verdict(episodes, baselines, metric_of(metric), self._is_by_time)
 
     def steps(self, titles: bool = False) -> pd.DataFrame:
         """agent, split, repeat, user, step, position, item, rating, hit. An unrated item's rating is NaN."""
@@ -162,7 +179,7 @@ class Results:
         return table.assign(novelty=means["novelty"], diversity=means["diversity"]).reset_index()
 
     def table(self, metric: AnyMetric | None = None, steps: Steps = None) -> pd.DataFrame:
-        """Agents x steps as "mean ± half the interval", with the oracle last. This is what `print` shows."""
+        """Agents x steps as "mean ± half the interval", with the oracle last. `print` shows it."""
         return tables.wide(self.summary(steps, metric or self.setup["headline"], oracle=True))
 
     def to_latex(self, metric: AnyMetric | None = None, steps: Steps = None) -> str:
@@ -204,9 +221,13 @@ class Results:
 
     @classmethod
     def concat(cls, parts: Iterable["Results"]) -> "Results":
-        """Join the same agents' runs on other splits, or with other seeds, which become repeats."""
+        """Join the same agents' runs on other splits or cuts, or with other seeds, which become repeats."""
         if not (parts := list(parts)):
             raise InputError("There are no results to join.")
+        if all(part._is_by_time for part in parts):
+            splits = [users for part in parts for users in part.evaluated.values()]
+            numbers = numbers_by_cut(splits, min(min(part.evaluated) for part in parts))
+            parts = [part._with_split_numbers(numbers) for part in parts]
         evaluated = dict(sorted(ChainMap(*(part.evaluated for part in parts)).items()))
         first = parts[0]
         for part in parts:
@@ -278,16 +299,34 @@ class Results:
         return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
 
     def report(self, metric: AnyMetric | None = None) -> str:
-        """`table` as text, with what was run above it and how it was scored below."""
-        title, notes = tables.title(self.setup, self.evaluated), tables.notes(self.setup, self._fitted_once())
-        return "\n\n".join([title, tables.text(self.table(metric)), notes])
+        """`table` as text, with what was run above it, and below it the verdict and how it was scored."""
+        title, table = tables.title(self.setup, self.evaluated), tables.text(self._printed_table(metric))
+        return "\n\n".join([title, table, self.verdict(metric), self._notes()])
 
     def __repr__(self) -> str:
         return self.report()
 
     def _repr_html_(self) -> str:
-        notes = tables.notes(self.setup, self._fitted_once())
-        return tables.html(self.table(), tables.title(self.setup, self.evaluated), notes)
+        title = tables.title(self.setup, self.evaluated)
+        return tables.html(self._printed_table(None), title, self._notes(), self.verdict())
+
+    def _printed_table(self, metric: AnyMetric | None) -> pd.DataFrame:
+        """In a split by time, the last step is also given for new and for returning users."""
+        table = self.table(metric)
+        if self._is_by_time:
+            apart = self.summary(self.horizon, metric or self.setup["headline"], oracle=True, by="returning")
+            for group, rows in apart.groupby("group"):
+                table = table.join(tables.wide(rows).add_prefix(f"{group}: "))
+        return table
+
+    def _notes(self) -> str:
+        return tables.notes(self.setup, self.evaluated, self._fitted_once())
+
+    def _with_split_numbers(self, by_fingerprint: Mapping[str, int]) -> "Results":
+        numbers = {split: by_fingerprint[users.fingerprint] for split, users in self.evaluated.items()}
+        evaluated = {numbers[split]: users for split, users in self.evaluated.items()}
+        runs = [replace(run, split=numbers[run.split]) for run in self.runs]
+        return replace(self, evaluated=evaluated, runs=runs)
 
     def _fitted_once(self) -> bool:
         return len({run.key[1:] for run in self.runs}) <= 1

@@ -15,11 +15,11 @@ class Estimate(NamedTuple):
     freedoms: np.ndarray
     """The degrees of freedom of each error."""
 
-    def interval(self) -> dict[str, np.ndarray]:
-        """mean, ci_low and ci_high: a 95% Student-t interval."""
+    def interval(self, level: float = 0.95) -> dict[str, np.ndarray]:
+        """mean, ci_low and ci_high: a Student-t interval."""
         from scipy.special import stdtrit
 
-        half_width = np.max(stdtrit(self.freedoms, 0.975) * self.errors, axis=0)
+        half_width = np.max(stdtrit(self.freedoms, (1 + level) / 2) * self.errors, axis=0)
         return {"mean": self.mean, "ci_low": self.mean - half_width, "ci_high": self.mean + half_width}
 
     def p_value(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Tables for people: in a terminal, a notebook, Markdown and LaTeX."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from icf_gym.data.cuts import as_date
 from icf_gym.results.metrics import METRICS
-from icf_gym.results.records import EvaluatedUsers
+from icf_gym.results.records import Cut, EvaluatedUsers
 
 DECIMALS = {name: metric.decimals for name, metric in METRICS.items()}
 _FORMULA_START = re.compile(
@@ -73,32 +74,76 @@ def csv(table: pd.DataFrame) -> str:
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
-def html(table: pd.DataFrame, caption: str, footnote: str) -> str:
+def html(table: pd.DataFrame, caption: str, footnote: str, verdict: str = "") -> str:
+    def paragraph(text: str) -> str:
+        return "<br>".join(map(escape, text.splitlines()))
+
     rows = table.reset_index().to_html(index=False, border=0)
-    lines = "<br>".join(map(escape, footnote.splitlines()))
-    return f"<p>{escape(caption)}</p>{rows}<p><small>{lines}</small></p>"
+    finding = f"<p><strong>{paragraph(verdict)}</strong></p>" if verdict else ""
+    return f"<p>{escape(caption)}</p>{rows}{finding}<p><small>{paragraph(footnote)}</small></p>"
 
 
 def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> str:
-    n_users = len(next(iter(evaluated.values())).users)
-    splits = f" in each of {len(evaluated)} splits" if len(evaluated) > 1 else ""
+    n_users, cuts = _span(len(some.users) for some in evaluated.values()), _cuts(evaluated)
+    if len(cuts) > 1:
+        splits = f" at each of {len(cuts)} cuts from {_when(cuts[0].time)} to {_when(cuts[-1].time)}"
+    elif cuts:
+        splits = f" after the cut at {_when(cuts[0].time)}"
+    else:
+        splits = f" in each of {len(evaluated)} splits" if len(evaluated) > 1 else ""
     slates = f" of {setup['slate_size']} items" if setup["slate_size"] > 1 else ""
     return (
-        f"{setup['env']} on {setup['data']}: {n_users:,} {setup['users']} users{splits}, "
+        f"{setup['env']} on {setup['data']}: {n_users} {setup['users']} users{splits}, "
         f"{setup['horizon']} steps{slates}. Means with 95% intervals."
     )
 
 
-def notes(setup: Mapping[str, Any], fitted_once: bool) -> str:
+def notes(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers], fitted_once: bool) -> str:
     low, high, threshold = (setup["scale"][name] for name in ("low", "high", "hit_threshold"))
     scale = f"Ratings run from {low:g} to {high:g}, and a hit is {threshold:g} or more."
     if low == high:
         scale = "Every row of the data is a hit."
     answers = "A fitted model answers." if setup["simulated"] else "Replay counts an unrated item as a miss."
+    cuts = _cuts(evaluated)
+    users = _users_by_time(setup, cuts) if cuts else _eligible_users(setup)
     bound = " It ignores wrappers, so here it is only a bound." if setup["variant"] else ""
     luck = "\nThe intervals count the users' luck, but not the fit's: use splits or repeats for that."
+    return f"{scale} {answers}\n{users} The oracle knows every answer.{bound}{luck if fitted_once else ''}"
+
+
+def _eligible_users(setup: Mapping[str, Any]) -> str:
     return (
-        f"{scale} {answers}\n{setup['eligible_users']:,} of {setup['n_users']:,} users "
+        f"{setup['eligible_users']:,} of {setup['n_users']:,} users "
         f"({setup['eligible_users'] / setup['n_users']:.0%}) are eligible, with {setup['min_ratings']} "
-        f"ratings or more. The oracle knows every answer.{bound}{luck if fitted_once else ''}"
+        "ratings or more."
     )
+
+
+def _users_by_time(setup: Mapping[str, Any], cuts: Sequence[Cut]) -> str:
+    end = cuts[0].end
+    if len(cuts) > 1:
+        period = "in a cut's period"
+    else:
+        period = "from the cut on" if end is None else f"from the cut until {_when(end)}"
+    items = f"{setup['min_ratings']} or more items" if setup["min_ratings"] > 1 else "any item"
+    again = "may be shown again" if setup["offer_again"] else "can't be shown again"
+    returning = np.concatenate([cut.returning for cut in cuts])
+    return (
+        f"{_span(cut.n_eligible for cut in cuts)} of {setup['n_users']:,} users are eligible, with events on "
+        f"{items} {period}. Agents learn from before the cut.\n"
+        f"Of those tested, {np.count_nonzero(~returning):,} are new and {np.count_nonzero(returning):,} are "
+        f"returning, whose past items {again}."
+    )
+
+
+def _cuts(evaluated: Mapping[int, EvaluatedUsers]) -> list[Cut]:
+    return [some.cut for some in evaluated.values() if some.cut]
+
+
+def _span(counts: Iterable[int]) -> str:
+    distinct = sorted(set(counts))
+    return f"{distinct[0]:,} to {distinct[-1]:,}" if len(distinct) > 1 else f"{distinct[0]:,}"
+
+
+def _when(time: float) -> str:
+    return as_date(time).replace("T", " ")
