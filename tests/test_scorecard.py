@@ -39,3 +39,10 @@ def test_what_an_agent_or_the_data_rules_out_is_left_out_with_a_note():
 def test_the_command_leaves_a_large_download_to_the_user():
     done = run_command("scorecard", "pop")
     assert "jester tests" in done.stdout and "icf-gym data fetch kuairec" in done.stdout
+
+
+@pytest.mark.realdata("ml-latest-small")
+def test_a_task_split_by_time_brings_its_baselines_to_the_verdict():
+    card = icf_gym.scorecard(["random"], tasks="timeline")
+    assert mean_of(card.results["timeline"], "trending") == pytest.approx(6.5989, abs=1e-4)
+    assert "In hits: Nothing beats `trending`" in str(card)

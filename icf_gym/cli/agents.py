@@ -30,7 +30,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 Metric = Annotated[
     str | None, typer.Option(help="hits, recall, ndcg, rating, return, length, regret, novelty or diversity.")
 ]
-Splits = Annotated[int, typer.Option(help="How many random splits of the users.")]
+Splits = Annotated[int, typer.Option(help="How many random splits of the users, or successive cuts in time.")]
 Repeats = Annotated[int, typer.Option(help="How many refits with new seeds.")]
 _ONLY_TABLES = (".csv", ".tsv", ".txt", ".md", ".tex", ".json", ".xlsx", ".png", ".pdf")
 
@@ -51,13 +51,15 @@ def compare(
 ) -> None:
     """Run agents on the same test users, and print their scores."""
     from icf_gym.agent.adapting import players_of
-    from icf_gym.evaluation.comparison import DEFAULT_AGENTS
+    from icf_gym.envs.maker import EnvMaker
+    from icf_gym.evaluation.comparison import default_agents
     from icf_gym.results.metrics import METRICS
 
-    players = players_of(agents or DEFAULT_AGENTS)
+    players = players_of(agents) if agents else None
     check_choice("metric", metric or "hits", METRICS)
     if baseline is not None:
-        check_choice("baseline", baseline, players)
+        labels = players or default_agents(EnvMaker.of(env, **{"users": "test", **keywords}))
+        check_choice("baseline", baseline, labels)
     if out is not None and out.suffix.lower() in _ONLY_TABLES:
         raise InputError(f"--out writes every recommendation, for Results.load. Name it like {out.stem}.icf.")
     with _agents_failing(metric), processes(n_jobs, scheduler) as n_jobs:

@@ -25,7 +25,8 @@ _OPTIONS = KEYWORDS | {
 EVERY_KEYWORD = list(_OPTIONS)
 DATA = list(keywords_of(DataKeywords, ReadingKeywords))
 # For the commands that choose the tasks themselves, and with them how test users are chosen.
-PROTOCOL = [*DATA, *(name for name in keywords_of(SplitKeywords) if name != "split"), "horizon", "truth"]
+_SIZES = [name for name in keywords_of(SplitKeywords) if name not in ("split", "cut", "until")]
+PROTOCOL = [*DATA, *_SIZES, "horizon", "truth"]
 
 
 def new_app(description: str) -> typer.Typer:

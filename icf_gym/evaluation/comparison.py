@@ -16,6 +16,7 @@ from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results.records import Run
 from icf_gym.results.results import Results
+from icf_gym.results.verdict import BASELINES_BY_TIME
 from icf_gym.storage import StrPath
 
 MOST_RECOMMENDATIONS = 400_000_000  # about 10 GB of records
@@ -36,7 +37,7 @@ class AgentInputError(AgentError, InputError):
 
 
 def compare(
-    agents: Any = DEFAULT_AGENTS,
+    agents: Any = None,
     env: str = DEFAULT_ENV,
     *,
     wrappers: Wrappers | None = None,
@@ -52,11 +53,12 @@ def compare(
 
     Args:
         agents: A list of names, `Agent`s, `Tuning`s, `Policy`s, Stable-Baselines3 models, paths of saved
-            agents, or functions `(observation, info) -> action`. A dict gives them labels.
+            agents, or functions `(observation, info) -> action`. A dict gives them labels. Left out, a
+            few quick ones, and in a split by time "trending", "buy-again" and "blend" too.
         env: The id of one of our environments, or of a subclass.
         wrappers: Gymnasium wrappers, innermost first. An episode ends when the outermost says so, and
             `return` is what that one pays.
-        splits: How many random splits to run, with split seeds from 0.
+        splits: How many random splits to run, with split seeds from 0; or how many successive cuts.
         repeats: How many times to refit on each split, with new seeds.
         seed: The same seed gives the same recommendations, for any `n_jobs`.
         n_jobs: Processes to use; -1 for every core. Left out, `joblib.parallel_config` decides.
@@ -67,10 +69,12 @@ def compare(
     """
     check_integer("repeats", repeats, 1, MOST_FITS)
     check_seed("seed", seed)
-    players, makers = players_of(agents), makers_of(env, wrappers, splits, keywords)
+    given = None if agents is None else players_of(agents)  # a mistake here shows before any download
+    makers = makers_of(env, wrappers, splits, keywords)
+    first = next(iter(makers.values()))
+    players = given or players_of(default_agents(first))
     _check(players, makers, repeats)
     descriptions = {label: description_of(player, seed) for label, player in players.items()}
-    first = next(iter(makers.values()))
     setup = setup_of(first, keywords.get("users"))
     evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}
     blank = Results(setup, versions(), first.scenario.ratings.catalogue, evaluated, [])
@@ -101,6 +105,12 @@ def compare(
     if failures:
         raise _agent_error(failures, results) from next(iter(failures.values())).error
     return results
+
+
+def default_agents(maker: EnvMaker) -> tuple[str, ...]:
+    if maker.scenario.timeline:
+        return *DEFAULT_AGENTS, *BASELINES_BY_TIME
+    return DEFAULT_AGENTS
 
 
 def _check(players: Mapping[str, Player], makers: Mapping[int, EnvMaker], repeats: int) -> None:

@@ -64,8 +64,11 @@ class Scorecard:
         return tables.html(self.layout(), _TITLE, self._legend())
 
     def _legend(self, bullet: str = "") -> str:
-        lines = [*(f"{task} tests {what}." for task, what in self._tests.items()), *self.notes]
-        return "\n".join(bullet + line for line in lines)
+        lines = []
+        for task, results in self.results.items():
+            verdict = " ".join(results.verdict().splitlines())
+            lines.append(f"{task} tests {self._tests[task]}. In {results.setup['headline']}: {verdict}")
+        return "\n".join(bullet + line for line in [*lines, *self.notes])
 
     def _ranking(self) -> list[str]:
         means = self.table.groupby("agent")["score"].mean().drop([FLOOR, ORACLE])

@@ -17,6 +17,7 @@ from icf_gym.identity import describe
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results.results import Results
+from icf_gym.results.verdict import BASELINES_BY_TIME
 from icf_gym.storage import StrPath
 
 _LARGEST_DOWNLOAD = 50  # megabytes, beyond which a data set is fetched only when asked for
@@ -36,6 +37,10 @@ CHALLENGES = {
     "onboarding": Challenge("ICF-MovieLens-Onboarding-v0", "asking well"),
     "new-items": Challenge("ICF-MovieLens-NewItems-v0", "exploring across users"),
     "boredom": Challenge("ICF-MovieLens-Boredom-v0", "planning, so that the user stays"),
+    "retail": Challenge("ICF-Retail-v0", "later orders, from the past alone", "online-retail"),
+    "timeline": Challenge(
+        "ICF-MovieLens-Timeline-v0", "later ratings, from the past alone", "ml-latest-small"
+    ),
     "jester": Challenge("ICF-Jester-v0", "taste alone, on complete ratings", "jester"),
     "kuairec": Challenge("ICF-KuaiRec-v0", "taste alone, on complete viewing", "kuairec"),
 }
@@ -56,10 +61,12 @@ def scorecard(
     """Run agents on every task. Whatever an agent or the data rules out is left out, with a note.
 
     Args:
-        agents: As for `compare`. `most-liked` joins them, as the 0 of the scale.
-        tasks: Some of "cold-start", "drift", "slates", "onboarding", "new-items", "boredom", "jester" and
-            "kuairec". By default all, but "kuairec" only once it has been fetched.
-        splits: How many random splits to run, where a task's users aren't fixed.
+        agents: As for `compare`. `most-liked` joins them, as the 0 of the scale; and in a split by time,
+            so do `trending` and `buy-again`.
+        tasks: Some of "cold-start", "drift", "slates", "onboarding", "new-items", "boredom", "retail",
+            "timeline", "jester" and "kuairec". By default all, but "kuairec" only once it has been
+            fetched.
+        splits: How many random splits to run, where a task's users aren't fixed; or successive cuts.
         repeats: How many times to refit on each split.
         seed: For whatever is random in the agents.
         n_jobs: Processes to use; -1 for every core.
@@ -140,6 +147,8 @@ def _run(
     notes: list[str],
     keywords: Mapping[str, Any],
 ) -> Results:
+    if any(maker.scenario.timeline for maker in makers.values()):
+        players = players_of(BASELINES_BY_TIME) | dict(players)
     able = {}
     for label, player in players.items():
         try:
