@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from icf_gym.data.catalogue import Immutable
@@ -26,8 +26,12 @@ class FittedModel(Immutable, Storable, ABC):
     def _sharing_reader(self, make: Callable[[int], Gaussian], n_users: int) -> Gaussian:
         """`make(n_users)`, with the one reader of pasts that all this model's beliefs share."""
         belief = make(n_users)
-        belief.past_reader = vars(self).setdefault("_past_reader", PastReader(partial(make, 1)))
+        belief.past_reader = self._past_readers.setdefault(type(belief), PastReader(partial(make, 1)))
         return belief
+
+    @cached_property  # so it is not saved
+    def _past_readers(self) -> dict[type, PastReader]:
+        return {}
 
 
 @dataclass(frozen=True)

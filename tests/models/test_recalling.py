@@ -1,6 +1,5 @@
 """A returning user's past, as each kind of belief takes it in."""
 
-import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from icf_gym import BeliefAgent, InputError
 from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.models import PMF, Belief, Empirical, Exposure, FittedModel, GibbsPMF, Matchbox, Model
 from icf_gym.models.recalling import PERSISTENCE
+from icf_gym.packing import pack, unpack
 
 LINEAR = [Empirical(), PMF(rank=5), PMF(rank=5, prior="zero"), GibbsPMF(rank=5, burn_in=1, samples=3)]
 NOT_LINEAR = [
@@ -50,7 +50,7 @@ def test_a_past_counts_for_its_own_user_alone(model, ratings, past):
     together, prior = fitted.belief(4), fitted.belief(1)
     together.recall(past)
     for user in range(4):
-        alone = pickle.loads(pickle.dumps(fitted)).belief(1)
+        alone = unpack(*pack(fitted)).belief(1)
         alone.recall(past.of_users(np.array([user])))
         np.testing.assert_array_equal(alone.users.mean[0], together.users.mean[user])
         assert np.array_equal(alone.users.mean, prior.users.mean) == (user == 3)
