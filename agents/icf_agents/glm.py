@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_agents.bandits import PMF_SEARCH
-from icf_gym import BeliefAgent, Feedback, InputError
+from icf_gym import BeliefAgent, Feedback, InputError, Ratings
 from icf_gym.models import PMF, BoundSearch, FittedPMF, GaussianBelief, Gaussians, times
 from icf_gym.toolkit import check_number, inherits
 
@@ -60,6 +60,12 @@ class GLMSigmoid(GLMLinear):
         self._answers = np.zeros((n_users, 0, self.model.rank + 2), np.float32)
         self._halved = Gaussians(self.estimate / 2, self.belief.users.root)
         self._search: BoundSearch | None = None
+
+    def recall(self, past: Ratings) -> None:
+        """The past moves each user's prior, and adds no terms to Eq. 30."""
+        super().recall(past)
+        self._centre = 2 * self.belief.users.mean
+        self.estimate = self._centre.copy()
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         start = self.n_answers

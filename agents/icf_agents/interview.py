@@ -22,7 +22,8 @@ class Interview(BeliefAgent):
 
     Each node asks the item whose like, dislike and unknown groups best predict all the node's ratings. It
     chooses among the `candidates` items that its users rated most. Past the tree, greedy takes over.
-    Left out, `questions` is the task's number, up to 10, or 5 if it has none.
+    Left out, `questions` is the task's number, up to 10, or 5 if it has none. A returning user is
+    not asked what their past has answered.
     """
 
     learned = ("tree",)
@@ -47,6 +48,12 @@ class Interview(BeliefAgent):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._nodes = np.zeros(n_users, np.intp)
+        self._recalled: csr_array | None = None
+
+    def recall(self, past: Ratings) -> None:
+        super().recall(past)
+        self._recalled = likes_of(past)
+        self._skip_answered()
 
     def scores(self) -> np.ndarray:
         # Free places that the tree has no question for go to the most uncertain items.
@@ -61,6 +68,20 @@ class Interview(BeliefAgent):
         answers = np.where(feedback.hit, LIKE, np.where(feedback.rated, DISLIKE, UNKNOWN))
         users, positions = np.nonzero(items == self.tree[self._nodes][:, None])
         self._nodes[users] = 3 * self._nodes[users] + 1 + answers[users, positions]
+        self._skip_answered()
+
+    def _skip_answered(self) -> None:
+        """Follow the tree for as long as it asks about items of the user's past."""
+        while self._recalled is not None:
+            users = np.flatnonzero(self.tree[self._nodes] != NO_QUESTION)
+            if not len(users):
+                return
+            answers = UNKNOWN - self._recalled[users, self.tree[self._nodes[users]]].astype(np.intp)
+            is_known = answers != UNKNOWN
+            if not is_known.any():
+                return
+            users = users[is_known]
+            self._nodes[users] = 3 * self._nodes[users] + 1 + answers[is_known]
 
     def _depth(self, task: Task) -> int:
         return min(task.questions or 5, _DEEPEST) if self.questions is None else self.questions
@@ -70,11 +91,15 @@ def n_nodes(depth: int) -> int:
     return (3 ** (depth + 1) - 1) // 2
 
 
+def likes_of(ratings: Ratings) -> "csr_array":
+    """Users x items: 2 for a like and 1 for a dislike, so that 0 is left for unknown."""
+    return ratings.matrix(ratings.mapped(ratings.scale.is_hit) + 1)
+
+
 def grow_tree(ratings: Ratings, depth: int, n_candidates: int) -> np.ndarray:
     """Each node's question. The answer `a` leads from node `n` to node `3 n + 1 + a`."""
     tree = np.full(n_nodes(depth), NO_QUESTION)
-    signed, likes = (ratings.matrix(ratings.mapped(f)) for f in (ratings.scale.signed, ratings.scale.is_hit))
-    likes.data += 1  # 2 for a like and 1 for a dislike, so that 0 is left for unknown
+    signed, likes = ratings.matrix(ratings.mapped(ratings.scale.signed)), likes_of(ratings)
 
     def grow(node: int, users: np.ndarray, asked: list[int]) -> None:
         if len(asked) == depth or len(users) < 2:

@@ -71,15 +71,22 @@ class Retraining(AgentWrapper):
 
 
 def with_users(ratings: Ratings, answers: np.ndarray) -> Ratings:
-    """`ratings` and a user for each row of `answers` that isn't all NaN. Users are numbered afresh."""
+    """`ratings` and a user for each row of `answers` that isn't all NaN. Users are numbered afresh.
+
+    The answers are dated like the latest rating, which is as near as can be known.
+    """
     rated = ~np.isnan(answers)
     counts = rated.sum(axis=1)
     indptr = np.append(ratings.indptr, len(ratings) + np.cumsum(counts[counts > 0]))
+    timestamps = None
+    if ratings.last_time is not None and ratings.timestamps is not None:
+        timestamps = np.append(ratings.timestamps, np.full(counts.sum(), ratings.last_time))
     return replace(
         ratings,
         user_ids=np.arange(len(indptr) - 1),
         indptr=indptr,
         item_indices=np.append(ratings.item_indices, np.nonzero(rated)[1].astype(ratings.item_indices.dtype)),
         values=np.append(ratings.values, answers[rated].astype(ratings.values.dtype)),
-        timestamps=None,
+        timestamps=timestamps,
+        repeats=ratings.repeats and with_users(ratings.events, answers).arrays(),
     )

@@ -107,7 +107,10 @@ class TrainingInputs:
         codes = encoding.codes(observations)
         are_codes = (codes == 0) | (codes == UNRATED) | ((codes > 0.199) & (codes < 1.001))
         has_answers = (done > 0) | (maker.scenario.rules.warm_start > 0)
-        return bool(are_codes.all() and (codes.any(axis=1) == has_answers).all())
+        is_as_expected = codes.any(axis=1) == has_answers
+        if maker.scenario.timeline:  # a returning user starts with answers, and a new one doesn't
+            is_as_expected |= done == 0
+        return bool(are_codes.all() and is_as_expected.all())
 
     def _width(self, maker: EnvMaker) -> int:
         return self.origin.get("width") or int(np.prod(self.shape or 1))

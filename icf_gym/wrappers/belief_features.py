@@ -8,9 +8,11 @@ from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback, Scale
 from icf_gym.envs import origin
 from icf_gym.envs.base import cores_of
+from icf_gym.envs.past import past_ratings
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.variants.warm_start import WARM_KEYS
 from icf_gym.errors import InputError
@@ -30,7 +32,7 @@ class UserFeatures:
             raise InputError(
                 "Belief features need a model with a GaussianBelief, such as 'empirical' or 'pmf'."
             )
-        self.belief, self._horizon = belief, horizon
+        self.belief, self._fitted, self._horizon = belief, fitted, horizon
         self._prior = belief.users.copies(0, 1)
         self.unit = np.sqrt(self._prior.variance[0])
         self._steps = np.zeros((n_users, 1), np.float32)
@@ -52,8 +54,14 @@ class UserFeatures:
             self.belief.update(items[:, column], Feedback(*(part[:, column] for part in feedback)))
             users.mean[stale], users.root[stale] = kept
 
-    def restart(self, users: np.ndarray) -> None:
-        self.belief.users.mean[users], self.belief.users.root[users] = self._prior.mean, self._prior.root
+    def restart(self, users: np.ndarray, past: Ratings | None = None) -> None:
+        """Meet the users in this mask. Any `past` has a row for each of them."""
+        start = self._prior
+        if past is not None:
+            recalled: Any = self._fitted.belief(past.n_users)
+            recalled.recall(past)
+            start = recalled.users
+        self.belief.users.mean[users], self.belief.users.root[users] = start.mean, start.root
         self._steps[users] = 0
 
     def observations(self) -> np.ndarray:
@@ -90,8 +98,8 @@ class VectorBeliefFeatures(PerUserWrapper):
 class BeliefFeatures(MaskedWrapper):
     """Observe the mean and spread of the user's vector under `model`, fitted on training users only.
 
-    Slots that a wrapper beneath has appended are kept. Given a vector environment, this makes a
-    `VectorBeliefFeatures`.
+    A returning user's features start from their past. Slots that a wrapper beneath has appended are kept.
+    Given a vector environment, this makes a `VectorBeliefFeatures`.
     """
 
     vector_form = VectorBeliefFeatures
@@ -155,7 +163,7 @@ class _Observer:
                 raise _altered()
 
     def restart(self, users: np.ndarray, info: dict[str, Any]) -> None:
-        self.features.restart(users)
+        self.features.restart(users, past_in(info, users, self._cores[0].scenario.ratings))
         if WARM_KEYS[0] in info:
             items, rating, rated = (np.reshape(info[key], (self._n_users, -1)) for key in WARM_KEYS)
             self.features.learn(
@@ -177,6 +185,14 @@ def answers_in(info: dict[str, Any], scale: Scale, n_users: int) -> tuple[np.nda
         np.reshape(info[key], (n_users, -1)) for key in ("item", "rating", "rated", "repeated")
     )
     return items, scale.feedback(rating, rated), ~repeated
+
+
+def past_in(info: dict[str, Any], users: np.ndarray, like: Ratings) -> Ratings | None:
+    """The pasts of the users in this mask, on the catalogue of `like`. None but in a split by time."""
+    if "past" not in info or not users.any():
+        return None
+    pasts = info["past"]
+    return past_ratings(list(pasts[users]) if isinstance(pasts, np.ndarray) else [pasts], like)
 
 
 def _altered() -> InputError:

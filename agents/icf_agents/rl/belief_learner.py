@@ -12,7 +12,7 @@ from torch import nn
 from icf_agents.rl.inputs import Remembering
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.probe import slot_effects
-from icf_gym import EnvNeeds, Feedback, InputError, Task, Turn
+from icf_gym import EnvNeeds, Feedback, InputError, Ratings, Task, Turn
 from icf_gym.models import Empirical, Model, make_model
 from icf_gym.toolkit import PerStep, UserFeatures, check_number, with_model
 
@@ -120,6 +120,9 @@ class BeliefLearner(Learner):
         super().reset(n_users, rng)
         self._features = UserFeatures(self.fitted, n_users, self.horizon)
         self._slots = None
+
+    def recall(self, past: Ratings) -> None:
+        self._features.restart(np.ones(past.n_users, bool), past)
 
     def on_start(self, turn: Turn) -> None:
         super().on_start(turn)

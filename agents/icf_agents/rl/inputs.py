@@ -8,8 +8,10 @@ from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from icf_gym import Feedback, Task
-from icf_gym.toolkit import PerStep, PerUserWrapper, answer_code, answers_in
+from icf_gym import Feedback, Ratings, Task
+from icf_gym.toolkit import PerStep, PerUserWrapper, answer_code, answers_in, past_in
+
+_LATEST = 20
 
 
 class History:
@@ -27,11 +29,41 @@ class History:
         self._turns += 1
         self._slots[:, -1] = self._turns / self._encoding.n_shown
 
-    def restart(self, users: np.ndarray) -> None:
+    def restart(self, users: np.ndarray, past: Ratings | None) -> None:
         self._slots[users], self._turns[users] = 0, 0
 
     def observations(self) -> np.ndarray:
         return self._slots
+
+
+class LatestPast:
+    """Each user's latest 20 ratings from before the episode, oldest first, laid out as in a `History`."""
+
+    def __init__(self, n_users: int) -> None:
+        self._slots = np.zeros((n_users, 2 * _LATEST), np.float32)
+
+    def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
+        pass
+
+    def restart(self, users: np.ndarray, past: Ratings | None) -> None:
+        self._slots[users] = 0 if past is None else latest_of(past)
+
+    def observations(self) -> np.ndarray:
+        return self._slots
+
+
+def latest_of(past: Ratings) -> np.ndarray:
+    """What a `LatestPast` observes of these users. A shorter past leaves the first turns empty."""
+    owners = np.repeat(np.arange(past.n_users), past.user_counts)
+    by_time = np.lexsort((past.complete_timestamps("Recalling a past"), owners))
+    turns = _LATEST + np.arange(len(past)) - past.indptr[owners + 1]
+    is_kept = turns >= 0
+    entries = by_time[is_kept]
+    items = (past.item_indices[entries] + 1) / past.n_items
+    codes = answer_code(True, past.scale.signed(past.values[entries]))
+    slots = np.zeros((past.n_users, _LATEST, 2), np.float32)
+    slots[owners[is_kept], turns[is_kept]] = np.column_stack([items, codes])
+    return slots.reshape(past.n_users, -1)
 
 
 class Remembering(PerUserWrapper):
@@ -42,17 +74,18 @@ class Remembering(PerUserWrapper):
 
     def __init__(self, env: VectorEnv, task: Task, memories: Sequence[Any], n_slots: int = 0) -> None:
         super().__init__(env)
-        self._memories, self._scale, self._n_slots = memories, task.ratings.scale, n_slots
+        self._memories, self._ratings, self._n_slots = memories, task.ratings, n_slots
         width = n_slots + sum(memory.observations().shape[1] for memory in memories)
         self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
     def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
+        past = past_in(info, envs, self._ratings)
         for memory in self._memories:
-            memory.restart(envs)
+            memory.restart(envs, past)
 
     def take(self, info: dict[str, Any]) -> None:
-        answers = answers_in(info, self._scale, self.num_envs)
+        answers = answers_in(info, self._ratings.scale, self.num_envs)
         for memory in self._memories:
             memory.update(*answers)
 

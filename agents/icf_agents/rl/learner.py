@@ -18,6 +18,7 @@ from icf_gym.toolkit import Drift, check_integer, check_positive, progress_bar, 
 N_ENVS = 64
 MAX_ITEMS = 100_000
 _ROUNDS = 16
+_FEWEST_LATER_USERS = 20
 
 
 class Learner(Agent):
@@ -97,6 +98,8 @@ class Learner(Agent):
 
 def _with_held_out_users(task: Task) -> Task:
     """A quarter of the eligible training users are held out; where there are few, of the heaviest ones."""
+    if task.cut is not None:
+        return _with_later_users(task)
     counts = np.sort(task.ratings.user_counts)
     if len(counts) < 2:
         raise InputError("The RL agents need two training users or more, since they hold some out.")
@@ -105,12 +108,21 @@ def _with_held_out_users(task: Task) -> Task:
     return task.holdout(int(np.clip(len(task.eligible_users) // 4, 1, 200)))
 
 
+def _with_later_users(task: Task) -> Task:
+    """In a split by time, training loses the latest events however few users are held out, so many are."""
+    if len(task.eligible_users) < _FEWEST_LATER_USERS:
+        task = replace(task, min_ratings=1)
+    return task.holdout(min(len(task.eligible_users), 200))
+
+
 def _single_item_env(task: Task) -> VectorEnv:
     """The lightest users are left out of the episodes: they have run out of hits long before the horizon."""
     truth = task.rules.truth
     if isinstance(truth, Drift) and truth.switch_step:
         truth = Drift(truth.truth, truth.switch_step * task.slate_size)
     lightest = min(task.min_ratings // 2, int(task.ratings.user_counts.max()))
+    if task.cut is not None:  # few users come after an inner cut, so none can be spared
+        lightest = 1
     rules = {
         "slate_size": 1,
         "horizon": task.horizon * task.slate_size,

@@ -2,7 +2,7 @@
 
 Observations end with the environment's "history", and the Q-network masks the items it finds there. So the
 stock training step has masked targets, and the replay buffer holds no slot per item. Where repeats are
-allowed, nothing is masked.
+allowed, those aren't masked. Where a user's past isn't offered again, `BarredPasts` masks it.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
+from icf_agents.rl.barred_pasts import BarredPasts
 from icf_gym import SB3VecEnv, Task
 
 _RULED_OUT = -1e4
@@ -32,7 +33,11 @@ class MaskedDQN(sb3.DQN):
         self._popularity = task.popularity.astype(np.float32) + 1
         self._rng = np.random.default_rng(task.seed)
         self.epsilon, self.least_epsilon = 1.0, 0.1
-        policy = {"network": network, "n_masked": 0 if task.rules.allow_repeats else task.rules.n_shown}
+        n_masked = 0 if task.rules.allow_repeats else task.rules.n_shown
+        barred = None
+        if task.cut is not None and not task.rules.offer_again:
+            env = barred = BarredPasts(env)
+        policy = {"make": lambda: _MaskedQ(network(), n_masked, barred)}
         super().__init__(
             _MaskedPolicy,
             SB3VecEnv(env),
@@ -59,10 +64,8 @@ class MaskedDQN(sb3.DQN):
 
 
 class _MaskedPolicy(DQNPolicy):
-    def __init__(
-        self, *arguments: Any, network: Callable[[], nn.Module], n_masked: int, **keywords: Any
-    ) -> None:
-        self._make = lambda: _MaskedQ(network(), n_masked)
+    def __init__(self, *arguments: Any, make: Callable[[], nn.Module], **keywords: Any) -> None:
+        self._make = make
         super().__init__(*arguments, **keywords)
 
     def make_q_net(self) -> Any:
@@ -70,11 +73,18 @@ class _MaskedPolicy(DQNPolicy):
 
 
 class _MaskedQ(nn.Module):
-    def __init__(self, network: nn.Module, n_shown: int) -> None:
+    def __init__(self, network: nn.Module, n_shown: int, barred: BarredPasts | None) -> None:
         super().__init__()
         self.network, self._history = network, slice(-2 * n_shown - 1, -1)
+        self._barred = barred
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        if self._barred is None:
+            return self._without_shown(observations)
+        values = self._without_shown(observations[:, :-1])
+        return values.index_put(self._barred.cells(observations[:, -1]), torch.tensor(_RULED_OUT))
+
+    def _without_shown(self, observations: torch.Tensor) -> torch.Tensor:
         values = self.network(observations)
         shown, _ = read_history(observations[:, self._history], values.shape[1])
         return values.scatter_add(1, (shown - 1).clamp(min=0), (shown > 0) * _RULED_OUT)

@@ -7,10 +7,10 @@ import torch
 from gymnasium.vector import VectorEnv
 from torch import nn
 
-from icf_agents.rl.inputs import History, Remembering
+from icf_agents.rl.inputs import History, LatestPast, Remembering, latest_of
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.masked_dqn import MaskedDQN, read_history
-from icf_gym import Feedback, Task
+from icf_gym import Feedback, Ratings, Task
 from icf_gym.toolkit import answer_code, check_integer, check_number
 
 _CHANNELS = 6  # unrated, and five grades of rating
@@ -39,9 +39,9 @@ class NICF(Learner):
         return ChannelAttention(len(self.popularity), self.width)
 
     def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
-        algorithm = MaskedDQN(
-            Remembering(env, task, [History(task, env.num_envs)]), self.network, task, batch_size=128
-        )
+        pasts = [] if task.cut is None else [LatestPast(env.num_envs)]
+        observed = Remembering(env, task, [*pasts, History(task, env.num_envs)])
+        algorithm = MaskedDQN(observed, self.network, task, batch_size=128)
         return algorithm, algorithm.q_net.get_submodule("network")
 
     def before_round(self, algorithm: MaskedDQN, done: float) -> None:
@@ -52,6 +52,9 @@ class NICF(Learner):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._history = np.zeros((n_users, 0), np.float32)
+
+    def recall(self, past: Ratings) -> None:
+        self._history = latest_of(past)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         codes = answer_code(feedback.rated, feedback.signed)
