@@ -7,6 +7,7 @@ from .bandits import Thompson as Thompson
 from .baselines import MostLiked as MostLiked
 from .baselines import Pop as Pop
 from .baselines import Random as Random
+from .blend import Blend as Blend
 from .diverse import Diverse as Diverse
 from .exposure import ExposureGreedy as ExposureGreedy
 from .glm import GLMLinear as GLMLinear
