@@ -193,8 +193,10 @@ class GaussianBelief(Belief):
     def recall(self, past: Ratings) -> None:
         """Move each mean towards the past's. The spread stays the prior's, since the taste may have moved."""
         if len(past):
-            reader = self.past_reader or PastReader(lambda: self)
-            self.users.mean += reader.shifts(past)
+            self.users.mean += self._shifts(self.past_reader or PastReader(lambda: self), past)
+
+    def _shifts(self, reader: PastReader, past: Ratings) -> np.ndarray:
+        return reader.shifts(past)
 
     def linear_channels(self) -> list[Channel]:
         """The channels through which a past is read. Where answers aren't linear, the nearest that are."""

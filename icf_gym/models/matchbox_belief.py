@@ -7,11 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Channel, GaussianBelief, Preview
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.ordinal import THRESHOLD_VARIANCE, Levels
+from icf_gym.models.recalling import PastReader
 from icf_gym.overriding import inherits
 
 _CELLS_AT_ONCE = 1 << 18  # of previewed means, so that they stay in the processor's cache
@@ -117,6 +119,9 @@ class MatchboxBelief(GaussianBelief):
 
     def _keep_thresholds_of(self, users: np.ndarray) -> None:
         """Here all users share them."""
+
+    def _shifts(self, reader: PastReader, past: Ratings) -> np.ndarray:
+        return reader.shifts_by_listed(past)
 
     def _previews(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview]:
         mean, variance = (np.take_along_axis(part, pools, axis=1) for part in self._predictive())

@@ -10,7 +10,7 @@ from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings
 
 if TYPE_CHECKING:
-    from icf_gym.models.belief import GaussianBelief
+    from icf_gym.models.belief import Channel, GaussianBelief
 
 PERSISTENCE = 0.7
 """How much of what set a user apart in the past still does. Chosen on cuts within the training data."""
@@ -36,12 +36,33 @@ class PastReader(Immutable):
             shifts += past.matrix(getattr(feedback, reads).astype(np.float32)) @ gain
         return PERSISTENCE * shifts
 
+    def shifts_by_listed(self, past: Ratings) -> np.ndarray:
+        """As `shifts`, for a model of ratings alone, to which an item that isn't listed says nothing."""
+        mean, root, channels = self._linear
+        feedback = past.scale.feedback(past.values, np.ones(len(past), bool))
+        shifts = np.zeros((past.n_users, len(mean)))
+        for user in np.flatnonzero(past.user_counts):
+            own = slice(past.indptr[user], past.indptr[user + 1])
+            precision, pull = np.eye(len(mean)), np.zeros(len(mean))
+            for channel in channels:
+                reads, features, offsets, noise = channel.over(past.item_indices[own])
+                whitened = features @ root
+                weighted = whitened.T / noise
+                precision += weighted @ whitened
+                pull += weighted @ (getattr(feedback, reads)[own] - offsets - features @ mean)
+            shifts[user] = root @ np.linalg.solve(precision, pull)
+        return PERSISTENCE * shifts
+
+    @cached_property
+    def _linear(self) -> "tuple[np.ndarray, np.ndarray, list[Channel]]":
+        """The prior's mean, the square root of its covariance, and its channels."""
+        belief = self._prior()
+        return belief.users.mean[0], belief.users.root[0].astype(np.float64), belief.linear_channels()
+
     @cached_property
     def _solved(self) -> tuple[list[tuple[str, np.ndarray]], np.ndarray]:
         """For each channel, what a unit answer to each item adds; and the shift if nothing was rated."""
-        belief = self._prior()
-        mean, root = belief.users.mean[0], belief.users.root[0].astype(np.float64)
-        channels = belief.linear_channels()
+        mean, root, channels = self._linear
         weighted = [channel.features / channel.noise[:, None] for channel in channels]
         precision = sum(rows.T @ channel.features for rows, channel in zip(weighted, channels, strict=True))
         covariance = root @ np.linalg.solve(np.eye(len(mean)) + root.T @ precision @ root, root.T)

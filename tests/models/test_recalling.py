@@ -7,7 +7,17 @@ import pytest
 
 from icf_gym import BeliefAgent, InputError
 from icf_gym.data.synthetic import synthetic_ratings
-from icf_gym.models import PMF, Belief, Empirical, Exposure, FittedModel, GibbsPMF, Matchbox, Model
+from icf_gym.models import (
+    PMF,
+    Belief,
+    Empirical,
+    Exposure,
+    FittedModel,
+    GaussianBelief,
+    GibbsPMF,
+    Matchbox,
+    Model,
+)
 from icf_gym.models.recalling import PERSISTENCE
 from icf_gym.packing import pack, unpack
 
@@ -42,6 +52,18 @@ def test_a_past_moves_the_mean_as_answers_to_every_item_would(model, ratings, pa
     assert np.abs(expected - prior.mean())[:3].max() > 0.05
     np.testing.assert_allclose(recalled.mean()[:3], expected[:3], atol=1e-3)
     np.testing.assert_array_equal(recalled.variance(), prior.variance())
+
+
+def test_matchbox_reads_the_listed_ratings_alone(ratings, past):
+    fitted = Matchbox(rank=4, iterations=8).fit(ratings)
+    prior, recalled = fitted.belief(1), fitted.belief(4)
+    recalled.recall(past)
+    for user in range(3):
+        own = past.of_users(np.array([user]))
+        told = GaussianBelief(prior.linear_channels(), prior.users.copies(0, 1))
+        told.update(own.item_indices[None], own.scale.feedback(own.values[None], True))
+        expected = prior.users.mean + PERSISTENCE * (told.users.mean - prior.users.mean)
+        np.testing.assert_allclose(recalled.users.mean[user], expected[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("model", LINEAR + NOT_LINEAR)
