@@ -109,7 +109,7 @@ def compare(
 
 def default_agents(maker: EnvMaker) -> tuple[str, ...]:
     if maker.scenario.timeline:
-        return *DEFAULT_AGENTS, *BASELINES_BY_TIME
+        return *DEFAULT_AGENTS, *BASELINES_BY_TIME, "blend"
     return DEFAULT_AGENTS
 
 

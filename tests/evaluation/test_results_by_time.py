@@ -86,7 +86,7 @@ def test_the_stored_file_of_version_3():
 
 
 def test_the_default_agents_include_what_shops_use():
-    assert compared(None).agents[-2:] == ["trending", "buy-again"]
+    assert compared(None).agents[-3:] == ["trending", "buy-again", "blend"]
 
 
 @pytest.mark.parametrize(
