@@ -46,6 +46,9 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return " ".join([self.cause, *map(str, self.remedies)])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self)  # or Dask's own way fails on those that are an OSError too
+
     def prefixed(self, prefix: str) -> Self:
         """The same error and remedies, with `prefix` before the cause."""
         error = copy.copy(self)

@@ -77,4 +77,6 @@ def test_data_without_ratings(name):
 def test_all_that_is_learned_is_declared(name):
     agent = icf_gym.fit(icf_gym.make_agent(name, **QUICK.get(name, {})), RATINGS, horizon=20).agent
     declared = {part for base in type(agent).__mro__ for part in vars(base).get("learned", ())}
-    assert vars(agent).keys() - agent.settings().keys() - {"env_needs"} == declared  # that one is derived
+    forwarded = {"horizon", "slate_size", "popularity"} if isinstance(agent, icf_gym.AgentWrapper) else set()
+    derived = {"env_needs", "_meets_boredom"}
+    assert vars(agent).keys() - agent.settings().keys() - derived == declared - forwarded
