@@ -45,7 +45,7 @@ class Market(NamedTuple):
         taste = recent_taste = _taste(ratings, seed)
         if ratings.last_time is not None:
             recent_taste = _taste(ratings.between(clock[-round(_RECENT_SHARE * _N_TICKS)], np.inf), seed)
-        trends = _trends(ratings, genres)
+        trends = _trends(ratings)
         return cls(clock, trends, repeat_rate, genres, taste, recent_taste, *_neighbours(ratings))
 
     def ages(self, events: Ratings) -> np.ndarray:
@@ -57,7 +57,7 @@ def _taste(ratings: Ratings, seed: int) -> FittedModel:
     return _TASTE.fit(ratings.of_users(np.flatnonzero(ratings.user_counts)), seed)
 
 
-def _trends(ratings: Ratings, genres: np.ndarray) -> dict[str, np.ndarray]:
+def _trends(ratings: Ratings) -> dict[str, np.ndarray]:
     events = ratings.events
     ages, is_hit = ages_of(times_of(events)), events.scale.is_hit(events.values)
     signed = events.scale.signed(events.values)
@@ -74,9 +74,6 @@ def _trends(ratings: Ratings, genres: np.ndarray) -> dict[str, np.ndarray]:
     first_seen = np.zeros(events.n_items)
     np.maximum.at(first_seen, events.item_indices, ages)
     trends["age"] = np.log(first_seen + 0.02) * (ratings.item_counts > 0)
-    # All that tells apart two items with no past, for a user with none.
-    lead = trends["hits this season"] - trends["hits this season"].mean()
-    trends["hits of its genres"] = genres @ (lead @ genres / (genres.sum(axis=0) + 5))
     return {name: trend.astype(np.float32) for name, trend in trends.items()}
 
 

@@ -13,11 +13,10 @@ from icf_agents.blend.market import Market, highest
 from icf_agents.trending import times_of
 from icf_gym import Ratings, Task
 
-USUAL_WEIGHTS = {"hits lately": 0.5, "own hits ever": 1.5, "taste": 0.5, "like the hits": 1.0}
-USUAL_WEIGHTS |= {"hits of its genres": 0.1, "liked genres": 0.3}
+USUAL_WEIGHTS = {"hits lately": 0.5, "own hits ever": 1.0, "taste": 0.3, "liked genres": 0.3}
 """Where the weights start, and where they stay if the data says nothing. The other terms start at 0."""
 
-_PERIODS = ((0.55, 0.75), (0.7, 0.9), (0.85, 1.0))  # as shares of the events
+_PERIODS = ((0.7, 0.9), (0.85, 1.0))  # as shares of the events
 _STAGES = (0.1, 0.2, 0.3, 0.0)  # what share of an episode is played after each lesson
 _MOST_USERS, _FEWEST_USERS, _MOST_CELLS = 700, 30, 1 << 23
 _N_BEST, _N_RANDOM = 60, 20
