@@ -9,6 +9,7 @@ nav:
   - environments.md
   - protocol.md
   - time.md
+  - blend.md
   - looking-ahead.md
   - comparing.md
   - changing-the-task.md

@@ -106,8 +106,8 @@ def test_items_with_no_past_go_by_their_genres():
 
 
 def test_what_is_saved_does_not_grow_with_the_users():
-    agent = fitted(task_of(shop(loyal=True, n_users=1003)))
-    assert max(max(array.shape, default=0) for array in pack(agent)[1].values()) < 1003
+    agent = fitted(task_of(shop(loyal=True, n_users=603, n_days=6)))
+    assert max(max(array.shape, default=0) for array in pack(agent)[1].values()) < 590
 
 
 @pytest.mark.parametrize("n_users", [1, 2, 5])
@@ -127,3 +127,26 @@ def test_very_large_data_is_sampled(monkeypatch):
     )
     fitted(replace(task_of(RATINGS), ratings=RATINGS))
     assert sizes[0] == pytest.approx(RATINGS.n_users / 4, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "least"),
+    [
+        pytest.param({"env": "ICF-Retail-v0"}, 5.0, marks=pytest.mark.realdata("online-retail")),
+        pytest.param(
+            {"env": "ICF-MovieLens-Timeline-v0"}, 7.2, marks=pytest.mark.realdata("ml-latest-small")
+        ),
+        pytest.param({"dataset": "ml-100k", "split": "time", "cut": 0.7}, 6.0, marks=pytest.mark.realdata),
+    ],
+)
+def test_it_beats_the_baselines_for_new_and_for_returning_users(keywords, least):
+    results = icf_gym.compare(["pop", "most-liked", "trending", "buy-again", "blend"], **keywords)
+    assert mean_of(results, "blend") >= least
+    groups = results.summary(20, "hits", by="returning")
+    assert groups.loc[groups.groupby("group")["mean"].idxmax(), "agent"].tolist() == ["blend", "blend"]
+
+
+def test_slates_and_questions_in_a_split_by_time():
+    results = icf_gym.compare(["blend"], **by_time(shop(loyal=True), slate_size=3, questions=2))
+    assert not results.steps().duplicated(["user", "item"]).any()
+    assert mean_of(results, "blend") > 0
