@@ -18,6 +18,7 @@ nav:
   - data.md
   - Results: results/table.md
   - papers.md
+  - serving.md
   - study.md
   - performance.md
   - glossary.md

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pandas as pd
+
 from icf_gym.keywords import KEYWORDS
 
 ROOT = Path(__file__).parents[1]
@@ -18,7 +20,18 @@ def keywords() -> list[str]:
     return lines
 
 
-TABLES = {"keywords": keywords}
+def splits() -> list[str]:
+    scores = pd.read_csv(ROOT / "docs/results/splits.csv")
+    cells = scores["mean"].map("{:.2f}".format)
+    is_best = scores["mean"] == scores.groupby("task")["mean"].transform("max")
+    scores["cell"] = cells.where(~is_best, "**" + cells + "**")
+    lines = [f"| Agent | {' | '.join(scores['task'].unique())} |", "|---|" + "--:|" * scores["task"].nunique()]
+    for agent, rows in scores.groupby("agent", sort=False):
+        lines.append(f"| `{agent}` | {' | '.join(rows['cell'])} |")
+    return lines
+
+
+TABLES = {"keywords": keywords, "splits": splits}
 
 
 def filled(text: str) -> str:

@@ -28,7 +28,7 @@ class Episodes:
         self.n_items = scenario.ratings.n_items
         self.seed = scenario.split_rule.split_seed
         self.ratings, self._rows = scenario.answering()
-        self.past = scenario.played and scenario.played.past
+        self.past = scenario.played.past if scenario.played else None
         self.periods = rules.truth.periods(self.ratings, rules.horizon)
         self.encoding = rules.encoding(self.n_items)
         self.variants = rules.variants()
