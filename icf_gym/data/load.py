@@ -1,7 +1,9 @@
 """`load_ratings`: any source to `Ratings`."""
 
 import difflib
+import json
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -11,6 +13,7 @@ from typing import Any
 from icf_gym.data.cache import cached
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.declared import Declared
+from icf_gym.data.ids import as_label
 from icf_gym.data.known import KNOWN_SETS
 from icf_gym.data.layouts import LAYOUTS, names_to_open
 from icf_gym.data.limits import MAX_FILES, check_limit
@@ -51,13 +54,13 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
             )
         ratings = source
     elif isinstance(source, str | os.PathLike):
-        ratings = _from_disk(source, declared)
+        ratings = _from_disk(source, declared, given)
         if skipped := ratings.reading.skipped():
             _announce_once(f"Skipped in {source}: {'; '.join(skipped)}.")
     else:
         from icf_gym.data.readers.source import read_object
 
-        ratings = read_object(source, declared)
+        ratings = _with_keywords(read_object(source, declared), given)
         if skipped := ratings.reading.skipped():
             announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
     if given.items is not None:
@@ -65,7 +68,7 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
     return ratings.with_hit_threshold(hit_threshold)
 
 
-def _from_disk(source: Any, declared: Declared) -> Ratings:
+def _from_disk(source: Any, declared: Declared, given: ReadingKeywords) -> Ratings:
     if isinstance(source, str) and source.lower() in KNOWN_SETS:
         known = KNOWN_SETS[source.lower()]
         name, found = known.name, known.find()
@@ -82,9 +85,31 @@ def _from_disk(source: Any, declared: Declared) -> Ratings:
     def parse() -> Ratings:
         from icf_gym.data.readers.source import read_files
 
-        return read_files(name, paths, beside, declared)
+        return _with_keywords(read_files(name, paths, beside, declared), given)
 
     return cached(found[0], [*paths, *beside], (name, declared), parse)
+
+
+def _with_keywords(ratings: Ratings, given: ReadingKeywords) -> Ratings:
+    """With `reading.keywords`. Every role is settled there, so that a few rows raise no doubt about one."""
+    reading = ratings.reading
+    keywords = {name: getattr(given, name) for name in ("columns", "values", "unrated", "keep", "layout")}
+    if reading.has_named_columns and all(isinstance(name, str) for name in reading.columns.values()):
+        keywords["columns"] = dict.fromkeys(("user", "item", "rating", "timestamp")) | reading.columns
+    if given.values:
+        keywords["values"] = {as_label(word): rating for word, rating in given.values.items()}
+    keywords = {name: value for name, value in keywords.items() if value is not None}
+    plain = json.loads(json.dumps(keywords, default=_plain))
+    return replace(ratings, reading=replace(reading, keywords=plain))
+
+
+def _plain(value: Any) -> Any:
+    """What JSON lacks, such as a NumPy number or a set, as what it has."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) else str(value)
 
 
 def _files_at(path: Path) -> tuple[list[Path], list[Path]]:
@@ -118,12 +143,13 @@ def _not_found(source: Any, path: Path) -> MissingDataError:
 
 
 def _described(ratings: Ratings, items: Any, encoding: str | None) -> Ratings:
-    from icf_gym.data.readers.source import read_details
+    from icf_gym.data.readers.source import read_details, without_missing_ids
 
     details = read_details(items, ratings.catalogue.index, encoding)
+    details = without_missing_ids(details, ratings.catalogue.index)
     if details.keys().isdisjoint(ratings.catalogue.index):
         raise InputError(
             f"The items table has ids {listing(details, 3) or None}, and none is among those rated: "
             f"{listing(ratings.item_ids, 3)}. Use the same ids in both."
         )
-    return replace(ratings, catalogue=Catalogue.describe(ratings.item_ids, details))
+    return replace(ratings, catalogue=Catalogue.describe(ratings.item_ids, details), listed=details)

@@ -1,7 +1,7 @@
 """`Ratings`: an immutable, sparse table of who rated what."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xxhash
 
-from icf_gym.data.catalogue import Catalogue, Immutable
+from icf_gym.data.catalogue import Catalogue, Immutable, ItemDetails
 from icf_gym.data.declared import EVERY_ROW, as_written
-from icf_gym.data.ids import index_by_label
+from icf_gym.data.ids import index_by_label, sort_ids
 from icf_gym.data.pairs import one_row_per_pair
 from icf_gym.data.scale import CHUNK, Scale, count_levels, quartile_threshold
 from icf_gym.errors import InputError, Remedy, check_number
@@ -40,6 +40,8 @@ class Reading:
     has_named_columns: bool = False
     """Whether `columns` is what the keyword of that name takes."""
     threshold_is_given: bool = False
+    keywords: dict[str, Any] = field(default_factory=dict)
+    """Those of `load_ratings` that read further rows of the same log in the same way, fit for JSON."""
 
     def skipped(self) -> list[str]:
         """The rows that didn't become ratings, in words."""
@@ -72,6 +74,8 @@ class Ratings(Immutable):
     reading: Reading = field(default_factory=Reading)
     repeats: dict[str, np.ndarray] | None = None
     """The four arrays of `events`, if any pair has several."""
+    listed: Mapping[str, ItemDetails] = field(default_factory=dict)
+    """Every item of the table given as `items=`, rated or not."""
 
     def __post_init__(self) -> None:
         for array in (self.user_ids, *self.arrays().values()):
@@ -150,6 +154,16 @@ class Ratings(Immutable):
         check_number("hit_threshold", hit_threshold, self.scale.low, self.scale.high)
         scale = replace(self.scale, hit_threshold=float(hit_threshold))
         return replace(self, scale=scale, reading=replace(self.reading, threshold_is_given=True))
+
+    def with_listed_items(self) -> "Ratings":
+        """These ratings, on a catalogue that also has the items that are only in the `items=` table."""
+        labels = list(dict.fromkeys([*self.catalogue.index, *self.listed]))
+        if len(labels) == self.n_items:
+            return self
+        ids, places = sort_ids(labels)
+        repeats = self.repeats and self.events._renumbered(places)
+        catalogue = Catalogue.describe(ids, self.listed)
+        return replace(self, catalogue=catalogue, repeats=repeats, **self._renumbered(places))
 
     def check_threshold(self) -> None:
         """Refuse a hit threshold that came from the scale, and that almost no rating reaches."""
@@ -258,6 +272,14 @@ class Ratings(Immutable):
                 "Fill them in or remove those rows."
             )
         return self.timestamps
+
+    def _renumbered(self, places: np.ndarray) -> dict[str, Any]:
+        """The arrays, with item `i` as item `places[i]`. One id that is text makes all sort as text."""
+        items = places[self.item_indices]
+        if (np.diff(places[: self.n_items]) > 0).all():
+            return self.arrays() | {"item_indices": items}
+        order = np.lexsort((items, np.repeat(np.arange(self.n_users), self.user_counts)))
+        return self._part(slice(None), self.indptr, order).arrays() | {"item_indices": items[order]}
 
     def _where(self, kept: np.ndarray, repeats: Any = None) -> "Ratings":
         return self._part(slice(None), np.concatenate([[0], np.cumsum(kept)])[self.indptr], kept, repeats)

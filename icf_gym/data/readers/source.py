@@ -1,5 +1,6 @@
 """A source, read from start to finish."""
 
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from icf_gym.data.declared import Declared
+from icf_gym.data.ids import are_integers
 from icf_gym.data.layouts import RECBOLE, layout_of
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
@@ -20,6 +22,7 @@ from icf_gym.data.readers.contents import find_contents
 from icf_gym.data.readers.frames import frame_table
 from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details, table_details
+from icf_gym.data.readers.table import NO_VALUE
 from icf_gym.errors import InputError, MissingDataError, Remedy
 
 
@@ -64,6 +67,14 @@ def read_details(items: Any, rated: Collection[str], encoding: str | None) -> De
         if len(files) != 1:
             raise InputError(f"{items} has {len(files)} files in it. Give the table of items by itself.")
         return file_details(replace(files[0], declared_encoding=encoding), rated)
+
+
+def without_missing_ids(details: Details, rated: Collection[str]) -> Details:
+    """As in a table of ratings, NA or NULL may be an item's name, but not among numbers."""
+    missing = {label for label in details if re.fullmatch(NO_VALUE, label) and label not in rated}
+    if not are_integers([*rated, *(details.keys() - missing)]):
+        missing &= {"", "\\N"}
+    return {label: item for label, item in details.items() if label not in missing}
 
 
 @contextmanager
