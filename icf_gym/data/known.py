@@ -25,10 +25,15 @@ _MOVIELENS_TERMS = (
     "don't use it commercially or pass it on without their permission. "
     "Terms: https://grouplens.org/datasets/movielens/"
 )
+_LATEST_SMALL_TERMS = (
+    "MovieLens is by GroupLens Research (Harper and Konstan, 2015), for research use: credit them, and "
+    "don't use it commercially without their permission. You may pass this set on, changed or not, under "
+    "the same terms. Terms: https://grouplens.org/datasets/movielens/"
+)
 _JESTER_SITES = (
-    "https://eigentaste.berkeley.edu/dataset",
     "https://raw.githubusercontent.com/BerkeleyAutomation/Jester-Frontend/"
     "4449c6e7f4a8d3644308f5c5edc7e11404ea808b/dataset",
+    "https://eigentaste.berkeley.edu/dataset",
 )
 _JESTER_TERMS = (
     "Jester is by Goldberg, Roeder, Gupta and Perkins (2001), and is free for research if you credit them. "
@@ -131,9 +136,10 @@ def _movielens(
     megabytes: int,
     *fallbacks: Source,
     other_names: tuple[str, ...] = (),
+    terms: str = _MOVIELENS_TERMS,
 ) -> KnownSet:
     sources = (*_zips(name, _GROUPLENS), *fallbacks)
-    return KnownSet(name, rating_scale, layout, (sources,), _MOVIELENS_TERMS, megabytes, other_names)
+    return KnownSet(name, rating_scale, layout, (sources,), terms, megabytes, other_names)
 
 
 _JESTER_FILES = tuple(_zips(f"jester_dataset_1_{part}", *_JESTER_SITES) for part in (1, 2, 3))
@@ -151,7 +157,7 @@ KNOWN_SETS = {
         _movielens("ml-20m", (0.5, 5), MOVIELENS_CSV, 199, *_zips("ml-20m", _MIRROR)),
         _movielens("ml-25m", (0.5, 5), MOVIELENS_CSV, 262),
         _movielens("ml-32m", (0.5, 5), MOVIELENS_CSV, 239),
-        _movielens("ml-latest-small", (0.5, 5), MOVIELENS_CSV, 1),
+        _movielens("ml-latest-small", (0.5, 5), MOVIELENS_CSV, 1, terms=_LATEST_SMALL_TERMS),
         KnownSet("jester", (-10, 10), JESTER, _JESTER_FILES, _JESTER_TERMS, 10),
         KnownSet("kuairec", (0, 1), KUAIREC, _KUAIREC_FILES, _KUAIREC_TERMS, 432, ("kuairec 2.0",)),
         KnownSet("online-retail", (0, 1), ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),

@@ -2,6 +2,7 @@ import gymnasium as gym
 import pytest
 
 from icf_gym import InputError, load_ratings
+from icf_gym.data.known import KNOWN_SETS
 
 SAMPLES = {
     "ml-100k": (100_000, 1, 5),
@@ -54,6 +55,16 @@ def test_layouts(layout, tmp_path):
     assert ratings.to_frame().iloc[:, :3].to_numpy().tolist() == [[7, 2, 4]]
     assert ratings.catalogue.titles == ("Café (1990)",)
     assert ratings.catalogue.genres == ((() if layout in ("Netflix", "Kaggle") else ("Action",)),)
+
+
+def test_jesters_pinned_mirror_comes_first():
+    for mirror, site in KNOWN_SETS["jester"].downloads:
+        assert "githubusercontent" in mirror.location and "berkeley.edu" in site.location
+
+
+def test_terms_tell_whether_a_set_may_be_passed_on():
+    assert "may pass this set on" in KNOWN_SETS["ml-latest-small"].terms
+    assert "or pass it on without their permission" in KNOWN_SETS["ml-100k"].terms
 
 
 def test_eachmovie_keeps_its_sounds_awful_votes(tmp_path, monkeypatch):
