@@ -1,13 +1,16 @@
 import hashlib
 import os
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from rebuilt import jester_zip, zipped
 
-from icf_gym import InputError, load_ratings
+from icf_gym import InputError, __version__, load_ratings
 from icf_gym.data import download
 from icf_gym.data.download import Source, Wheel
 from icf_gym.data.known import KNOWN_SETS
@@ -35,7 +38,10 @@ LONG = bytes(range(251)) * 1200
 class Site(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        if self.path == "/silent":
+        self.server.headers.append(self.headers)
+        if self.path == "/scripted":
+            self.follow(self.server.script.pop(0))
+        elif self.path == "/silent":
             self.server.closing.wait()
         elif self.path in ("/stalls", "/breaks", "/restarts"):
             self.send_a_part()
@@ -47,6 +53,27 @@ class Site(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(FILES[self.path])))
             self.end_headers()
             self.wfile.write(FILES[self.path])
+
+    def follow(self, step):
+        """A step is how to send the file, or a status with its headers."""
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        if step == "breaks":
+            self.send_a_part()
+        elif step == "whole" and start >= len(LONG):
+            self.answer(416, {})
+        elif step == "whole":
+            self.answer(206 if start else 200, {}, LONG[start:])
+        elif step == "ignores Range":
+            self.answer(200, {}, LONG)
+        else:
+            self.answer(*step)
+
+    def answer(self, status, headers, body=b"a page"):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
 
     def send_a_part(self):
         """64 KiB at a time. One path ignores Range, and gets through on its second try."""
@@ -68,6 +95,9 @@ def site(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Site)
     server.asked, server.closing, server.url = [], threading.Event(), f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    server.headers, server.waits = [], []
+    server.source = Source(f"{server.url}/scripted", "long", hashlib.sha256(LONG).hexdigest())
+    monkeypatch.setattr(download, "sleep", server.waits.append)
     monkeypatch.setenv("ICF_GYM_CACHE", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("ICF_GYM_OFFLINE")
@@ -98,7 +128,7 @@ def test_sources_are_tried_in_order_announced_and_cached(site, capsys, monkeypat
     site.serve_from("/gone", "/silent", "/tampered", "/good")
     assert load_ratings("ml-100k").values.tolist() == [5, 1]
     said = capsys.readouterr().err
-    assert "Terms:" in said and f"{site.url}/good" in said and "kept stalling for 0.3 seconds" in said
+    assert "Terms:" in said and f"{site.url}/good" in said and "stalled for 0.3 seconds" in said
     load_ratings("ml-100k")
     assert site.asked == ["/gone", "/silent", "/silent", "/tampered", "/good"]
 
@@ -107,7 +137,7 @@ def test_failure_says_what_was_tried_and_keeps_nothing(site, tmp_path):
     site.serve_from("/gone", "/tampered")
     with pytest.raises(InputError, match=r"(?s)/gone: 404.*/tampered: SHA256.*ICF_GYM_DATA.*u\.data"):
         load_ratings("ml-100k")
-    assert not list((tmp_path / "downloads").iterdir())
+    assert not list((tmp_path / "downloads").glob("ml-100k*"))
 
 
 def test_a_damaged_download_is_fetched_again(site, tmp_path):
@@ -186,6 +216,89 @@ def test_a_bad_link_carries_on_and_the_file_follows_the_umask(path, n_requests, 
         os.umask(before)
     assert fetched.read_bytes() == LONG and len(site.asked) == n_requests
     assert fetched.stat().st_mode & 0o777 == 0o640
+
+
+def ranges(site):
+    return [headers["Range"] for headers in site.headers]
+
+
+@pytest.mark.parametrize("status", [429, 500, 503, 504])
+def test_a_busy_server_is_waited_for_and_nothing_is_sent_twice(status, site):
+    site.script = ["breaks", (status, {}), (status, {}), "whole"]
+    assert site.source.fetch().read_bytes() == LONG
+    assert ranges(site) == [None, *["bytes=65536-"] * 3]
+    assert site.waits == [2, 4, 8]
+    assert {headers["User-Agent"] for headers in site.headers} == {f"icf-gym/{__version__}"}
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [("60", 60), (formatdate(1090, usegmt=True), 90), (formatdate(0, usegmt=True), 2), ("soon", 2)],
+)
+def test_retry_after_is_honoured_and_announced(asked, seconds, site, monkeypatch, capsys):
+    monkeypatch.setattr(time, "time", lambda: 1000)
+    site.script = [(429, {"Retry-After": asked}), "whole"]
+    site.source.fetch()
+    assert site.waits == [seconds]
+    assert f"trying again in {seconds} seconds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("refusals", "reason", "waits"),
+    [
+        ([(504, {})] * 4, "504", [2, 4, 8, 16]),
+        ([(429, {"Retry-After": "3600"})], "a wait of 3600 seconds", [2]),
+        ([(403, {})], "403", [2]),
+    ],
+)
+def test_the_next_run_carries_on_after_one_that_gave_up(refusals, reason, waits, site):
+    site.script = ["breaks", *refusals, "whole"]
+    with pytest.raises(InputError, match=reason):
+        download.download("long", [[site.source]], "", "")
+    assert site.waits == waits and not site.source.cached.exists()
+    assert site.source.fetch().read_bytes() == LONG
+    assert ranges(site)[-1] == "bytes=65536-"
+
+
+@pytest.mark.parametrize(
+    ("kept", "script"),
+    [
+        pytest.param(LONG[:9], ["ignores Range"], id="no ranges"),
+        pytest.param(LONG, ["whole"], id="complete"),
+        pytest.param(LONG + b"more", ["whole", "whole"], id="too long"),
+        pytest.param(b"another file", ["whole", "whole"], id="another file"),
+        pytest.param(LONG[:9], [(206, {}, LONG), "whole"], id="wrong range"),
+    ],
+)
+def test_whatever_was_kept_ends_as_the_published_file(kept, script, site, tmp_path):
+    partial = tmp_path / "downloads/long.part"
+    partial.parent.mkdir()
+    partial.write_bytes(kept)
+    site.script = list(script)
+    assert site.source.fetch().read_bytes() == LONG
+    assert site.script == [] and not partial.exists()
+
+
+def test_fetches_at_once_share_one_download(site):
+    site.script = ["breaks", "breaks", "whole"]
+    with ThreadPoolExecutor(4) as pool:
+        contents = list(pool.map(lambda _: site.source.fetch().read_bytes(), range(4)))
+    assert contents == [LONG] * 4
+    assert ranges(site) == [None, "bytes=65536-", "bytes=131072-"]
+
+
+@pytest.mark.parametrize("changed", [LONG[:-1], LONG[::-1]], ids=["truncated", "same size"])
+def test_a_cached_file_is_hashed_again_only_when_it_changes(changed, site, monkeypatch):
+    site.script = ["whole"]
+    path = site.source.fetch()
+    os.utime(path, (0, 0))  # so that the change below can't fall in the same tick of the clock
+    assert download.in_cache([site.source]) == path
+    with monkeypatch.context() as patch:
+        patch.setattr(download, "_sha256", lambda path: pytest.fail("hashed again"))
+        assert download.in_cache([site.source]) == path
+    assert download.in_cache([replace(site.source, sha256="of a later edition")]) is None
+    path.write_bytes(changed)
+    assert download.in_cache([site.source]) is None
 
 
 def test_without_pip_it_says_what_to_do(site, monkeypatch):
