@@ -34,8 +34,9 @@ from .experiments.scorecards import scorecard as scorecard
 from .offline.collecting import collect as collect
 from .results.metrics import Played as Played
 from .results.results import Results as Results
+from .serving.fitting import fit as fit
+from .serving.recommendation import Recommendation as Recommendation
 from .serving.recommender import Recommender as Recommender
-from .serving.recommender import fit as fit
 from .wrappers.belief_features import BeliefFeatures as BeliefFeatures
 from .wrappers.boredom import Boredom as Boredom
 from .wrappers.drift import TasteDrift as TasteDrift

@@ -4,6 +4,7 @@ import re
 import shlex
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 from typer.testing import CliRunner
@@ -32,9 +33,15 @@ def test_python_examples(page, tmp_path, monkeypatch):
         "products.csv": shop.catalogue.to_frame()[["item", "title"]],
     }.items():
         table.assign(item="sku" + table["item"].astype(str)).to_csv(name, index=False)
+    (tmp_path / "orders").mkdir()
+    for day, rows in pd.read_csv("shop.csv").groupby(lambda row: row % 2):
+        rows.to_csv(f"orders/day{day}.csv", index=False)
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
+    if "app" in names:  # the endpoint
+        served = names["app"].test_client().get("/recommendations/17").json
+        assert served == [one._asdict() for one in names["recommender"].recommend(user=17, k=10)]
     if page.name == "README.md":  # its last example is the MaskablePPO recipe
         assert mean_of(names["results"], "MaskablePPO") > mean_of(names["results"], "pop")
 

@@ -25,7 +25,10 @@ def splits() -> list[str]:
     cells = scores["mean"].map("{:.2f}".format)
     is_best = scores["mean"] == scores.groupby("task")["mean"].transform("max")
     scores["cell"] = cells.where(~is_best, "**" + cells + "**")
-    lines = [f"| Agent | {' | '.join(scores['task'].unique())} |", "|---|" + "--:|" * scores["task"].nunique()]
+    lines = [
+        f"| Agent | {' | '.join(scores['task'].unique())} |",
+        "|---|" + "--:|" * scores["task"].nunique(),
+    ]
     for agent, rows in scores.groupby("agent", sort=False):
         lines.append(f"| `{agent}` | {' | '.join(rows['cell'])} |")
     return lines

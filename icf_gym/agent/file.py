@@ -1,8 +1,9 @@
 """The file that holds a fitted agent. docs/formats.md describes it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -10,9 +11,12 @@ from icf_gym.agent.base import Agent, provenance_of, set_provenance
 from icf_gym.agent.player import describe_agent
 from icf_gym.agent.policy import Policy
 from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.declared import Declared
 from icf_gym.data.scale import Scale
 from icf_gym.envs.provenance import Provenance
+from icf_gym.envs.task import Task
 from icf_gym.identity import is_known, version_of
+from icf_gym.keywords import ReadingKeywords
 from icf_gym.migrations import upgraded_tree
 from icf_gym.packing import pack, unpack
 from icf_gym.storage import StrPath, opened, save_file
@@ -20,10 +24,41 @@ from icf_gym.storage import StrPath, opened, save_file
 VERSION = 3
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What serving needs to know of the task that an agent was fitted to. Older files have the defaults."""
+
+    offer_again: bool | None = None
+    allow_repeats: bool = False
+    now: float = 0.0
+    """When its data ends."""
+    keep: str = "latest"
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The keywords that read more rows of its log."""
+
+    @classmethod
+    def of(cls, task: Task) -> "Terms":
+        rules, reading = task.rules, task.ratings.reading
+        return cls(
+            rules.offer_again,
+            rules.allow_repeats,
+            task.ratings.last_time or 0.0,
+            reading.keep,
+            reading.keywords,
+        )
+
+    @cached_property
+    def words(self) -> dict[str, float | None]:
+        """The rating for each word of `values`. One that is no rating counts as unrated."""
+        declared = Declared.of(ReadingKeywords(values=self.reading.get("values")))
+        return dict.fromkeys(declared.unrated) | dict(declared.values or {})
+
+
 class SavedAgent(NamedTuple):
     agent: Agent
     catalogue: Catalogue
     scale: Scale
+    terms: Terms
 
     def write(self, path: StrPath) -> None:
         tree, arrays = pack(self.agent)
@@ -34,6 +69,7 @@ class SavedAgent(NamedTuple):
             "trained_on": trained_on.to_json(),
             "catalogue": self.catalogue.to_json(),
             "scale": asdict(self.scale),
+            "terms": asdict(self.terms),
         }
         save_file(path, "agent", VERSION, manifest, arrays)
 
@@ -43,7 +79,8 @@ class SavedAgent(NamedTuple):
             tree = manifest["agent"]
             agent = unpack(upgraded_tree(tree) if manifest["format_version"] == 1 else tree, arrays)
             set_provenance(agent, Provenance.from_json(manifest["trained_on"]))
-            return cls(agent, Catalogue.from_json(manifest["catalogue"]), Scale(**manifest["scale"]))
+            catalogue, terms = Catalogue.from_json(manifest["catalogue"]), Terms(**manifest.get("terms", {}))
+            return cls(agent, catalogue, Scale(**manifest["scale"]), terms)
 
 
 def load_agent(path: StrPath) -> Policy:

@@ -52,8 +52,9 @@ class Task(Immutable):
 
     @classmethod
     def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
+        reading = scenario.ratings.reading  # whose counts are of the test users' rows too
         return cls(
-            replace(scenario.training(), reading=Reading(keep=scenario.ratings.reading.keep)),
+            replace(scenario.training(), reading=Reading(keep=reading.keep, keywords=reading.keywords)),
             scenario.rules,
             scenario.fewest_ratings,
             maker=maker and maker.without_scenario(),

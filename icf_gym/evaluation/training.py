@@ -7,7 +7,7 @@ from typing import Any
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent, kept_storable, learning
-from icf_gym.agent.file import SavedAgent
+from icf_gym.agent.file import SavedAgent, Terms
 from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
@@ -48,7 +48,9 @@ def train(
     with _checkpoints(out, overwrite) as keep, _log(tensorboard) as log:
         player, task = player_of(agent, refits=True), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
         with one_thread(), seeded(seed):
-            learner = SavedAgent(player.unfitted(task), task.ratings.catalogue, task.ratings.scale)
+            learner = SavedAgent(
+                player.unfitted(task), task.ratings.catalogue, task.ratings.scale, Terms.of(task)
+            )
             for point in _rounds(learner.agent, task, is_saved=out is not None):
                 keep(learner)
                 scores = {name: value for name, value in point.items() if name != "steps"}

@@ -7,10 +7,13 @@ import numpy as np
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import ChangedTurn, EnvNeeds
 from icf_gym.agent.wrapper import AgentWrapper
+from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.maker import EnvMaker
+from icf_gym.envs.past import Past, past_ratings
 from icf_gym.errors import InputError
 from icf_gym.evaluation.batches import SingleEnvs
+from icf_gym.serving.histories import NO_PAST
 
 
 class Replaying(AgentWrapper):
@@ -26,9 +29,25 @@ class Replaying(AgentWrapper):
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         self._batch = SingleEnvs(self.maker, n_users, self.agent.env_needs)
-        # Any user will do, since each answer is put in place just before it is asked for.
-        self._batch.start(self.maker.scenario.user_ids[:1].repeat(n_users), [0] * n_users)
+        self._start([NO_PAST] * n_users)
         super().reset(n_users, rng)
+
+    def recall(self, past: Ratings) -> None:
+        if self.maker.scenario.timeline is None:
+            raise InputError(
+                "This policy reads observations from a task with no pasts, so it can't serve a user's. "
+                "Give their items as answers, or train it under split='time'."
+            )
+        self._start([Past.of(past.events, user) for user in range(past.n_users)])
+        super().recall(past)
+
+    def _start(self, pasts: list[Past]) -> None:
+        """Any user will do, since their past, and then each answer, is put in place of their own."""
+        scenario = self.maker.scenario
+        if scenario.timeline:
+            for core, past in zip(self._batch.cores, pasts, strict=True):
+                core.episodes.past = past_ratings([NO_PAST] * scenario.users[0] + [past], scenario.ratings)
+        self._batch.start(scenario.user_ids[:1].repeat(len(pasts)), [0] * len(pasts))
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         batch = self._batch

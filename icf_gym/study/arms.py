@@ -21,7 +21,9 @@ from icf_gym.identity import describe
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.migrations import unrecorded_model
 from icf_gym.models import MODELS, Model, make_model
-from icf_gym.serving.recommender import Recommendation, Recommender, fit
+from icf_gym.serving.fitting import fit
+from icf_gym.serving.recommendation import Recommendation
+from icf_gym.serving.recommender import Recommender
 from icf_gym.study.design import PAPERS_ARMS
 
 # Scripted people, who answer yes and no in these cycles. Stored studies depend on them, so they never change.

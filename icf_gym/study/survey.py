@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.errors import InputError, check_integer, listing
-from icf_gym.serving.recommender import Recommendation, Recommender, whole_task
+from icf_gym.serving.fitting import whole_task
+from icf_gym.serving.recommendation import Recommendation
+from icf_gym.serving.recommender import Recommender
 from icf_gym.storage import StrPath
 from icf_gym.study.arms import describe_arm, fitted_arm, next_picks, picks_digest, players_for
 from icf_gym.study.database import Database

@@ -18,7 +18,7 @@ from icf_agents.interview import DISLIKE, LIKE, UNKNOWN, grow_tree
 from icf_gym.data.synthetic import synthetic_ratings
 from icf_gym.envs.scenario import Scenario
 from icf_gym.models.ranking import random_items, top_items
-from icf_gym.serving.recommender import whole_task
+from icf_gym.serving.fitting import whole_task
 
 
 def started(agent, task, n_users=1):
