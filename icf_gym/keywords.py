@@ -25,9 +25,10 @@ class ReadingKeywords:
     )
     rating_scale: tuple[float, float] | None = keyword(None, "LOW,HIGH", "The lowest and highest rating.")
     items: Any = keyword(None, "PATH", "A table of the items' titles and genres.")
+    item_columns: Any = keyword(None, "ROLE=NAME,..", "Which column of items is the item, title or genres.")
     unrated: Any = keyword(None, "CODE,..", 'What stands for "not rated", such as 0 or 99.')
     values: Mapping[str, Any] | None = keyword(
-        None, "WORD=RATING,..", "The rating for each word of a column."
+        None, "WORD=RATING,..", 'The rating for each word of a column, or "cancel".'
     )
     keep: str | None = keyword(None, "NAME", "The rating of a repeated pair: latest, highest, mean or last.")
     layout: str | None = keyword(None, "NAME", "rows, matrix (users by items) or lists (of a user's items).")

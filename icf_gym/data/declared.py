@@ -2,7 +2,8 @@
 
 import codecs
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from icf_gym.data.ids import as_label
@@ -11,6 +12,8 @@ from icf_gym.keywords import ReadingKeywords
 
 KEEPS = ("latest", "highest", "mean", "last")
 SHAPES = ("rows", "matrix", "lists")
+CANCEL = -math.inf
+"""Stands for the rating of a word that `values` maps to "cancel"."""
 EVERY_ROW = "To make every row a hit"
 AS_LISTS = Remedy("If each row is a user and then their items", layout="lists")
 OTHER_LAYOUTS = Remedy("If each row is a user, with a column for each item", layout="matrix"), AS_LISTS
@@ -31,6 +34,7 @@ class Declared(NamedTuple):
     layout: str = "rows"
     encoding: str | None = None
     is_known_set: bool = False
+    layout_is_given: bool = False
 
     @classmethod
     def of(cls, given: ReadingKeywords) -> Self:
@@ -41,7 +45,7 @@ class Declared(NamedTuple):
         elif isinstance(unrated, str) or not isinstance(unrated, Iterable):
             unrated = [unrated]
         if values is not None:
-            if not isinstance(values, Mapping) or all(number is None for number in values.values()):
+            if not isinstance(values, Mapping) or all(n in (None, "cancel") for n in values.values()):
                 raise InputError(f"values must map words to ratings, like {{'view': 1}}; not {values!r}.")
             unrated = [*unrated, *(word for word, number in values.items() if number is None)]
             values = {_word(word): _rating(word, n) for word, n in values.items() if n is not None}
@@ -51,7 +55,9 @@ class Declared(NamedTuple):
             raise InputError("Lists have no ratings.", Remedy("To read them", values=None, unrated=None))
         codes = tuple(sorted(map(_word, unrated)))
         scale, encoding = _scale(given.rating_scale), _encoding(given.encoding)
-        return cls(given.columns, scale, codes, values, given.keep, layout, encoding)
+        return cls(
+            given.columns, scale, codes, values, given.keep, layout, encoding, False, bool(given.layout)
+        )
 
 
 def as_written(number: float) -> float:
@@ -71,8 +77,19 @@ def columns_remedy(case: str, found: Mapping[str, Any], **changes: Any) -> Remed
     return Remedy(case, columns=columns)
 
 
-def values_remedy(case: str, words: Iterable[str]) -> Remedy:
-    return Remedy(f"{case} (choose your own numbers)", values={word: n for n, word in enumerate(words, 1)})
+def time_remedies(found: Mapping[str, Any], rivals: Iterable[str]) -> list[Remedy]:
+    return [
+        columns_remedy(f"If it is {name!r}", {"rating": None, **found}, timestamp=name) for name in rivals
+    ]
+
+
+def values_remedy(case: str, words: Sequence[str]) -> Remedy:
+    """`words` has the commonest first. Rarer ones are rated higher, and a purchase highest."""
+    cancelling = [word for word in words if re.match("refund|return|cancel", word.lower())]
+    rated = [word for word in words if word not in cancelling]
+    rated.sort(key=lambda word: bool(re.match("purchase|buy|bought|order|transaction", word.lower())))
+    values = {word: n for n, word in enumerate(rated, 1)} | dict.fromkeys(cancelling, "cancel")
+    return Remedy(f"{case} (choose your own numbers)", values=values)
 
 
 def _word(word: Any) -> str:
@@ -80,6 +97,8 @@ def _word(word: Any) -> str:
 
 
 def _rating(word: Any, number: Any) -> float:
+    if number == "cancel":
+        return CANCEL
     check_number(f"The rating of {word!r} in values", number, -math.inf)
     return float(number)
 

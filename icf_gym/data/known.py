@@ -160,7 +160,7 @@ KNOWN_SETS = {
         _movielens("ml-latest-small", (0.5, 5), MOVIELENS_CSV, 1, terms=_LATEST_SMALL_TERMS),
         KnownSet("jester", (-10, 10), JESTER, _JESTER_FILES, _JESTER_TERMS, 10),
         KnownSet("kuairec", (0, 1), KUAIREC, _KUAIREC_FILES, _KUAIREC_TERMS, 432, ("kuairec 2.0",)),
-        KnownSet("online-retail", (0, 1), ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),
+        KnownSet("online-retail", (1, 1), ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),
         KnownSet("eachmovie", (0, 1), EACHMOVIE, other_names=("eachmoviedata", "eachmoviedata.tar.gz")),
         KnownSet("netflix", (1, 5), NETFLIX, other_names=("netflix-kaggle", "nf_prize_dataset.tar.gz")),
     )

@@ -60,7 +60,7 @@ KUAIREC = Layout(
     "KuaiRec.zip (or its small_matrix.csv and item_categories.csv)",
 )
 ONLINE_RETAIL = Layout(
-    "Online Retail", r"online retail\.xlsx", (), ((0, 1, 1),), "online+retail.zip (or its Online Retail.xlsx)"
+    "Online Retail", r"online retail\.xlsx", (), ((1, 1, 1),), "online+retail.zip (or its Online Retail.xlsx)"
 )
 LAYOUTS = (
     MOVIELENS_100K,

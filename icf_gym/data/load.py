@@ -46,8 +46,12 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
     if isinstance(source, str) and source == "synthetic":
         source = _default_synthetic()
     if isinstance(source, Ratings):
-        if declared._replace(encoding=None) != Declared():
-            late = {name for name, value in keywords.items() if value is not None} - {"items", "encoding"}
+        if declared._replace(encoding=None, layout_is_given=False) != Declared():
+            late = {name for name, value in keywords.items() if value is not None} - {
+                "items",
+                "item_columns",
+                "encoding",
+            }
             raise InputError(
                 f"These ratings are read already. Give {listing(sorted(late))} with their source.",
                 Remedy("To use them as they are", **dict.fromkeys(sorted(late))),
@@ -64,7 +68,7 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
         if skipped := ratings.reading.skipped():
             announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
     if given.items is not None:
-        ratings = _described(ratings, given.items, declared.encoding)
+        ratings = _described(ratings, given.items, declared.encoding, given.item_columns)
     return ratings.with_hit_threshold(hit_threshold)
 
 
@@ -142,10 +146,10 @@ def _not_found(source: Any, path: Path) -> MissingDataError:
     )
 
 
-def _described(ratings: Ratings, items: Any, encoding: str | None) -> Ratings:
+def _described(ratings: Ratings, items: Any, encoding: str | None, columns: Any) -> Ratings:
     from icf_gym.data.readers.source import read_details, without_missing_ids
 
-    details = read_details(items, ratings.catalogue.index, encoding)
+    details = read_details(items, ratings.catalogue.index, encoding, columns)
     details = without_missing_ids(details, ratings.catalogue.index)
     if details.keys().isdisjoint(ratings.catalogue.index):
         raise InputError(

@@ -1,7 +1,11 @@
 """Sorting rows by user and item, and settling pairs that repeat."""
 
+from bisect import insort
+from collections.abc import Sequence
+
 import numpy as np
 
+from icf_gym.data.declared import CANCEL
 from icf_gym.errors import InputError, Remedy
 
 _WITHOUT_TIMES = (
@@ -19,6 +23,7 @@ def one_row_per_pair(
     times: np.ndarray | None,
     time_problem: str,
     keep: str | None,
+    time_remedies: Sequence[Remedy] = (),
 ) -> np.ndarray:
     """The row to keep for each pair, in pair order. A mean is written to that row of `values`."""
     order, is_last = _in_pair_order(users, items)
@@ -40,7 +45,7 @@ def one_row_per_pair(
         n_open = len(np.unique(groups[could_be_latest & differs]))
         if n_open and time_problem:
             cause = f"Keeping the latest of repeated ratings needs their times, but {time_problem}"
-            raise InputError(cause, *_WITHOUT_TIMES)
+            raise InputError(cause, *time_remedies, *_WITHOUT_TIMES)
         if n_open:
             tied = [] if times is None else [Remedy("To keep the highest of the latest", keep="latest")]
             cause = f"{name} has {n_open:,} pairs of user and item with different ratings"
@@ -58,6 +63,28 @@ def distinct_events(
     ranked = np.lexsort(columns)
     is_like_next = np.all([np.diff(column[ranked]) == 0 for column in columns], axis=0)
     return np.delete(order, places[ranked[:-1][is_like_next]])
+
+
+def cancelled(
+    users: np.ndarray, items: np.ndarray, values: np.ndarray, times: np.ndarray | None
+) -> np.ndarray:
+    """A mask of the cancellations, and of the row that each takes back.
+
+    That is the highest rated of its pair's rows up to then, and of several the latest.
+    """
+    is_void = values == CANCEL
+    pairs = users.astype(np.int64) << 32 | items
+    rows = np.flatnonzero(np.isin(pairs, pairs[is_void]))
+    when = np.full(len(rows), np.nan) if times is None else times[rows]
+    when = np.where(np.isnan(when), np.where(is_void[rows], np.inf, -np.inf), when)
+    standing: dict[int, list[int]] = {}
+    for row in rows[np.lexsort((is_void[rows], when))]:
+        earlier = standing.setdefault(pairs[row], [])
+        if values[row] != CANCEL:
+            insort(earlier, row, key=values.__getitem__)
+        elif earlier:
+            is_void[earlier.pop()] = True
+    return is_void
 
 
 def _in_pair_order(users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from icf_gym.data.catalogue import Catalogue, Immutable, ItemDetails
-from icf_gym.data.declared import EVERY_ROW, as_written
+from icf_gym.data.declared import EVERY_ROW, as_written, time_remedies
 from icf_gym.data.ids import index_by_label, sort_ids
 from icf_gym.data.pairs import one_row_per_pair
 from icf_gym.data.scale import CHUNK, Scale, count_levels, quartile_threshold
@@ -40,6 +40,9 @@ class Reading:
     has_named_columns: bool = False
     """Whether `columns` is what the keyword of that name takes."""
     threshold_is_given: bool = False
+    returns: int = 0
+    time_columns: list[str] = field(default_factory=list)
+    """The columns that could each be the time, if there are several."""
     keywords: dict[str, Any] = field(default_factory=dict)
     """Those of `load_ratings` that read further rows of the same log in the same way, fit for JSON."""
 
@@ -49,6 +52,7 @@ class Reading:
             f"repeated pairs of user and item (the {self.keep} is kept)": self.repeated_pairs,
             "rows with an empty rating": self.empty_ratings,
             "rows with no user or no item": self.missing_ids,
+            "returns, cancellations and what they cancel": self.returns,
             "ratings off the scale": self.off_scale,
             "comment or title lines": self.comment_lines,
         }
@@ -265,7 +269,8 @@ class Ratings(Immutable):
         """The time of every rating, or an error saying that `purpose` needs them."""
         if self.timestamps is None:
             cause = self.reading.time_problem or f"{self.name} has none. Add a column named timestamp."
-            raise InputError(f"{purpose} needs timestamps, but {cause}")
+            remedies = time_remedies(self.reading.columns, self.reading.time_columns)
+            raise InputError(f"{purpose} needs timestamps, but {cause}", *remedies)
         if missing := np.count_nonzero(np.isnan(self.timestamps)):
             raise InputError(
                 f"{purpose} needs timestamps, but {missing:,} ratings in {self.name} have none. "

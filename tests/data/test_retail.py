@@ -39,7 +39,7 @@ def test_purchases_are_lines_with_a_customer_and_a_positive_quantity(tmp_path, m
         pairs = ratings.to_frame().iloc[:, :2].to_numpy().tolist()
         assert pairs == [[11, "100A"], [11, "200"], [12, "200"]]
         assert ratings.timestamps.tolist() == [1294043400, 1294401600, 1294043400]
-        assert ratings.scale.is_hit(ratings.values).all()
+        assert ratings.scale.low == ratings.scale.high == 1
         assert ratings.catalogue.titles == ("BLUE MUG", "TALL LAMP")
 
 
@@ -52,6 +52,7 @@ def test_a_workbook_without_a_column_is_refused(tmp_path):
 def test_check_values():
     ratings = load_ratings("online-retail")
     assert (len(ratings), ratings.n_users, ratings.n_items) == (266_802, 4_339, 3_665)
+    assert len(ratings.events) == 387_797
     assert ratings.catalogue.titles[ratings.catalogue.index["85123A"]] == "WHITE HANGING HEART T-LIGHT HOLDER"
 
 

@@ -1,5 +1,6 @@
 """From a table's rows to `Ratings`: sort the ids, settle repeated pairs and find the scale."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,12 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from icf_gym.data.catalogue import Catalogue, ItemDetails
-from icf_gym.data.declared import EVERY_ROW, Declared, columns_remedy, scale_remedy, values_remedy
-from icf_gym.data.ids import are_integers, sort_ids
+from icf_gym.data.declared import (
+    CANCEL,
+    EVERY_ROW,
+    Declared,
+    columns_remedy,
+    scale_remedy,
+    time_remedies,
+    values_remedy,
+)
+from icf_gym.data.ids import are_integers, sort_ids, without_float_ending
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
-from icf_gym.data.pairs import distinct_events, one_row_per_pair
+from icf_gym.data.pairs import cancelled, distinct_events, one_row_per_pair
 from icf_gym.data.ratings import Ratings, Reading
-from icf_gym.data.readers.doubts import certain_range, check_positions
+from icf_gym.data.readers.columns import is_opinion
+from icf_gym.data.readers.doubts import certain_range, check_positions, check_single_items
 from icf_gym.data.readers.frames import distinct_cells
 from icf_gym.data.readers.strays import most_that_are_few
 from icf_gym.data.readers.table import (
@@ -27,7 +37,7 @@ from icf_gym.data.readers.table import (
 )
 from icf_gym.data.readers.times import Times
 from icf_gym.data.scale import Scale, count_levels
-from icf_gym.errors import InputError, Remedy
+from icf_gym.errors import InputError, Remedy, listing
 
 
 def assemble(
@@ -38,7 +48,13 @@ def assemble(
     published: Sequence[tuple[float, float, float]] | None = None,
 ) -> Ratings:
     """`published` has the scales of the source's layout, if that is a known one."""
+    time_columns = [str(column) for role, column in table.columns.items() if role.startswith("timestamp ")]
+    table = table._replace(
+        columns={role: column for role, column in table.columns.items() if " " not in role}
+    )
     rows = _Rows(table, declared)
+    if time_columns:
+        rows.times.problem = f"the time could be any of {listing(map(repr, time_columns))}."
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
@@ -49,26 +65,36 @@ def assemble(
             f"{name} has {rows.n_off_scale:,} ratings outside {low:g} to {high:g}.",
             scale_remedy("If they are right", min(rows.extremes), max(rows.extremes)),
         )
-    nameless = rows.users.missing() | rows.items.missing()
-    n_nameless = int(nameless.sum())
-    named = ~nameless if n_nameless else slice(None)  # a slice spares copying each column
-    del nameless
-    values = rows.values.finish()[named]
+    dropped = rows.users.missing() | rows.items.missing()
+    n_nameless = int(dropped.sum())
+    values, times = rows.values.finish(), rows.times.finish()
+    if CANCEL in (declared.values or {}).values():
+        dropped |= cancelled(rows.users.codes, rows.items.codes, values, times)
+    n_cancelled = int(dropped.sum()) - n_nameless
+    named = ~dropped if dropped.any() else slice(None)  # a slice spares copying each column
+    del dropped
+    values = values[named]
     if not len(values):
         raise InputError(f"{name} has no ratings. It needs rows with a user, an item and a rating.")
     item_ids, items = rows.items.finish(named)
     check_limit(name, len(item_ids), MAX_ITEMS, "items")
     user_ids, users = rows.users.finish(named)
-    times = rows.times.finish()
     times = None if times is None else times[named]
     n_rows = len(values)
     if table.columns["user"] == 0 and declared.columns is None and published is None:
         check_positions(name, table, user_ids, len(item_ids), n_rows)
+    if published is None and not declared.layout_is_given:
+        check_single_items(name, table, item_ids)
     scale = Scale.between(*rows.range(name, values, published or ()))
 
-    keep = declared.keep or ("highest" if declared.values else None)
+    # In a log of actions, a later view or an unclicked impression takes nothing back.
+    column = table.columns.get("rating")
+    is_action = declared.layout == "rows" and isinstance(column, str) and not is_opinion(column)
+    is_log = declared.values or (is_action and published is None and set(rows.extremes) <= {0, 1})
+    keep = declared.keep or ("highest" if is_log else None)
     as_given = values.copy() if keep == "mean" else values
-    kept = one_row_per_pair(name, users, items, values, times, rows.times.problem, keep)
+    remedies = time_remedies(table.columns, time_columns)
+    kept = one_row_per_pair(name, users, items, values, times, rows.times.problem, keep, remedies)
     starts = np.arange(len(user_ids) + 1, dtype=np.int32)
     indptr = np.searchsorted(users[kept], starts)
     repeats = None
@@ -96,8 +122,10 @@ def assemble(
         missing_ids=n_nameless,
         keep=keep or "latest",
         has_named_columns=declared.layout == "rows" and published is None,
+        returns=rows.n_returns + n_cancelled,
+        time_columns=time_columns,
     )
-    catalogue = Catalogue.describe(item_ids, details)
+    catalogue = Catalogue.describe(item_ids, details or rows.titles())
     timestamps = None if times is None else times[kept]
     return Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading, repeats)
 
@@ -106,7 +134,7 @@ class _Ids:
     """Collects an id column as codes into the distinct labels, which are merged whenever many are waiting."""
 
     def __init__(self) -> None:
-        self._labels, self._codes = pa.array([], pa.string()), Growing(np.int32)
+        self._labels, self._growing = pa.array([], pa.string()), Growing(np.int32)
         self._waiting: list[tuple[pa.Array, np.ndarray]] = []
         self._n_waiting = 0
 
@@ -121,16 +149,16 @@ class _Ids:
     def missing(self) -> np.ndarray:
         """The rows with no id. NA or NULL may be someone's name, but not among numbers."""
         self._merge()
-        self._all_codes = self._codes.finish()
+        self.codes = self._growing.finish()
         absent = has_no_value(self._labels)
         if absent.any() and not are_integers(self._labels.filter(~absent).to_pylist()):
             absent = is_blank(self._labels) | to_numpy(pc.equal(self._labels, "\\N"))
-        return absent[self._all_codes] if absent.any() else np.zeros(len(self._all_codes), bool)
+        return absent[self.codes] if absent.any() else np.zeros(len(self.codes), bool)
 
     def finish(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """The sorted ids of these rows, and each row's index among them. It follows `missing`."""
-        labels, codes = self._labels, self._all_codes[rows]
-        del self._all_codes
+        labels, codes = self._labels, self.codes[rows]
+        del self.codes
         if not isinstance(rows, slice):
             used = np.bincount(codes, minlength=len(labels)) > 0
             labels, codes = labels.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
@@ -143,7 +171,7 @@ class _Ids:
         merged = pa.concat_arrays([self._labels, *waiting]).dictionary_encode()
         lookup = to_numpy(merged.indices)[len(self._labels) :]
         for labels, codes in self._waiting:
-            self._codes.add(lookup[codes])
+            self._growing.add(lookup[codes])
             lookup = lookup[len(labels) :]
         self._labels, self._waiting, self._n_waiting = merged.dictionary, [], 0
 
@@ -154,7 +182,8 @@ class _Rows:
     def __init__(self, table: Table, declared: Declared) -> None:
         self.users, self.items, self.times = _Ids(), _Ids(), Times(table.month_first)
         self.values = Growing(np.float64)
-        self.n_empty = self.n_off_scale = self.n_comments = 0
+        self.n_empty = self.n_off_scale = self.n_comments = self.n_returns = 0
+        self._titles: Counter[tuple[str, str]] = Counter()
         self.extremes: dict[float, str] = {}
         """Where each batch's lowest and highest rating stand."""
         self._table, self._declared = table, declared
@@ -165,13 +194,19 @@ class _Rows:
         rated = ~np.isnan(values)
         if not rated.all():
             self.n_empty += int(np.count_nonzero(~batch.keep(~rated).blank_rows()))
+        if "quantity" in batch.columns:
+            quantities = as_numbers(as_text(batch.columns["quantity"]))
+            is_return = quantities < 0 if "rating" in batch.columns else quantities <= 0
+            is_return &= rated & (values != CANCEL)
+            self.n_returns += int(is_return.sum())
+            rated &= ~is_return
         if not rated.any():
             return
         for extreme in {np.nanmin(values), np.nanmax(values)} - self.extremes.keys():
             self.extremes[extreme] = batch.locate(int(np.argmax(values == extreme)))
         kept = rated
         if (scale := self._declared.rating_scale) is not None:
-            kept = (values >= scale[0]) & (values <= scale[1])
+            kept = rated & (((values >= scale[0]) & (values <= scale[1])) | (values == CANCEL))
             self.n_off_scale += int(np.count_nonzero(rated & ~kept))
         batch = batch.keep(kept)
         self.values.add(values[kept])
@@ -179,6 +214,15 @@ class _Rows:
         self.items.add(batch.columns["item"])
         if "timestamp" in batch.columns:
             self.times.add(batch)
+        if "title" in batch.columns:
+            items, titles = (as_text(batch.columns[role]).to_pylist() for role in ("item", "title"))
+            self._titles.update(zip(items, titles, strict=True))
+
+    def titles(self) -> dict[str, ItemDetails]:
+        """Each item's commonest title in the rows."""
+        rarest_first = sorted(self._titles, key=lambda pair: (self._titles[pair], pair))
+        titles = {item: title for item, title in rarest_first if item and title}
+        return dict(zip(without_float_ending(list(titles)), map(ItemDetails, titles.values()), strict=True))
 
     def range(
         self, name: str, values: np.ndarray, published: Sequence[tuple[float, float, float]]
@@ -187,7 +231,7 @@ class _Rows:
         if self._declared.rating_scale:
             return self._declared.rating_scale
         if meanings := self._declared.values:
-            return min(meanings.values()), max(meanings.values())
+            return min(set(meanings.values()) - {CANCEL}), max(meanings.values())
         levels, counts = count_levels(values)
         for low, high, step in published:
             if (
@@ -214,7 +258,8 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
     if declared.values:
         found = _positions(lowered, levels, list(declared.values))
         levels = np.array([*declared.values.values(), np.nan])[found]
-    wrong = ~np.isfinite(levels) & ~has_no_value(text) & ~unrated
+    is_rating = ~np.isnan(levels) if declared.values else np.isfinite(levels)
+    wrong = ~is_rating & ~has_no_value(text) & ~unrated
     if wrong.any():
         raise _not_a_rating(batch, wrong[codes], table, declared)
     levels = np.where(unrated, np.nan, levels)

@@ -1,11 +1,10 @@
 """Which column is which."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, columns_remedy, values_remedy
+from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, columns_remedy
 from icf_gym.data.readers.table import is_number
 from icf_gym.errors import InputError, Remedy, check_choice, listing, unknown
 
@@ -24,10 +23,15 @@ _ITEMS = "item movie film product book article song track artist anime game busi
 
 # Each role's usual names, in tiers. A column in an earlier tier wins; two in the same tier leave doubt.
 _NAMES = {
-    "user": (f"{_id_names(_USERS)} {_USERS} uid users", "username customername reviewername profilename"),
+    "user": (
+        f"{_id_names(_USERS)} {_USERS} uid users",
+        "username customername reviewername profilename",
+        "email customeremail",
+    ),
     "item": (
-        f"{_id_names(_ITEMS)} {_ITEMS} iid items isbn asin parentasin sku productcode",
-        "title movietitle booktitle productname itemname moviename",
+        f"{_id_names(_ITEMS)} {_ITEMS} iid items products isbn asin parentasin sku productcode "
+        "stockcode itemcode lineitemsku",
+        "title movietitle booktitle productname itemname moviename lineitemname",
     ),
     "rating": (
         "rating ratings score stars star bookrating movierating userrating starrating reviewscore overall",
@@ -40,10 +44,15 @@ _NAMES = {
     ),
     "title": ("title movietitle booktitle", "name itemname productname moviename"),
     "genres": ("genres genre", "class categories category"),
+    "quantity": ("quantity qty lineitemquantity itemquantity quantityordered orderquantity units",),
 }
+# Columns that are never offered as the user, the item or the rating.
+_BESIDE_THE_POINT = re.compile(
+    r"(row|line|order|invoice|transaction)(id|no|number)?|.*(postal|postcode|zip|phone|price|date|country).*"
+)
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     # RecBole writes a type after the name: "user_id:token".
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.lower())
 
@@ -58,6 +67,9 @@ class Schema:
     """Columns that the user picked, by name or position. None says that there is no such column."""
     words: frozenset[str] = frozenset()
     """The words of `values=`, by which the column of ratings is known."""
+    extras: tuple[str, ...] = ()
+    """Roles that have no place in a table with no header."""
+    has_lists: bool = False
 
     def choosing(self, columns: Columns | None) -> "Schema":
         """Apply `columns=`: roles mapped to columns, the roles in the file's order, or names in ours."""
@@ -73,15 +85,15 @@ class Schema:
             columns = dict.fromkeys(self.roles) | columns
         chosen = {str(_role(role)): column for role, column in columns.items()}
         for role in chosen:
-            check_choice("role in columns", role, self.roles)
+            check_choice("role in columns", role, self.roles + self.extras)
         return replace(self, chosen=chosen)
 
     def candidates(self, role: str, names: Sequence[str]) -> list[int]:
         """The positions in `names` with the best claim to `role`."""
-        spellings = [_spelling(name) for name in names]
+        spellings = [spelling(name) for name in names]
         if isinstance(chosen := self.chosen.get(role), str):
             exact = [at for at, name in enumerate(names) if name.strip() == chosen]
-            return exact or [at for at, name in enumerate(spellings) if name == _spelling(chosen)]
+            return exact or [at for at, name in enumerate(spellings) if name == spelling(chosen)]
         tiers = _NAMES[role]
         if "user" not in self.roles and role == "item":
             tiers = (f"{tiers[0]} id", tiers[1])
@@ -105,6 +117,8 @@ class Schema:
         free = ["" if at in found.values() else name for at, name in enumerate(names)]
         for role in (role for role in self.roles if role not in self.chosen):
             places = self.candidates(role, free)
+            if len(places) > 1 and role == "timestamp":
+                continue  # they are asked about once times are needed
             if len(places) > 1 and "user" in self.roles:
                 rivals = " or ".join(repr(names[at]) for at in places)
                 raise self.doubt(source, f"the {role} column could be {rivals}", names, role, places)
@@ -114,7 +128,7 @@ class Schema:
                 found[role] = places[0]
         for role in self.required:
             if role not in found:
-                spare = [at for at in range(len(names)) if at not in found.values()]
+                spare = self.unexplained(names, found)
                 problem = f"no column has a usual name for the {role}"
                 layouts = OTHER_LAYOUTS if role == "item" else ()
                 raise self.doubt(source, problem, names, role, spare, *layouts)
@@ -133,7 +147,17 @@ class Schema:
                 columns_remedy("If each row is a rating", {role: at for at, role in enumerate(self.roles)}),
             )
         found = self._by_chosen_position(width, source)
-        free = (at for at in range(width) if at not in found.values())
+        free = [at for at in range(width) if at not in found.values()]
+        ids = {found.get("user"), found.get("item")}
+        is_usual = ids == {0, 1} and width <= len(self.roles) and self.chosen.get("rating", 2) == 2
+        if None not in ids and not is_usual:  # so the usual order says nothing of the other columns
+            if free and "rating" not in self.chosen:
+                raise InputError(
+                    f"{source} has no header, and columns doesn't say which is the rating.",
+                    columns_remedy(EVERY_ROW, self.chosen, rating=None),
+                    columns_remedy("If it has one, such as this", self.chosen, rating=free[-1]),
+                )
+            return found
         found |= dict(zip((role for role in self.roles if role not in self.chosen), free, strict=False))
         if missing := [role for role in self.required if role not in found]:
             raise InputError(f"{source} has no {missing[0]} column. It needs: {listing(self.required)}.")
@@ -157,6 +181,16 @@ class Schema:
             return self
         problem = f"{'several columns have' if places else 'no column starts with'} the words in values"
         raise self.doubt(source, problem, header, "rating", places or free)
+
+    def unexplained(self, names: Sequence[str], found: Mapping[str, int]) -> list[int]:
+        """The columns that could have a role which is still open."""
+        explained = {
+            *found.values(),
+            *self.candidates("timestamp", names),
+            *self.candidates("quantity", names),
+        }
+        spare = [at for at, name in enumerate(names) if not _BESIDE_THE_POINT.fullmatch(spelling(name))]
+        return sorted(set(spare) - explained, key=lambda at: (is_index_name(names[at]), at))
 
     def doubt(
         self, source: str, problem: str, names: Sequence[str], role: str, places: list[int], *others: Remedy
@@ -184,46 +218,26 @@ class Schema:
 
 
 def is_score(name: object) -> bool:
-    return _spelling(str(name)) == "score"
+    return spelling(str(name)) == "score"
 
 
 def _role(name: str | None) -> str | None:
     return "timestamp" if name == "time" else name
 
 
-def match_header(schema: Schema, names: Sequence[str], source: str, sample: Sample) -> dict[str, int]:
-    """`Schema.by_name`, refusing to take data as ratings-free while a column is unexplained."""
-    found = schema.finding_words(names, sample, source).by_name(names, source)
-    if "rating" not in schema.roles or "rating" in found or "rating" in schema.chosen:
-        return found
-    item = names[found["item"]]
-    if "item" not in schema.chosen and re.fullmatch("items|.*ids", _spelling(item)):
-        raise InputError(
-            f"{source}: {item!r} could hold one item in each row, or several.",
-            columns_remedy("If it holds one", schema.chosen, item=item),
-            Remedy("If it holds several", layout="lists"),
-        )
-    explained = {*found.values(), *(at for role in _NAMES for at in schema.candidates(role, names))}
-    spare = [at for at, name in enumerate(names) if at not in explained and not is_index_name(name)]
-    if not spare:
-        return found
-    numeric, events = [], []
-    for at in spare:
-        cells = [cell for cell, _ in Counter(filter(str.strip, sample(at))).most_common()]
-        if any(is_number(cell) or cell.lower() in ("true", "false") for cell in cells):
-            numeric.append(at)
-        if 2 <= len(cells) <= 8 and not any(map(is_number, cells)):
-            events.append(values_remedy(f"To rate the words under {names[at]!r}", cells))
-    problem = "no column has a usual name for the rating"
-    raise schema.doubt(source, problem, names, "rating", numeric, *events[:2])
+def is_opinion(name: str) -> bool:
+    """Whether a column of this name holds what people think, and not what they did, such as a click."""
+    return bool(RATINGS.candidates("rating", [name])) and "click" not in spelling(name)
 
 
 def is_index_name(name: str) -> bool:
     """Whether pandas, R or a database would give this name to a column of row numbers."""
-    return re.fullmatch(r"|unnamed\d+|index|indexlevel\d+|x|id|row", _spelling(name)) is not None
+    return re.fullmatch(r"|unnamed\d+|index|indexlevel\d+|x|id|row", spelling(name)) is not None
 
 
-RATINGS = Schema(("user", "item", "rating", "timestamp"), required=("user", "item"))
+RATINGS = Schema(
+    ("user", "item", "rating", "timestamp"), required=("user", "item"), extras=("quantity", "title")
+)
 ITEMS = Schema(("item", "title", "genres"), required=("item",))
 
 
@@ -231,4 +245,6 @@ def ratings_schema(declared: Declared) -> Schema:
     words = []
     if declared.values:
         words = [*declared.values, *(word for word in declared.unrated if not is_number(word))]
-    return replace(RATINGS.choosing(declared.columns), words=frozenset(words))
+    return replace(
+        RATINGS.choosing(declared.columns), words=frozenset(words), has_lists=declared.layout == "lists"
+    )

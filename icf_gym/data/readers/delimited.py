@@ -1,6 +1,7 @@
 """Delimited text. Arrow parses blocks that are regular, and the csv module the rest, line by line."""
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,8 +13,8 @@ import pyarrow.csv
 from icf_gym.data.limits import MAX_LINE_LENGTH
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import Schema
-from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, names_all
-from icf_gym.data.readers.table import Batch, Table, as_text, is_blank, is_comment, is_number
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, names_all, without_comments
+from icf_gym.data.readers.table import Batch, Table, as_text, is_blank, is_number, is_remark
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError
 
@@ -25,7 +26,7 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since the parsers take one chara
 def delimited_rows(file: File, schema: Schema) -> list[Row]:
     blocks = list(blocks_of(file))
     parser = _Parser(file, _separator(file, _top(blocks), schema), blocks)
-    return [row for _ in blocks for row in parser.next_rows()]
+    return without_comments([row for _ in blocks for row in parser.next_rows()])
 
 
 def delimited_table(file: File, schema: Schema) -> Table:
@@ -75,7 +76,9 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
     )
     mostly_split = 2 * sum(is_split) >= len(rows) > 0
     mostly_rated = 2 * sum(has_ratings) >= len(rows)
-    return mostly_split, has_header, mostly_rated, most_alike > 0.8 * len(rows), any(is_split)
+    # A list's own separator may be the commoner one, but then the user's cell is left with the table's.
+    splits_users = schema.has_lists and not any(re.search("[,;|\t]", row.cells[0]) for row in rows[-5:])
+    return mostly_split, has_header, splits_users, mostly_rated, most_alike > 0.8 * len(rows), any(is_split)
 
 
 class _Parser:
@@ -94,7 +97,7 @@ class _Parser:
         with suppress(InputError):
             for row in islice(self._rows(next(self._blocks), strict=False), SAMPLE_ROWS):
                 rows.append(row)  # one by one, to keep those before an error
-        return rows
+        return without_comments(rows)
 
     def next_rows(self) -> list[Row]:
         return list(self._rows(next(self._blocks, "")))
@@ -115,7 +118,9 @@ class _Parser:
                 self._n_read += len(top)
             if (batch := self._regular(block, heading, n_skipped)) is None:
                 rows = list(self._rows(block))
-                batch = heading.batch(rows, self._prefix, n_skipped + len(self._comments))
+                data = without_comments(rows, heading.width)
+                n_comments = len(self._comments) + len(rows) - len(data)
+                batch = heading.batch(data, self._prefix, n_skipped + n_comments)
             yield batch
             n_skipped, self._comments = 0, []
 
@@ -140,7 +145,7 @@ class _Parser:
         reader = self._reader(self._feed(), strict)
         while self._lines:
             line, text = self._n_read + 1, self._lines[0]
-            if is_comment(text):
+            if is_remark(text):
                 self._comments.append((line, self._lines.popleft()))
                 self._n_read += 1
                 continue

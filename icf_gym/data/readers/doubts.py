@@ -5,7 +5,7 @@ import numpy as np
 from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, as_written, columns_remedy, scale_remedy
 from icf_gym.data.readers.columns import is_score
 from icf_gym.data.readers.strays import range_without_strays
-from icf_gym.data.readers.table import Table
+from icf_gym.data.readers.table import Table, are_lists
 from icf_gym.data.scale import quartile_threshold
 from icf_gym.errors import InputError, Remedy, listing
 
@@ -26,6 +26,16 @@ def check_positions(name: str, table: Table, user_ids: np.ndarray, n_items: int,
             f"{name} has no header, and would have {n_users:,} users of {n_items:,} items.",
             columns_remedy("If the item comes first", found, user=1, item=0),
             columns_remedy("If not", found),
+        )
+
+
+def check_single_items(name: str, table: Table, item_ids: np.ndarray) -> None:
+    if item_ids.dtype == object and are_lists([str(item) for item in item_ids]):
+        columns = {"rating": None, **table.columns}
+        raise InputError(
+            f"{name} has items such as {max(map(str, item_ids), key=len)[:60]!r}, which look like lists.",
+            Remedy("If each cell lists several items", layout="lists", columns=columns),
+            Remedy("If each is one item", layout="rows"),
         )
 
 

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from icf_gym.data.limits import MAX_RATINGS, check_limit
 from icf_gym.data.readers.archives import File, is_spreadsheet
-from icf_gym.data.readers.columns import Schema, match_header
+from icf_gym.data.readers.columns import Schema
 from icf_gym.data.readers.delimited import delimited_rows, delimited_table
 from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, distinct_cells, plain_column
-from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all
-from icf_gym.data.readers.table import Batch, Table, is_comment, numbered
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all, without_comments
+from icf_gym.data.readers.matching import match_header
+from icf_gym.data.readers.table import Batch, Table, numbered
 from icf_gym.data.readers.text import lines_of
 from icf_gym.errors import InputError, listing
 
@@ -36,7 +37,7 @@ def file_cells(file: File, schema: Schema) -> pd.DataFrame | list[Row]:
         with _reading_parquet(file):
             return pd.read_parquet(file.path)
     if is_spreadsheet(file):
-        return [row for row in _sheet(file, schema) if not is_comment(row.cells[0])]
+        return without_comments(_sheet(file, schema))
     if _is_json(file):
         return pd.DataFrame([record for _, record in _records(file)])
     return delimited_rows(file, schema)
@@ -113,7 +114,8 @@ def _sheet(file: File, schema: Schema) -> list[Row]:
 
 def _sheet_table(file: File, schema: Schema) -> Table:
     everything = _sheet(file, schema)
-    rows = [row for row in everything if not is_comment(row.cells[0]) or names_all(row.cells, schema)]
+    lines = {row.line for row in without_comments(everything)}
+    rows = [row for row in everything if row.line in lines or names_all(row.cells, schema)]
     heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
     data = [row for row in rows if row.line >= heading.first_line]
     n_skipped = heading.title_lines + len(everything) - len(rows)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from icf_gym.data.ids import as_label
-from icf_gym.data.readers.columns import Schema, match_header
+from icf_gym.data.readers.columns import Schema
+from icf_gym.data.readers.matching import match_header
 from icf_gym.data.readers.table import Batch, Table, as_text
 
 if TYPE_CHECKING:

@@ -10,9 +10,18 @@ import pyarrow as pa
 
 from icf_gym.data.declared import AS_LISTS, Declared
 from icf_gym.data.readers.columns import RATINGS, Schema, is_index_name, ratings_schema
-from icf_gym.data.readers.frames import from_series
-from icf_gym.data.readers.heading import Row
-from icf_gym.data.readers.table import NO_VALUE, Batch, Table, as_text, is_blank, is_number, split_lists
+from icf_gym.data.readers.frames import frame_table, from_series
+from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading
+from icf_gym.data.readers.table import (
+    NO_VALUE,
+    Batch,
+    Table,
+    are_lists,
+    as_text,
+    is_blank,
+    is_number,
+    split_lists,
+)
 from icf_gym.errors import InputError, Remedy
 
 _Test = Callable[[str], bool]
@@ -21,9 +30,11 @@ _Test = Callable[[str], bool]
 def grid_table(cells: pd.DataFrame | list[Row], declared: Declared, source: str) -> Table:
     if not len(cells):
         raise InputError(f"{source} is empty. It needs a row for each user.")
+    schema = ratings_schema(declared)
+    if declared.layout == "lists" and "item" in schema.chosen:
+        return _column_of_lists(cells, schema.choosing({"rating": None, **schema.chosen}), source)
     if declared.layout == "lists":
         return _lists(_frame_rows(cells) if isinstance(cells, pd.DataFrame) else cells, source)
-    schema = ratings_schema(declared)
     ratings = {*declared.unrated, *(declared.values or ()), "true", "false"}
 
     def is_word(cell: str) -> bool:
@@ -155,6 +166,30 @@ def _under_header(rows: list[Row]) -> list[Row]:
     return rows
 
 
+def _split(cells: list[str]) -> list[list[str]]:
+    if all(re.fullmatch(r"[\d\s\[\]]+", cell) for cell in cells):
+        return [re.findall(r"\d+", cell) for cell in cells]
+    return split_lists(cells, "|;, " if are_lists(cells) else "|;,")
+
+
+def _column_of_lists(cells: pd.DataFrame | list[Row], schema: Schema, source: str) -> Table:
+    """A table like any other, whose rows are repeated for each of their items."""
+    if isinstance(cells, pd.DataFrame):
+        table = frame_table(cells, schema, source)
+    else:
+        heading = find_heading(cells[:SAMPLE_ROWS], schema, source)
+        rows = [row for row in cells if row.line >= heading.first_line]
+        table = Table("", heading.columns, [heading.batch(rows, f"{source}, line")])
+
+    def spread(batch: Batch) -> Batch:
+        lists = pa.array(_split(as_text(batch.columns["item"]).to_pylist()), pa.list_(pa.string()))
+        owners, items = lists.value_parent_indices(), lists.flatten()
+        columns = {role: column.take(owners) for role, column in batch.columns.items()} | {"item": items}
+        return Batch(columns, lambda row: batch.locate(owners[row].as_py())).keep(~is_blank(items))
+
+    return Table("lists of items", table.columns, map(spread, table.batches))
+
+
 def _lists(rows: list[Row], source: str) -> Table:
     """A user, and then their items: one in each cell, or all in the second."""
     rows = _under_header(rows)
@@ -166,9 +201,7 @@ def _lists(rows: list[Row], source: str) -> Table:
     rows = [row for row in rows[n_titles:] if row.width > 1]
     lists: Sequence[Sequence[str]] = [row.cells[1:] for row in rows]
     if all(row.width == 2 for row in rows):
-        joined = [row.cells[1] for row in rows]
-        are_numbers = all(re.fullmatch(r"[\d\s\[\]]+", cell) for cell in joined)
-        lists = [re.findall(r"\d+", cell) for cell in joined] if are_numbers else split_lists(joined)
+        lists = _split([row.cells[1] for row in rows])
     owners = np.repeat(np.arange(len(rows)), [len(items) for items in lists])
     users = pa.array([row.cells[0] for row in rows], pa.string()).take(owners)
     items = as_text(pa.array([item for items in lists for item in items], pa.string()))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from icf_gym.data.declared import OTHER_LAYOUTS
-from icf_gym.data.readers.columns import Sample, Schema, match_header
-from icf_gym.data.readers.table import Batch, is_number
+from icf_gym.data.readers.columns import Sample, Schema
+from icf_gym.data.readers.matching import match_header
+from icf_gym.data.readers.table import NO_VALUE, Batch, is_number, is_remark
 from icf_gym.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -73,6 +74,19 @@ def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row 
     if _looks_like_names(first, rest, schema):
         return _with_header(first, rest, n_titles, schema, source)
     return _without_header([first, *rest], n_titles, schema, source, has_index=False)
+
+
+def without_comments(rows: Sequence[Row], width: int = 0) -> list[Row]:
+    """A row that starts with # stays if it fits a table of this `width`, by default the rows' usual one."""
+    if rows and not width:
+        width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    return [row for row in rows if not row.cells[0].startswith("#") or _fits(row, width)]
+
+
+def _fits(row: Row, width: int) -> bool:
+    is_id_or_missing = re.fullmatch(rf"{NO_VALUE}|#\w*\d", row.cells[0]) is not None
+    has_width = row.width <= width <= len(row.cells)
+    return row.width > 1 and (is_id_or_missing or (has_width and not is_remark(row.cells[0])))
 
 
 def names_all(cells: Sequence[str], schema: Schema) -> bool:

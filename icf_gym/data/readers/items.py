@@ -7,7 +7,7 @@ from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.ids import without_float_ending
 from icf_gym.data.layouts import EACHMOVIE, KUAIREC, MOVIELENS_100K, MOVIELENS_DAT, NETFLIX, RECBOLE, Layout
 from icf_gym.data.readers.archives import File
-from icf_gym.data.readers.columns import ITEMS
+from icf_gym.data.readers.columns import ITEMS, Columns
 from icf_gym.data.readers.formats import file_table, first_line
 from icf_gym.data.readers.table import Table, as_text, split_lists
 from icf_gym.data.readers.text import lines_of
@@ -22,12 +22,12 @@ _GENRES_100K = (
 _GENRES_EACHMOVIE = "Action Animation Art_Foreign Classic Comedy Drama Family Horror Romance Thriller"
 
 
-def file_details(file: File, rated: Collection[str] = ()) -> Details:
+def file_details(file: File, rated: Collection[str] = (), columns: Columns | None = None) -> Details:
     for layout, read in _READERS.items():
-        if file.name in layout.item_files(file.name):
+        if columns is None and file.name in layout.item_files(file.name):
             is_western = layout not in (KUAIREC, RECBOLE)
             return read(replace(file, code_pages=("cp1252",)) if is_western else file)
-    return table_details(file_table(file, ITEMS), rated)
+    return table_details(file_table(file, ITEMS.choosing(columns)), rated)
 
 
 def table_details(table: Table, rated: Collection[str] = ()) -> Details:

@@ -55,9 +55,9 @@ def read_object(source: Any, declared: Declared) -> Ratings:
     return assemble(name, table, {}, declared)
 
 
-def read_details(items: Any, rated: Collection[str], encoding: str | None) -> Details:
+def read_details(items: Any, rated: Collection[str], encoding: str | None, columns: Any = None) -> Details:
     if isinstance(items, pd.DataFrame):
-        return table_details(frame_table(items, ITEMS, "the items DataFrame"), rated)
+        return table_details(frame_table(items, ITEMS.choosing(columns), "the items DataFrame"), rated)
     if not isinstance(items, str | Path):
         raise InputError(f"items must be a path or a DataFrame, not a {type(items).__name__}.")
     path = Path(items).expanduser()
@@ -66,7 +66,7 @@ def read_details(items: Any, rated: Collection[str], encoding: str | None) -> De
     with _unpacked([path]) as files:
         if len(files) != 1:
             raise InputError(f"{items} has {len(files)} files in it. Give the table of items by itself.")
-        return file_details(replace(files[0], declared_encoding=encoding), rated)
+        return file_details(replace(files[0], declared_encoding=encoding), rated, columns)
 
 
 def without_missing_ids(details: Details, rated: Collection[str]) -> Details:

@@ -96,8 +96,15 @@ def has_no_value(text: pa.Array) -> np.ndarray:
     return to_numpy(pc.match_substring_regex(text, f"^(?:{NO_VALUE})$"))
 
 
-def is_comment(line: str) -> bool:
-    return line.startswith("#") and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+def is_remark(text: str) -> bool:
+    """Whether this starts as "# a note" does, and not as the order number "#1001"."""
+    return re.match(r"#+(\s+[^\d\s]|\s*$)", text) is not None
+
+
+def are_lists(cells: Sequence[str]) -> bool:
+    """Whether a third of the cells look like several ids: [1, 2], a|b or N1 N2."""
+    pattern = r"^(\[.*[, ].*\]|[^|]*[^| ]\|[^| ].*|(\S*\d\S*[ ,;]+)+\S*\d\S*)$"
+    return bool(to_numpy(pc.match_substring_regex(pa.array(cells, pa.string()), pattern)).mean() > 1 / 3)
 
 
 def is_number(cell: str) -> bool:
