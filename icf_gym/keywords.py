@@ -39,7 +39,7 @@ class ReadingKeywords:
 class DataKeywords:
     """Which ratings there are."""
 
-    dataset: Any = keyword("ml-100k", "SOURCE", "A known data set, or a file, folder or table of ratings.")
+    dataset: Any = keyword("ml-100k", "SOURCE", "A known data set, or a file, folder, pattern or table.")
     hit_threshold: float | None = keyword(
         None, "RATING", "The lowest rating that is a hit. Left out, the top quarter of the scale is."
     )

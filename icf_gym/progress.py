@@ -7,10 +7,30 @@ from contextvars import ContextVar
 from typing import Any
 
 _display: ContextVar[Any] = ContextVar("progress display", default=None)
+_noted: ContextVar[list[str] | None] = ContextVar("notices held back", default=None)
 
 
 def announce(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    noted = _noted.get()
+    if noted is None:
+        print(message, file=sys.stderr, flush=True)
+    elif message not in noted:
+        noted.append(message)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Collect the notices, for a cache to repeat. Only an error, which they may explain, lets them out."""
+    notices: list[str] = []
+    token = _noted.set(notices)
+    unsaid = notices
+    try:
+        yield notices
+        unsaid = []
+    finally:
+        _noted.reset(token)
+        for notice in unsaid:
+            announce(notice)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ app = new_app("See how a source is read, and get the known data sets.")
 
 @app.command()
 @with_options([name for name in DATA if name != "dataset"])
-def describe(source: Annotated[str, typer.Argument(help="A known name or a path.")], **reading: Any) -> None:
+def describe(source: Annotated[str, typer.Argument(help="A name, path or pattern.")], **reading: Any) -> None:
     """Show how a source was read: columns, counts, scale, and a split that suits it."""
     from icf_gym.data.load import load_ratings
 
@@ -39,6 +39,7 @@ def describe(source: Annotated[str, typer.Argument(help="A known name or a path.
         "scale": f"{scale.low:g} to {scale.high:g}",
         "hit threshold": f"{scale.hit_threshold:g} ({share_of_hits:.0%} of ratings)",
         "times": "yes" if has_times else how.time_problem or "none",
+        "merged": how.merged(),
         "skipped": "; ".join(how.skipped()) or "nothing",
     }
     facts |= _split_by_time(ratings, {"dataset": source, **reading}) or _split_by_user(ratings)

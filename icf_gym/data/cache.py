@@ -30,7 +30,7 @@ _in_use: "weakref.WeakValueDictionary[tuple[Path, str], Ratings]" = weakref.Weak
 
 def cached(source: Path, files: Sequence[Path], options: Any, parse: Callable[[], Ratings]) -> Ratings:
     """What `parse` gives, which runs only if `files` have changed or the entry is missing or damaged."""
-    key = xxhash.xxh3_128_hexdigest(ascii((str(source.resolve()), options)).encode())
+    key = key_of((str(source.resolve()), options))
     entry, stamp = cache_folder() / f"parsed-v{VERSION}" / key, _stamp(files)
     ratings = _in_use.get((entry, stamp)) or _read(entry, stamp)
     if ratings is None:
@@ -42,13 +42,17 @@ def cached(source: Path, files: Sequence[Path], options: Any, parse: Callable[[]
     return ratings
 
 
+def key_of(facts: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(facts).encode())
+
+
 def _stamp(files: Sequence[Path]) -> str:
     """Contents identify small sources. For large ones, sizes and change times do."""
     stats = [file.stat() for file in files]
     is_small = sum(stat.st_size for stat in stats) < _SMALL_BYTES
     digest = xxhash.xxh3_128()
     for file, stat in zip(files, stats, strict=True):
-        digest.update(ascii((file.name, stat.st_size)).encode())
+        digest.update(ascii((str(file.absolute()), stat.st_size)).encode())
         digest.update(file.read_bytes() if is_small else f"{stat.st_mtime_ns} {stat.st_ctime_ns}".encode())
     return digest.hexdigest()
 

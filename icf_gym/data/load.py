@@ -1,13 +1,9 @@
 """`load_ratings`: any source to `Ratings`."""
 
-import difflib
 import json
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from icf_gym.data.cache import cached
@@ -15,16 +11,16 @@ from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.declared import Declared
 from icf_gym.data.ids import as_label
 from icf_gym.data.known import KNOWN_SETS
-from icf_gym.data.layouts import LAYOUTS, names_to_open
-from icf_gym.data.limits import MAX_FILES, check_limit
+from icf_gym.data.paths import Paths, find_paths, is_list_of_paths, is_path, paths_at
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.synthetic import synthetic_ratings
-from icf_gym.errors import InputError, KeywordError, MissingDataError, Remedy, listing, unknown
+from icf_gym.errors import InputError, KeywordError, Remedy, listing, unknown
 from icf_gym.keywords import ReadingKeywords, keywords_of, takes
-from icf_gym.progress import announce
+from icf_gym.progress import announce, noting
 
 READING_KEYWORDS = tuple(keywords_of(ReadingKeywords))
 _default_synthetic = cache(synthetic_ratings)
+_MOST_NOTICES = 10
 _announce_once = cache(announce)
 
 
@@ -35,7 +31,8 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
     Where the meaning of a source is in doubt, the error gives the keywords that settle it.
 
     Args:
-        source: A known name such as "ml-100k", a file, a folder, an archive, a DataFrame or a sparse matrix.
+        source: A known name such as "ml-100k", a file, a folder, an archive, a pattern such as
+            "days/*.csv", a list of files, a DataFrame or a sparse matrix.
         hit_threshold: The lowest rating that is a hit. By default the top quarter of the scale is.
     """
     for name in keywords:
@@ -57,19 +54,32 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
                 Remedy("To use them as they are", **dict.fromkeys(sorted(late))),
             )
         ratings = source
-    elif isinstance(source, str | os.PathLike):
+    elif is_path(source) or is_list_of_paths(source):
         ratings = _from_disk(source, declared, given)
-        if skipped := ratings.reading.skipped():
-            _announce_once(f"Skipped in {source}: {'; '.join(skipped)}.")
+        for notice in ratings.reading.notices:
+            announce(notice)
+        for count in _counts(ratings, source if is_path(source) else ratings.name):
+            _announce_once(count)
     else:
         from icf_gym.data.readers.source import read_object
 
         ratings = _with_keywords(read_object(source, declared), given)
-        if skipped := ratings.reading.skipped():
-            announce(f"Skipped in {ratings.name}: {'; '.join(skipped)}.")
+        for count in _counts(ratings, ratings.name):
+            announce(count)
     if given.items is not None:
         ratings = _described(ratings, given.items, declared.encoding, given.item_columns)
     return ratings.with_hit_threshold(hit_threshold)
+
+
+def _counts(ratings: Ratings, source: Any) -> list[str]:
+    """Notices of the rows that didn't each become a rating."""
+    counts = []
+    if skipped := ratings.reading.skipped():
+        counts.append(f"Skipped in {source}: {'; '.join(skipped)}.")
+    if merged := ratings.reading.merged():
+        events = "" if ratings.repeats is None else f" All {len(ratings.events):,} distinct events are kept."
+        counts.append(f"Merged in {source}: {merged}.{events}")
+    return counts
 
 
 def _from_disk(source: Any, declared: Declared, given: ReadingKeywords) -> Ratings:
@@ -78,20 +88,23 @@ def _from_disk(source: Any, declared: Declared, given: ReadingKeywords) -> Ratin
         name, found = known.name, known.find()
         if not declared.rating_scale and not declared.values:
             declared = declared._replace(rating_scale=known.rating_scale, is_known_set=True)
+        paths = paths_at(found[0]) if len(found) == 1 else Paths(found[0], found, [])
     else:
-        path = Path(source).expanduser()
-        name = path.resolve().name
-        if not path.exists() or not str(source):
-            raise _not_found(source, path)
-        found = [path]
-    paths, beside = _files_at(found[0]) if len(found) == 1 else (found, [])
+        paths = find_paths(source)
+        name = paths.root.resolve().name
+    paths = paths.apart_from(given.items)
 
     def parse() -> Ratings:
         from icf_gym.data.readers.source import read_files
 
-        return _with_keywords(read_files(name, paths, beside, declared), given)
+        with noting() as notices:
+            ratings = _with_keywords(read_files(name, paths, declared), given)
+        if len(notices) > _MOST_NOTICES:
+            notices[_MOST_NOTICES:] = [f"There are {len(notices) - _MOST_NOTICES:,} more notices on {name}."]
+        return replace(ratings, reading=replace(ratings.reading, notices=notices))
 
-    return cached(found[0], [*paths, *beside], (name, declared), parse)
+    options = (name, declared, paths.are_picked, len(paths.beside))
+    return cached(paths.root, [*paths.files, *paths.beside], options, parse)
 
 
 def _with_keywords(ratings: Ratings, given: ReadingKeywords) -> Ratings:
@@ -114,36 +127,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return list(value) if isinstance(value, Iterable) else str(value)
-
-
-def _files_at(path: Path) -> tuple[list[Path], list[Path]]:
-    """The files that may hold ratings, and others beside them that may hold titles."""
-    if path.is_dir():
-        return _files_in(path), []
-    if not path.is_file():
-        raise InputError(f"{path} is a pipe or a device. Save the ratings to a file first.")
-    wanted = {name for layout in LAYOUTS for name in layout.item_files(path.name.lower())}
-    return [path], sorted(p for p in path.parent.iterdir() if p.name.lower() in wanted and p.is_file())
-
-
-def _files_in(folder: Path) -> list[Path]:
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += islice(filter(Path.is_file, (Path(parent, name) for name in names)), MAX_FILES + 1)
-        check_limit(str(folder), len(found), MAX_FILES, "files")
-    needed = names_to_open(path.name.lower() for path in found)
-    return sorted((path for path in found if path.name.lower() in needed), key=str)
-
-
-def _not_found(source: Any, path: Path) -> MissingDataError:
-    names = [*KNOWN_SETS, "synthetic"]
-    neighbours = [str(other) for other in islice(path.parent.glob("*"), 1000)]
-    nearest = difflib.get_close_matches(str(source), names + neighbours, n=1, cutoff=0.7)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return MissingDataError(
-        f"There is no file or data set {str(source)!r}.{hint} Known data sets: {listing(names)}."
-    )
 
 
 def _described(ratings: Ratings, items: Any, encoding: str | None, columns: Any) -> Ratings:

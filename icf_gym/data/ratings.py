@@ -45,11 +45,20 @@ class Reading:
     """The columns that could each be the time, if there are several."""
     keywords: dict[str, Any] = field(default_factory=dict)
     """Those of `load_ratings` that read further rows of the same log in the same way, fit for JSON."""
+    notices: list[str] = field(default_factory=list)
+    """What was said while reading, such as which encoding was chosen."""
+
+    def merged(self) -> str:
+        """The rows that share their user and item with another, in words. They aren't skipped."""
+        if not self.repeated_pairs:
+            return ""
+        return (
+            f"rows that repeat a user and item: {self.repeated_pairs:,} (a pair's rating is its {self.keep})"
+        )
 
     def skipped(self) -> list[str]:
-        """The rows that didn't become ratings, in words."""
+        """The rows that were left out, in words."""
         counts = {
-            f"repeated pairs of user and item (the {self.keep} is kept)": self.repeated_pairs,
             "rows with an empty rating": self.empty_ratings,
             "rows with no user or no item": self.missing_ids,
             "returns, cancellations and what they cancel": self.returns,

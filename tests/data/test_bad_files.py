@@ -64,7 +64,7 @@ BAD = {
     "cut tar": (tarred("a.csv", GOOD)[:900], "shop.csv is cut short"),
     "cut parquet": (RATINGS.to_frame().to_parquet()[:-9], "shop.csv is cut short"),
     "bad json": ('{"user": 1, "item": 1, "rating": 1}\n{"user": 1,\n', "line 2 is not a JSON object"),
-    "two tables": (zipped({"a.csv": GOOD, "b.csv": GOOD}), "several files"),
+    "two tables": (zipped({"a.csv": GOOD, "b.csv": "user,item\n1,1\n"}), "b.csv are unlike"),
 }
 
 

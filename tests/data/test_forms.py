@@ -204,7 +204,9 @@ def test_repeats_and_empty_ratings_are_counted(tmp_path, capsys):
     ratings = load_ratings(tmp_path / "repeats.csv", keep="latest")
     assert ratings.values.tolist() == [5, 3, 4]
     assert (ratings.reading.repeated_pairs, ratings.reading.empty_ratings) == (3, 1)
-    assert "(the latest is kept): 3; rows with an empty rating: 1" in capsys.readouterr().err
+    skipped, merged = capsys.readouterr().err.splitlines()
+    assert skipped.endswith("repeats.csv: rows with an empty rating: 1.")
+    assert merged.endswith("3 (a pair's rating is its latest). All 6 distinct events are kept.")
 
 
 def test_a_table_too_large_to_sort_with_numpy():

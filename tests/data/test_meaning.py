@@ -248,7 +248,7 @@ def test_backslashes_before_quotes(tmp_path):
 def test_a_folder_with_more_ratings_is_not_read_in_part(tmp_path):
     for name in ("ratings.csv", "ratings_2024.csv"):
         save(table(STARS), tmp_path / name)
-    assert "ratings_2024.csv" in question(tmp_path)
+    assert load_ratings(tmp_path).reading.repeated_pairs == 60
 
 
 ROW = st.tuples(

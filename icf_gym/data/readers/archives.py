@@ -5,10 +5,12 @@ import gzip
 import lzma
 import re
 import tarfile
+import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +23,8 @@ from icf_gym.data.layouts import names_to_open
 from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
 from icf_gym.errors import InputError
 from icf_gym.progress import announce, progress_bar
+
+Members = Generator[tuple[str, IO[bytes]], None, None]
 
 _OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -42,6 +46,8 @@ class File:
     declared_encoding: str | None = None
     code_pages: tuple[str, ...] = ("cp1252", "cp1251")
     """What it may be in, besides Unicode. With more to choose from, Western titles are often mistaken."""
+    opened: ExitStack = field(default_factory=ExitStack, compare=False)
+    """What lazy readers have open. A traceback would keep it so, and Windows couldn't delete the file."""
 
     @cached_property
     def encoding(self) -> str:
@@ -84,7 +90,7 @@ def is_spreadsheet(file: File) -> bool:
 
 
 class Unpacker:
-    """Writes members into `folder` under numbers, not their own names, so none can land outside it."""
+    """Writes members into `folder` under random names, not their own, so none can land outside it."""
 
     def __init__(self, folder: Path, source: File) -> None:
         self._folder, self._source = folder, source.label
@@ -98,7 +104,8 @@ class Unpacker:
             if members is None:
                 return [file]
             check_limit(self._source, layer + 1, _MOST_LAYERS, "archives inside one another")
-            with progress_bar(f"Unpacking {file.name}", None, shown=file.path.stat().st_size > 1 << 24):
+            is_large = file.path.stat().st_size > 1 << 24
+            with closing(members), progress_bar(f"Unpacking {file.name}", None, shown=is_large):
                 written = [self._write(label, stream) for label, stream in members]
         except _DAMAGE as error:
             if getattr(error, "errno", None):  # the disk, not the archive
@@ -106,9 +113,10 @@ class Unpacker:
             raise InputError(
                 f"{file.label} is cut short, damaged or locked ({error}). Get it again."
             ) from None
+        written.sort(key=lambda member: member.label)  # as in a folder
         return [plain for member in written for plain in self.files(member, layer + 1)]
 
-    def _members(self, file: File) -> Iterator[tuple[str, IO[bytes]]] | None:
+    def _members(self, file: File) -> Members | None:
         head = file.head()
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             with zipfile.ZipFile(file.path) as archive:
@@ -118,13 +126,14 @@ class Unpacker:
             return _tar_members(file)
         for magic, opener in _OPENERS.items():
             if head.startswith(magic):
-                return iter([(re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", file.label), opener(file.path))])
+                label = re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", file.label)
+                return ((label, opener(path)) for path in [file.path])
         return None
 
     def _write(self, label: str, stream: IO[bytes]) -> File:
         self._n_files += 1
         check_limit(self._source, self._n_files, MAX_FILES, "files")
-        path = self._folder / str(self._n_files)
+        path = self._folder / uuid.uuid4().hex
         with stream, path.open("wb") as copy:
             while chunk := stream.read(1 << 22):
                 self._check(len(chunk))
@@ -146,13 +155,13 @@ def _to_open(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     ]
 
 
-def _zip_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_members(file: File) -> Members:
     with zipfile.ZipFile(file.path) as archive:
         for member in _to_open(archive):
             yield f"{file.label}/{member.filename}", archive.open(member)
 
 
-def _tar_members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+def _tar_members(file: File) -> Members:
     with tarfile.open(file.path, "r:") as archive:
         for member in archive:
             if member.isfile() and (stream := archive.extractfile(member)):

@@ -70,6 +70,8 @@ class Schema:
     extras: tuple[str, ...] = ()
     """Roles that have no place in a table with no header."""
     has_lists: bool = False
+    takes_every_column: bool = False
+    """For one of several files: each column has its position as its role, until all files are known."""
 
     def choosing(self, columns: Columns | None) -> "Schema":
         """Apply `columns=`: roles mapped to columns, the roles in the file's order, or names in ours."""
@@ -136,6 +138,8 @@ class Schema:
 
     def by_position(self, width: int, source: str) -> dict[str, int]:
         """Each role's position in a table with no header."""
+        if self.takes_every_column:
+            return {}
         if names := [column for column in self.chosen.values() if isinstance(column, str)]:
             raise InputError(
                 f"{source} has no header with {listing(names)}. Give columns by position, from 0."

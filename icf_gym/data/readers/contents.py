@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import pandas as pd
+
 from icf_gym.data.declared import Declared
 from icf_gym.data.layouts import (
     EACHMOVIE,
@@ -19,20 +21,25 @@ from icf_gym.data.layouts import (
     Layout,
     layout_of,
 )
+from icf_gym.data.parts import PartCache, partitions_of
+from icf_gym.data.paths import Paths
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ratings_schema
 from icf_gym.data.readers.formats import file_cells, file_table, first_line
 from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details
 from icf_gym.data.readers.jester import JOKES, jester_table
+from icf_gym.data.readers.joined import joined_table, like_parts
 from icf_gym.data.readers.kuairec import WATCH_RATIO, kuairec_table
 from icf_gym.data.readers.netflix import MOVIE_LINE, netflix_table
 from icf_gym.data.readers.retail import retail_contents
 from icf_gym.data.readers.table import Table
 from icf_gym.errors import InputError, listing
+from icf_gym.progress import announce
 
 _EACHMOVIE_COLUMNS = {"user": 0, "item": 1, "rating": 2, "timestamp": 4}
 _MOVIELENS_HEADER = {"user": "userId", "item": "movieId", "rating": "rating", "timestamp": "timestamp"}
+_MOVIELENS_EXTRAS = ("movies.", "users.", "tags.", "links.", "genome-", "checksums.")
 _NOT_A_TABLE = re.compile(
     r"\..*|_.*|(readme|licen[cs]e|terms)(\..*)?|.*\.(md|sh|pdf|html?|py|ipynb|png|jpe?g)"
 )
@@ -45,16 +52,22 @@ class Contents(NamedTuple):
     """Those of its published layout, if it has one."""
 
 
-def find_contents(files: Sequence[File], beside: Sequence[File], declared: Declared, source: str) -> Contents:
-    """The ratings among `files`. Titles may also come from the files `beside` them."""
+def find_contents(files: Sequence[File], paths: Paths, declared: Declared, source: str) -> Contents:
+    """The ratings among `files`, which are what `paths` has once it is unpacked."""
     tables = [file for file in files if len(files) == 1 or not _NOT_A_TABLE.fullmatch(file.name)]
     chosen = [file for file in tables if layout_of(file.name)]
     if all(file.name.startswith("ratings.") for file in chosen):  # a name that anyone may use
-        chosen = [file for file in tables if re.search("rating|interaction", file.name)] or tables
+        chosen = [file for file in tables if re.search("rating|interaction", file.name)]
+        if paths.are_picked or not chosen:
+            chosen = tables
+        others = [f.label for f in tables if f not in chosen and not f.name.startswith(_MOVIELENS_EXTRAS)]
+        if others:
+            announce(f"Left out {listing(others, 3)}: other files in {source} are named as its ratings.")
     if not chosen:
         raise InputError(f"{source} is empty. It needs a file of ratings.")
     if declared.is_known_set or _is_netflix(chosen):  # all digits, and up to gigabytes of them
         chosen = [replace(file, declared_encoding=file.declared_encoding or "utf-8") for file in chosen]
+    beside = [File(path, str(path), declared.encoding) for path in paths.beside]
     by_name = {file.name: file for file in [*beside, *files]}
     in_order = sorted(chosen, key=lambda file: file.name)
     if all(JESTER.holds_ratings(file.name) for file in chosen):
@@ -63,12 +76,15 @@ def find_contents(files: Sequence[File], beside: Sequence[File], declared: Decla
         return Contents(*retail_contents(in_order), ONLINE_RETAIL.scales)
     if _is_netflix(chosen):
         return _published(NETFLIX, netflix_table(in_order), in_order[0], by_name)
-    if len(chosen) > 1:
-        names = listing((file.label for file in chosen), 6)
-        raise InputError(
-            f"{source} has several files that could hold the ratings: {names}. Give one of them."
-        )
-    return _single_file(chosen[0], by_name, declared)
+    if len(chosen) == 1 and (chosen[0].path == paths.root or not partitions_of(chosen[0].label)):
+        return _single_file(chosen[0], by_name, declared)
+    schema = ratings_schema(declared)
+    filled = [file for file in chosen if file.head()] or chosen  # a day with no records, in JSON Lines
+    parts = like_parts(filled, schema, PartCache(paths.root), source)
+    if declared.layout != "rows":
+        frame = pd.concat([part.cells.to_pandas() for part in parts], ignore_index=True)
+        return Contents(grid_table(frame, declared, source), {})
+    return Contents(joined_table(parts, schema, source), {})
 
 
 def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) -> Contents:

@@ -72,7 +72,7 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
     has_ratings = [len(row.cells) > 2 and any(map(is_number, row.cells[2:4])) for row in rows]
     most_alike = max(Counter(len(row.cells) for row in rows).values(), default=0)
     has_header = any(
-        names_all(row.cells, schema) and any(is_split[at + 1 :]) for at, row in enumerate(rows[:50])
+        any(is_split[at + 1 :]) and names_all(row.cells, schema) for at, row in enumerate(rows[:50])
     )
     mostly_split = 2 * sum(is_split) >= len(rows) > 0
     mostly_rated = 2 * sum(has_ratings) >= len(rows)

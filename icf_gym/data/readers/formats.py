@@ -69,7 +69,7 @@ def _parquet_table(file: File, schema: Schema) -> Table:
         return [cell for rows in start for cell in distinct_cells(plain_column(rows[0]))]
 
     with _reading_parquet(file):
-        parquet = pyarrow.parquet.ParquetFile(file.path)
+        parquet = file.opened.enter_context(pyarrow.parquet.ParquetFile(file.path))
         check_limit(file.label, parquet.metadata.num_rows, MAX_RATINGS, "ratings")
         names = parquet.schema_arrow.names
         columns = {role: names[at] for role, at in match_header(schema, names, file.label, sample).items()}

@@ -16,6 +16,9 @@ _TITLES = re.compile(r"(product|item)?description|(product|item|lineitem)(name|t
 
 def match_header(schema: Schema, names: Sequence[str], source: str, sample: Sample) -> dict[str, int]:
     """Each role's position. A remedy also answers the questions about columns that would follow it."""
+    if schema.takes_every_column and names:
+        needed = {role: max(schema.candidates(role, names), default=0) for role in schema.required}
+        return needed | {str(at): at for at in range(len(names))}
     try:
         return _match(schema, names, source, sample)
     except InputError as error:

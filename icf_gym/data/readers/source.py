@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import pandas as pd
 from icf_gym.data.declared import Declared
 from icf_gym.data.ids import are_integers
 from icf_gym.data.layouts import RECBOLE, layout_of
+from icf_gym.data.paths import Paths
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
@@ -26,10 +27,9 @@ from icf_gym.data.readers.table import NO_VALUE
 from icf_gym.errors import InputError, MissingDataError, Remedy
 
 
-def read_files(name: str, paths: Sequence[Path], beside: Sequence[Path], declared: Declared) -> Ratings:
-    with _unpacked(paths) as unpacked:
-        files = [replace(file, declared_encoding=declared.encoding) for file in unpacked]
-        found = find_contents(files, [File(p, str(p), declared.encoding) for p in beside], declared, name)
+def read_files(name: str, paths: Paths, declared: Declared) -> Ratings:
+    with _unpacked(paths.files, declared.encoding) as files:
+        found = find_contents(files, paths, declared, name)
         return assemble(name, found.table, found.details, declared, found.scales)
 
 
@@ -47,7 +47,7 @@ def read_object(source: Any, declared: Declared) -> Ratings:
         name, source = "the matrix", pd.DataFrame(source).rename_axis("user")
     elif not isinstance(source, pd.DataFrame):
         raise InputError(
-            f"Can't read ratings from a {type(source).__name__}. Give a data set's name, a path, "
+            f"Can't read ratings from a {type(source).__name__}. Give a data set's name, paths, "
             "a pandas DataFrame, a SciPy sparse matrix, or a NumPy array of users by items."
         )
     schema = ratings_schema(declared)
@@ -63,10 +63,10 @@ def read_details(items: Any, rated: Collection[str], encoding: str | None, colum
     path = Path(items).expanduser()
     if not path.is_file():
         raise MissingDataError(f"There is no file of items at {items}. Check the path.")
-    with _unpacked([path]) as files:
+    with _unpacked([path], encoding) as files:
         if len(files) != 1:
             raise InputError(f"{items} has {len(files)} files in it. Give the table of items by itself.")
-        return file_details(replace(files[0], declared_encoding=encoding), rated, columns)
+        return file_details(files[0], rated, columns)
 
 
 def without_missing_ids(details: Details, rated: Collection[str]) -> Details:
@@ -78,16 +78,14 @@ def without_missing_ids(details: Details, rated: Collection[str]) -> Details:
 
 
 @contextmanager
-def _unpacked(paths: Sequence[Path]) -> Iterator[list[File]]:
-    """Archives are opened only if they are all there is, or hold what a folder lacks."""
+def _unpacked(paths: Sequence[Path], encoding: str | None) -> Iterator[list[File]]:
+    """Archives are opened unless they lie beside a published layout's own files."""
     files = [File(path, str(path)) for path in paths]
     # A RecBole file is known only by its ending, which says nothing of the files that go with it.
     has_plain = any(layout_of(file.name) not in (None, RECBOLE) for file in files)
-    if has_plain and len(files) > 1:
-        yield files
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        plain: list[File] = []
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as opened:
+        if not has_plain or len(files) == 1:
+            files = [plain for file in files for plain in Unpacker(Path(scratch), file).files(file)]
         for file in files:
-            plain += Unpacker(Path(tempfile.mkdtemp(dir=scratch)), file).files(file)
-        yield plain
+            opened.push(file.opened)
+        yield [replace(file, declared_encoding=encoding) for file in files]

@@ -16,7 +16,7 @@ def blocks_of(file: File) -> Iterator[str]:
     """Every line ends in a line feed, whatever it had."""
     size = file.path.stat().st_size
     with (
-        file.path.open(encoding=file.encoding) as text,
+        file.opened.enter_context(file.path.open(encoding=file.encoding)) as text,
         progress_bar(f"Reading {file.name}", size, shown=size > 4 * BLOCK_SIZE) as update,
     ):
         try:
