@@ -65,6 +65,7 @@ def test_columns_that_were_not_named_are_not_taken_and_lists_are_asked_about(wri
     )
     assert (several.item_ids.tolist(), one.n_items) == (["K0", "K1", "K2", "K3", "K7"], 4)
     assert several.timestamps is None and one.timestamps is None
+    assert after_first_remedy(path).to_frame()["user"].tolist() == ["V0", "V1"]
     assert "which is the rating" in refusal(path, columns={"user": 1, "item": 3}).cause
 
 
@@ -82,6 +83,12 @@ def test_the_only_column_of_dates_is_the_time(name, cells, source):
     assert load_ratings(source(orders)).timestamps.tolist() == [2 * DAY, 13 * DAY]
 
 
+@pytest.mark.parametrize(("name", "expected"), [("paid_timestamp", 1_700_000_000), ("watch_time", None)])
+def test_seconds_are_a_time_but_a_duration_is_not(name, expected, source):
+    log = pd.DataFrame({"user": [1], "item": [1], name: [expected or 95_000]})
+    assert load_ratings(source(log), columns={"rating": None}).last_time == expected
+
+
 def test_several_columns_of_dates_are_asked_about_once_times_are_needed(source):
     orders = source(frame("customer,product,ordered,sent", "1,a,1970-01-02,1970-01-05"))
     with pytest.raises(InputError, match="'ordered', 'sent'") as caught:
@@ -92,7 +99,7 @@ def test_several_columns_of_dates_are_asked_about_once_times_are_needed(source):
 ORDER_LINES = [
     "Row ID,Postal Code,Sale Date,Customer ID,StockCode,Description,Quantity",
     "1,75001,1970-01-02,ann,K1,Kettle,3",
-    "2,75001,1970-01-03,ann,K1,Kettle,-1",
+    "2,75001,1970-01-03,ann,K1,Kettle,(1)",
     "3,69002,1970-01-03,bob,K2,Ladle,-2",
     "4,69002,1970-01-04,bob,K1,Kettle (dented),1",
     "5,75001,1970-01-05,ann,K1,Kettle,1",
@@ -121,8 +128,10 @@ def test_the_first_command_works_and_none_is_absurd(renamed, n_columns, tmp_path
 
 def test_shopifys_export(written):
     path = written(
-        "Name,Email,Financial Status,Paid at,Total,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Notes,Id",
-        '#1001,a@example.com,paid,1970-01-03 01:00:00 +0100,9.50,1970-01-02 01:00:00 +0100,1,Kettle,K1,"Ring\ntwice",81',
+        "Name,Email,Financial Status,Paid at,Total,Created at,"
+        "Lineitem quantity,Lineitem name,Lineitem sku,Notes,Id",
+        "#1001,a@example.com,paid,1970-01-03 01:00:00 +0100,9.50,1970-01-02 01:00:00 +0100,"
+        '1,Kettle,K1,"Ring\ntwice",81',
         "#1001,a@example.com,,,,1970-01-02 01:00:00 +0100,2,Ladle,K2,,",
         "#1002,b@example.com,pending,,4.00,1970-01-04 01:00:00 +0100,1,Ladle,K2,,82",
     )
@@ -154,6 +163,11 @@ def test_a_cancellation_takes_back_one_earlier_purchase(scale, source):
     assert rows_of(ratings) == [(1, "a", 1, 2), (2, "a", 5, 1), (3, "a", 5, 2)]
     assert rows_of(ratings.events) == [*rows_of(ratings), (3, "a", 1, 3)]
     assert (ratings.scale.low, ratings.n_items, ratings.reading.returns) == (1, 1, 7)
+
+
+def test_a_shop_that_keeps_no_skus_is_offered_its_products_names(written):
+    path = written("Email,Lineitem quantity,Lineitem name,Lineitem sku", "a,1,Wok,", "b,2,Pot,")
+    assert after_first_remedy(path).item_ids.tolist() == ["Pot", "Wok"]
 
 
 def test_the_offered_values_cancel_refunds(written):

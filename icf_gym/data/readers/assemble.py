@@ -195,7 +195,11 @@ class _Rows:
         if not rated.all():
             self.n_empty += int(np.count_nonzero(~batch.keep(~rated).blank_rows()))
         if "quantity" in batch.columns:
-            quantities = as_numbers(as_text(batch.columns["quantity"]))
+            text = as_text(batch.columns["quantity"])
+            # Accountants write -3 as (3) or 3-.
+            quantities = np.where(
+                to_numpy(pc.match_substring_regex(text, r"^[-(].*\d|\d-$")), -1, as_numbers(text)
+            )
             is_return = quantities < 0 if "rating" in batch.columns else quantities <= 0
             is_return &= rated & (values != CANCEL)
             self.n_returns += int(is_return.sum())

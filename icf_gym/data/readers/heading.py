@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from icf_gym.data.declared import OTHER_LAYOUTS
+from icf_gym.data.declared import OTHER_LAYOUTS, columns_remedy
 from icf_gym.data.readers.columns import Sample, Schema
-from icf_gym.data.readers.matching import match_header
-from icf_gym.data.readers.table import NO_VALUE, Batch, is_number, is_remark
+from icf_gym.data.readers.matching import DATE, match_header
+from icf_gym.data.readers.table import NO_VALUE, Batch, are_lists, is_number, is_remark
 from icf_gym.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -134,10 +134,27 @@ def _without_header(
     rows: Sequence[Row], n_titles: int, schema: Schema, source: str, has_index: bool
 ) -> Heading:
     skip, width = int(has_index), max(row.width for row in rows)
+    if width - skip > len(schema.roles) and schema.extras and not schema.chosen and not schema.words:
+        _check_dated([_sample(rows)(at) for at in range(skip, width)], source)
     schema = schema.finding_words(width - skip, lambda at: _sample(rows)(at + skip), source)
     places = {role: at + skip for role, at in schema.by_position(width - skip, source).items()}
     columns = {role: at - skip for role, at in places.items()}
     return Heading(places, columns, width, rows[0].line, n_titles)
+
+
+def _check_dated(columns: list[Sequence[str]], source: str) -> None:
+    """A wide table with dates is a log, and neither a matrix nor lists."""
+    dates = [at for at, cells in enumerate(columns) if all(map(DATE.fullmatch, cells))]
+    others = [at for at in range(len(columns)) if at not in dates]
+    if dates and len(others) > 2:
+        is_counted = len(set(columns[0])) == len(columns[0]) and all(map(str.isdigit, columns[0]))
+        user, item = others[1:3] if is_counted else others[:2]
+        remedy = columns_remedy(
+            "To give them, for example", {"user": user, "item": item}, rating=None, timestamp=dates[0]
+        )
+        if are_lists(columns[item]):
+            remedy.keywords["layout"] = "lists"
+        raise InputError(f"{source} has {len(columns)} columns, and no header that names them.", remedy)
 
 
 def _sample(rows: Sequence[Row]) -> Sample:

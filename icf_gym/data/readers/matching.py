@@ -9,7 +9,7 @@ from icf_gym.data.readers.columns import ITEMS, Sample, Schema, is_index_name, s
 from icf_gym.data.readers.table import NO_VALUE, is_number
 from icf_gym.errors import InputError, Remedy, listing
 
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,})[-/. ](\d\d){1,2})([ T,].*)?")
+DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,})[-/. ](\d\d){1,2})([ T,].*)?")
 _EVENTS = re.compile(r"(event|action|interaction|behaviou?r|activity)(type|name)?|type|feedback")
 _TITLES = re.compile(r"(product|item)?description|(product|item|lineitem)(name|title)")
 
@@ -54,6 +54,10 @@ def _match(schema: Schema, names: Sequence[str], source: str, sample: Sample) ->
         for role, places in (("quantity", schema.candidates("quantity", names)), ("title", titles)):
             if role not in schema.chosen and places and places[0] not in found.values():
                 found[role] = places[0]
+    is_unused = "title" in found and _filled(sample(found["title"])) and not _filled(sample(found["item"]))
+    if is_unused and "item" not in schema.chosen:  # as in a shop that keeps no SKUs
+        problem = f"{names[found['item']]!r} starts empty, so the item could be another column"
+        raise schema.doubt(source, problem, names, "item", [found["title"], found["item"]])
     if "rating" not in found and "rating" not in schema.chosen:
         _check_unrated(schema, found, names, source, sample)
     return found
@@ -67,10 +71,12 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 def _are_times(name: str, sample: Sequence[str]) -> bool:
     cells = _filled(sample)
-    if re.search("(date|time|timestamp)$", spelling(name)):  # as seconds, or with the month in words
-        cells = [cell for cell in cells if not is_number(cell) or re.match(r"\d{8}", cell)]
-        return 2 * sum(bool(re.search(r"\d{4}|\d/\d", cell)) for cell in cells) > len(_filled(sample))
-    return 2 * sum(bool(_DATE.fullmatch(cell)) for cell in cells) > len(cells)
+    pattern = DATE
+    if spelling(name).endswith("date"):
+        pattern = re.compile(r".*(\d{4}|\d/\d).*")
+    elif spelling(name).endswith(("time", "timestamp")):  # a small number would be a duration
+        pattern = re.compile(r"\d{9}.*|" + DATE.pattern)
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _check_unrated(
@@ -121,7 +127,10 @@ def _check_described(found: dict[str, int], names: Sequence[str], source: str, s
     worded = [name for name in cells if not all(map(is_number, cells[name]))]
     if worded:
         worded.sort(key=lambda name: len(cells[name]), reverse=True)  # titles differ most, and genres least
-        likely = dict(zip(("title", "genres"), dict.fromkeys([worded[0], worded[-1]]), strict=False))
+        likely = {"genres": worded[-1]}
+        titles = cells[worded[0]]
+        if 2 * len(titles) > len(_filled(sample(found["item"]))) and not titles[0].startswith("["):
+            likely = {"title": worded[0]} if len(worded) == 1 else {"title": worded[0], **likely}
         raise InputError(
             f"{source}: no column has a usual name for titles or genres. "
             f"Columns of words: {listing(worded)}.",
