@@ -92,7 +92,7 @@ class PartCache:
         entry = self._folder / key_of(origin)
         self._used.add(entry)
         with path.open("rb") as file:
-            contents = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            contents = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
         stamp = key_of((contents, options))
         stored = _read(entry)
         if stored is None or _facts(stored)["stamp"] != stamp:

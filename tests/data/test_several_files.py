@@ -147,3 +147,11 @@ def test_a_notice_is_repeated_from_the_cache(days, capsys):
     for source in (days / "3.csv", days / "3.csv", days, days, f"{days}/*.csv"):
         load_ratings(source)
         assert capsys.readouterr().err.count("3.csv as cp1252") == 1
+
+
+def test_quoted_cells_read_the_same_with_and_without_a_comment(days):
+    """A comment sends its block to the csv module, and a block without one goes to Arrow."""
+    rows = 'user,item\n1,pen\n2,"ink, blue"\n"3","7"" ruler"\n4,""\n'
+    write(days, rows, rows + "# the end\n")
+    assert load_ratings(days / "1.csv") == load_ratings(days / "2.csv")
+    assert load_ratings(days).item_ids.tolist() == ['7" ruler', "ink, blue", "pen"]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from icf_gym.data.limits import MAX_LINE_LENGTH
@@ -49,17 +50,25 @@ def _top(blocks: list[str]) -> str:
 
 def _separator(file: File, sample: str, schema: Schema) -> str:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    return max(_SEPARATORS, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))
+    if schema.takes_every_column:  # trying every separator on each day's rows would double the time
+        for separator in "\t;|,":
+            if names_all(sample.partition("\n")[0].split(separator), schema):
+                return separator
+    present = [separator for separator in _SEPARATORS if separator in sample or separator == "\t"]
+    return max(present, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))
 
 
 def parse_regular(block: str, delimiter: str, width: int) -> list[pa.Array] | None:
-    """A block's columns as text, if every line has `width` cells. Quotes are ordinary characters."""
+    """A block's columns as text, if every line has `width` cells, each quoted whole or not at all."""
+    cell = f'"([^"\\n]|"")*"|[^"\\n{delimiter}]*'
+    if '"' in block and not pc.match_substring_regex(block, f"^(({cell})[{delimiter}\\n])*$").as_py():
+        return None
     names = [str(at) for at in range(width)]
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
             pa.py_buffer(block.encode()),
             pyarrow.csv.ReadOptions(column_names=names, block_size=2 * MAX_LINE_LENGTH),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
         return [column.combine_chunks() for column in table.columns]
@@ -125,8 +134,8 @@ class _Parser:
             n_skipped, self._comments = 0, []
 
     def _regular(self, block: str, heading: Heading, n_skipped: int) -> Batch | None:
-        has_comments = block.startswith("#") or "\n#" in block
-        if has_comments or '"' in block or (self._delimiter == " " and "  " in block):
+        has_comments = block.startswith(("#", '"#')) or "\n#" in block or '\n"#' in block
+        if has_comments or (self._delimiter == " " and ("  " in block or '"' in block)):
             return None
         width = block.count(self._delimiter, 0, block.find("\n")) + 1
         columns = parse_regular(block, self._delimiter, width) if width >= heading.width else None

@@ -91,7 +91,7 @@ def _fits(row: Row, width: int) -> bool:
 
 def names_all(cells: Sequence[str], schema: Schema) -> bool:
     """Whether these cells are clearly a header."""
-    return schema.recognised(cells) >= 2 and all(schema.candidates(role, cells) for role in schema.required)
+    return all(schema.candidates(role, cells) for role in schema.required) and schema.recognised(cells) >= 2
 
 
 def _header_row(rows: Sequence[Row], schema: Schema) -> int | None:

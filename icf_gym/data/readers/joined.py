@@ -68,7 +68,8 @@ def joined_table(parts: Sequence[Part], schema: Schema, source: str) -> Table:
                 yield Batch(columns, locator(run, first), n_comments)
                 n_comments = 0
 
-    layout = f"{len(parts):,} files of {listing(dict.fromkeys(part.layout for part in parts))}"
+    kinds = dict.fromkeys(part.layout.replace("ascii", "utf-8") for part in parts)
+    layout = f"{len(parts):,} files of {listing(kinds)}"
     return Table(layout, {role: names[at] for role, at in places.items()}, batches())
 
 
