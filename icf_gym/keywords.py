@@ -70,6 +70,7 @@ class AudienceKeywords:
     new_items: float | Iterable[Any] = keyword(
         0, "SHARE", "The share of the items, or a list of ids, whose training ratings are withheld."
     )
+    hide_ids: bool = keyword(False, "BOOL", "Whether agents get the items shuffled, and without their ids.")
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,14 @@ class EpisodeKeywords:
         "replay", "NAME", "What answers: replay, simulated, simulated-rounded, or a GroundTruth."
     )
     questions: int = keyword(0, "N", "How many of the first steps pay nothing, and count in no metric.")
+    question_share: float = keyword(
+        0,
+        "SHARE",
+        "The share of the items that questions come from. Recommendations then come from the rest.",
+    )
+    one_list: bool = keyword(
+        False, "BOOL", "Whether the recommendations' answers and pay all come with the last step."
+    )
     allow_repeats: bool = keyword(False, "BOOL", "Whether an item may be shown, and paid, in a later step.")
     users_at_once: int | None = keyword(None, "N", "The size of the waves in which compare brings users.")
     warm_start: int = keyword(0, "N", "How many of a user's earliest ratings are revealed at reset.")
@@ -102,6 +111,9 @@ class WrapperKeywords:
     tolerance: int = keyword(0, "N", "Under boredom, how often a genre may occur among them.")
     switch_step: int | None = keyword(
         None, "N", "Under drift, the last step before taste switches. Left out, half the horizon."
+    )
+    to: str = keyword(
+        "later-taste", "NAME", "Under drift, what taste switches to: later-taste or another-user."
     )
 
 

@@ -29,6 +29,15 @@ ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
     ),
     "ICF-MovieLens-Onboarding-v0": (_PLAIN, {"dataset": "ml-100k", "horizon": 20, "questions": 10}),
     "ICF-MovieLens-NewItems-v0": (_PLAIN, {"dataset": "ml-100k", "new_items": 0.5, "users_at_once": 10}),
+    "ICF-MovieLens-Onboarding-v1": (
+        _PLAIN,
+        {"dataset": "ml-100k", "horizon": 20, "questions": 10, "question_share": 0.5, "one_list": True},
+    ),
+    "ICF-MovieLens-NewItems-v1": (
+        _PLAIN,
+        {"dataset": "ml-100k", "new_items": 0.5, "users_at_once": 10, "hide_ids": True},
+    ),
+    "ICF-MovieLens-Handover-v0": (_DRIFTING, {"dataset": "ml-100k", "to": "another-user"}),
     "ICF-MovieLens-Boredom-v0": (_BORED, {"dataset": "ml-100k", "window": 4, "tolerance": 0}),
     "ICF-MovieLens-Timeline-v0": (
         _PLAIN,

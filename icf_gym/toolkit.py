@@ -8,6 +8,7 @@ from icf_gym.envs.base import cores_of as cores_of
 from icf_gym.envs.boredom import Genres as Genres
 from icf_gym.envs.boredom import RecentGenres as RecentGenres
 from icf_gym.envs.boredom import genre_flags as genre_flags
+from icf_gym.envs.handover import Handover as Handover
 from icf_gym.envs.observations import PerStep as PerStep
 from icf_gym.envs.observations import answer_code as answer_code
 from icf_gym.envs.truth import Drift as Drift

@@ -131,8 +131,9 @@ class Agent(Storable, ABC):
         return np.array(self.act(turn.allowed))
 
     def on_answers(self, turn: Turn) -> None:
-        """`update`, with all that the run loop knows."""
-        self.update(*turn.answers())
+        """`update`, with all that the run loop knows. Answers that are held back teach nothing."""
+        if turn.is_answered():
+            self.update(*turn.answers())
 
     def best(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The slate of highest scores; ties go to the more popular. Scores are per item, or users x items."""

@@ -31,6 +31,10 @@ class Turn(ABC):
     def answers(self) -> tuple[np.ndarray, Feedback]:
         """The last step's items and answers, users x slate. A user who had left has rated nothing."""
 
+    def is_answered(self) -> bool:
+        """False after a step whose answers are held back, as under `one_list`. Its items are still given."""
+        return True
+
     def revealed(self) -> tuple[np.ndarray, Feedback] | None:
         """Under `warm_start`, the items and ratings known from the start, users x their number."""
         return None
@@ -70,6 +74,9 @@ class ChangedTurn(Turn):
 
     def revealed(self) -> tuple[np.ndarray, Feedback] | None:
         return self._turn.revealed()
+
+    def is_answered(self) -> bool:
+        return self._turn.is_answered()
 
     def past(self) -> Ratings | None:
         return self._turn.past() if self._past is None else self._past

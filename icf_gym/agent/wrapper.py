@@ -86,7 +86,10 @@ class AgentWrapper(Agent):
         return self._carrying(turn, super().on_turn)
 
     def on_answers(self, turn: Turn) -> None:
-        self._carrying(turn, super().on_answers)
+        if turn.is_answered():
+            self._carrying(turn, super().on_answers)
+        else:
+            self.agent.on_answers(turn)
 
     def scores_behind(self) -> np.ndarray | None:
         return self.agent.scores_behind()

@@ -174,9 +174,9 @@ class Ratings(Immutable):
         if len(labels) == self.n_items:
             return self
         ids, places = sort_ids(labels)
-        repeats = self.repeats and self.events._renumbered(places)
+        repeats = self.repeats and self.events.renumbered(places)
         catalogue = Catalogue.describe(ids, self.listed)
-        return replace(self, catalogue=catalogue, repeats=repeats, **self._renumbered(places))
+        return replace(self, catalogue=catalogue, repeats=repeats, **self.renumbered(places))
 
     def check_threshold(self) -> None:
         """Refuse a hit threshold that came from the scale, and that almost no rating reaches."""
@@ -287,7 +287,7 @@ class Ratings(Immutable):
             )
         return self.timestamps
 
-    def _renumbered(self, places: np.ndarray) -> dict[str, Any]:
+    def renumbered(self, places: np.ndarray) -> dict[str, Any]:
         """The arrays, with item `i` as item `places[i]`. One id that is text makes all sort as text."""
         items = places[self.item_indices]
         if (np.diff(places[: self.n_items]) > 0).all():

@@ -8,6 +8,7 @@ from icf_gym.envs.observations import answer_code
 from icf_gym.envs.rules import discounted_gain, ndcg_weight
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.state import State
+from icf_gym.envs.variants.base import Outcome
 
 
 class Shown(NamedTuple):
@@ -29,12 +30,13 @@ class Episodes:
         self.seed = scenario.split_rule.split_seed
         self.ratings, self._rows = scenario.answering()
         self.past = scenario.played.past if scenario.played else None
-        self.periods = rules.truth.periods(self.ratings, rules.horizon)
+        self.periods = np.tile(rules.truth.periods(self.ratings, rules.horizon), (n_envs, 1))
+        self.truth = rules.truth.for_group(self.ratings, self._rows, rules.horizon, self.seed)
         self.encoding = rules.encoding(self.n_items)
         self.variants = rules.variants()
         self.extra_info: dict[str, np.ndarray] = {}
         """What the variants add to `info`, with a row for each environment."""
-        self._n_revealed = rules.n_revealed
+        self.first_turn = rules.n_revealed
 
         n_periods = int(self.periods.max()) + 1
         self.rating = np.zeros((n_envs, n_periods, self.n_items))
@@ -42,10 +44,12 @@ class Episodes:
         self.allowed = np.ones((n_envs, self.n_items), bool)
         self.offered = np.ones((n_envs, rules.slate_size), bool)
         """False for a place in the next slate whose item a wrapper's mask rules out."""
+        self.is_told = np.ones(rules.horizon, bool)
+        """False for a step whose answers are held back."""
         self.observations = np.zeros((n_envs, self.encoding.width), np.float32)
         self.steps = np.zeros(n_envs, np.intp)
-        self._items = np.zeros((n_envs, rules.horizon, rules.slate_size), np.int32)
-        self._counted = np.zeros(self._items.shape, bool)
+        self.items = np.zeros((n_envs, rules.horizon, rules.slate_size), np.int32)
+        self.counted = np.zeros(self.items.shape, bool)
         self._ndcg_weight = np.zeros((n_envs, n_periods))
         self.state = State(
             periods=self.periods,
@@ -53,17 +57,20 @@ class Episodes:
             rated=self.rated,
             allowed=self.allowed,
             offered=self.offered,
+            is_told=self.is_told,
             observations=self.observations,
             steps=self.steps,
-            items=self._items,
-            counted=self._counted,
+            items=self.items,
+            counted=self.counted,
             ndcg_weight=self._ndcg_weight,
         )
+        for variant in self.variants:
+            variant.prepare(self)
 
     def start(self, envs: np.ndarray, positions: np.ndarray) -> None:
         """Start episodes for the users at these positions of the scenario's list."""
         users = self._rows[positions]
-        answers = self.rules.truth.answers(self.ratings, users)
+        answers = self.truth.answers(self.ratings, users)
         cells = np.ravel_multi_index((envs[answers.owner], answers.period, answers.item), self.rating.shape)
         rows = envs.item() if len(envs) == 1 else envs  # an integer is a much faster index
         self.rating[rows] = 0
@@ -73,6 +80,8 @@ class Episodes:
         self.allowed[rows] = True
         self.observations[rows] = 0
         self.steps[rows] = 0
+        if (own_periods := self.truth.own_periods(users)) is not None:
+            self.periods[envs] = own_periods
         for variant in self.variants:
             for key, values in variant.start(self, envs, users).items():
                 if key not in self.extra_info:
@@ -82,18 +91,17 @@ class Episodes:
             signed = self.scale.feedback(self.rating[envs], self.rated[envs]).signed
             self._ndcg_weight[envs] = ndcg_weight(signed, self.rules.slate_size)
 
-    def play(self, env: Any, slate: Any) -> tuple[Any, Any, list[tuple[Any, Any, Any, Any]]]:
+    def play(self, env: Any, slate: Any) -> Outcome:
         """Show a slate, given place by place.
 
         `env` and each item are integers for one environment, or arrays for many. So the rules use only
         indexing and arithmetic, and no `if` on what differs between environments.
-
-        Returns the reward, whether the episode is over, and each place's item, rating, rated and repeated.
         """
         state = self.state.numbers if type(env) is int else self.state.arrays
         rules = self.rules
         step = state.steps[env]
-        period = state.periods[step]
+        period = state.periods[env, step]
+        is_told = state.is_told[step]
         reward, answers = 0.0, []
         for place, item in enumerate(slate):
             # An item counts only if it is allowed, and then it is used up.
@@ -107,9 +115,10 @@ class Episodes:
             # The user answers, and the observation shows it. A wasted place reveals nothing.
             is_rated = state.rated[env, period, item] & counts
             rating, rated, hit, signed = self.scale.answer(state.rating[env, period, item], is_rated)
-            turn = self._n_revealed + step * rules.slate_size + place
-            self.encoding.record(state.observations, env, turn, item, counts, answer_code(rated, signed))
-            answers.append((item, rating, rated, is_wasted))
+            turn = self.first_turn + step * rules.slate_size + place
+            code = answer_code(rated, signed)
+            self.encoding.record(state.observations, env, turn, item, counts & is_told, code)
+            answers.append((item, rating * is_told, rated & is_told, is_wasted))
 
             if rules.reward == "hit":
                 reward = reward + hit
@@ -121,9 +130,10 @@ class Episodes:
         n_steps = step + 1
         state.steps[env] = n_steps
         state.observations[env, -1] = n_steps / rules.horizon
+        outcome = reward, n_steps == rules.horizon, answers
         for variant in self.variants:
-            reward = variant.after_step(state, env, slate, reward)
-        return reward, n_steps == rules.horizon, answers
+            outcome = variant.after_step(self, state, env, outcome)
+        return outcome
 
     def withdraw(self, envs: np.ndarray, items: np.ndarray) -> None:
         """Take items out of these episodes. Once out of the truth, they are out of every metric."""
@@ -133,8 +143,10 @@ class Episodes:
 
     def shown(self, envs: np.ndarray) -> Shown:
         """What these environments have shown their present users, and the true answers."""
-        items, counted = self._items[envs], self._counted[envs]
+        items, counted = self.items[envs], self.counted[envs]
         played = (np.arange(self.rules.horizon) < self.steps[envs, None])[..., None]
-        cells = np.ravel_multi_index((envs[:, None, None], self.periods[:, None], items), self.rating.shape)
+        cells = np.ravel_multi_index(
+            (envs[:, None, None], self.periods[envs, :, None], items), self.rating.shape
+        )
         rated = self.rated.take(cells) & counted & played
         return Shown(np.where(played, items, -1), self.rating.take(cells) * rated, rated, ~counted & played)

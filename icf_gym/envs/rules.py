@@ -62,6 +62,10 @@ class Rules(EpisodeKeywords):
     def uses_up_items(self) -> bool:
         return all(variant.uses_up_items for variant in self.variants())
 
+    @property
+    def changes_mask(self) -> bool:
+        return any(variant.changes_mask for variant in self.variants())
+
     def encoding(self, n_items: int, kind: str | None = None) -> Encoding:
         return OBSERVATIONS[kind or self.observation](n_items, self.n_revealed + self.n_shown)
 

@@ -12,6 +12,7 @@ from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.splits import Split, SplitRule
 from icf_gym.envs.boredom import BoredomRule
+from icf_gym.envs.disguise import Disguise
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.timeline import DEFAULTS, Timeline, offers_again
 from icf_gym.errors import InputError, Remedy, check_choice, check_number, listing, unexpected_keyword
@@ -49,6 +50,8 @@ class Scenario(Immutable):
     """The two sides of the cut, in a split by time."""
     played: Timeline | None = None
     """The one in which episodes take place: for training users, that of the past alone."""
+    disguise: Disguise | None = None
+    """Under `hide_ids`, how `ratings` came from the data."""
 
     @classmethod
     def of(cls, **keywords: Any) -> "Scenario":
@@ -64,7 +67,30 @@ class Scenario(Immutable):
         audience = AudienceKeywords(**among(keywords, AudienceKeywords))
         is_new = _new_items(audience.new_items, ratings, split_rule.split_seed)
 
-        users = audience.users
+        check_choice("value of hide_ids", audience.hide_ids, (True, False))
+        if not audience.hide_ids:
+            return cls._split(ratings, split_rule, rules, audience.users, is_new, "test_users" in keywords)
+        disguise = Disguise(ratings, split_rule.split_seed)
+        scenario = cls._split(
+            disguise.ratings(),
+            split_rule,
+            rules,
+            audience.users,
+            is_new[disguise.order],
+            "test_users" in keywords,
+        )
+        return replace(scenario, disguise=disguise)
+
+    @classmethod
+    def _split(
+        cls,
+        ratings: Ratings,
+        split_rule: SplitRule,
+        rules: Rules,
+        users: Any,
+        is_new: np.ndarray,
+        is_sized: bool,
+    ) -> "Scenario":
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
             ratings.check_threshold()
@@ -75,7 +101,7 @@ class Scenario(Immutable):
             rows = _group_rows(group, split, _eligible(ratings, split_rule, is_new), split_rule)
         else:
             group, rows = "listed", _listed_rows(users, ratings)
-            if "test_users" not in keywords and not split_rule.fits(ratings):
+            if not is_sized and not split_rule.fits(ratings):
                 split_rule = replace(split_rule, test_users=0)  # the listed users are the test
             split = split_rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
@@ -109,6 +135,17 @@ class Scenario(Immutable):
         rules.check_catalogue(ratings.n_items)
         is_new = timeline.past.item_counts == 0
         return cls(ratings, rule, split, group, rows, rules, is_new, timeline=timeline, played=played)
+
+    @property
+    def source(self) -> Ratings:
+        """The ratings with the data's own items, as results have them."""
+        return self.disguise.source if self.disguise else self.ratings
+
+    def as_in_source(self, actions: np.ndarray) -> np.ndarray:
+        """Actions as places in the source's catalogue. -1 stays."""
+        if self.disguise is None:
+            return actions
+        return np.where(actions < 0, -1, self.disguise.order[actions]).astype(actions.dtype)
 
     @property
     def user_ids(self) -> np.ndarray:

@@ -113,7 +113,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
         episodes, slots = self.episodes, vars(self.observation_space).values()
         return [
             *(self.spec, self.user_ids, self.item_ids, self._origin["trained_on"]),
-            *(episodes.rules, episodes.scale, episodes.encoding, episodes.periods),
+            *(episodes.rules, episodes.scale, episodes.encoding),
             *(part for part in slots if isinstance(part, np.ndarray | np.dtype | tuple)),
         ]
 

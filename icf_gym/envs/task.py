@@ -16,6 +16,7 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import Rules
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.timeline import Timeline
+from icf_gym.envs.variants.question_items import question_items
 from icf_gym.errors import InputError, check_choice, check_integer, listing
 from icf_gym.keywords import ReadingKeywords, among
 from icf_gym.models.base import FittedModel, Model
@@ -48,24 +49,29 @@ class Task(Immutable):
     """The `window` and `tolerance` of the `Boredom` wrapper, if there is one."""
     cut: float | None = None
     """In a split by time, when the past ends, in seconds since 1970. `ratings` is then the past."""
+    question_items: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    """Under `question_share`, a mask of the items that are only for questions."""
     _fits: dict[Any, tuple[Model, FittedModel]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
         reading = scenario.ratings.reading  # whose counts are of the test users' rows too
+        seed = scenario.split_rule.split_seed
         return cls(
             replace(scenario.training(), reading=Reading(keep=reading.keep, keywords=reading.keywords)),
             scenario.rules,
             scenario.fewest_ratings,
-            maker=maker and maker.without_scenario(),
+            maker=maker and maker.without_scenario().with_keywords(split_seed=seed),
+            question_items=question_items(scenario.rules.question_share, scenario.ratings.n_items, seed),
             new_items=scenario.new_items.copy(),
             boredom=scenario.boredom,
             cut=scenario.timeline.cut if scenario.timeline else None,
         )
 
     def __post_init__(self) -> None:
-        if not len(self.new_items):
-            object.__setattr__(self, "new_items", np.zeros(self.n_items, bool))
+        for name in ("new_items", "question_items"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.zeros(self.n_items, bool))
 
     @cached_property
     def train(self) -> "csr_array":

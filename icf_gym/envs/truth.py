@@ -46,6 +46,14 @@ class GroundTruth(ABC):
             users: Their rows in `ratings`.
         """
 
+    def for_group(self, ratings: Ratings, group: np.ndarray, horizon: int, seed: int) -> "GroundTruth":
+        """Give the truth for an environment that serves these rows of `ratings`, if that matters."""
+        return self
+
+    def own_periods(self, users: np.ndarray) -> np.ndarray | None:
+        """Give users x steps in place of `periods`, if users differ in when their answers change."""
+        return None
+
 
 @dataclass(frozen=True)
 class Replay(GroundTruth):

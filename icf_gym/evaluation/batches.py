@@ -38,6 +38,7 @@ class Batch(Turn):
         self.playing, self.is_over = np.ones(self.n_users, bool), False
         self.trace = Trace.blank(self.n_users, self._rules.horizon, self._rules.slate_size)
         self.truncated = np.zeros(self.n_users, bool)
+        self._n_steps = 0
         self._reset(users, seeds)
 
     @property
@@ -54,6 +55,9 @@ class Batch(Turn):
             return None
         items, rating, rated = map(self._from_info, WARM_KEYS)
         return items, self._scale.feedback(rating, rated)
+
+    def is_answered(self) -> bool:
+        return not self._rules.one_list or self._n_steps <= self._rules.questions
 
     def past(self) -> Ratings | None:
         if self._scenario.timeline is None:
@@ -128,6 +132,7 @@ class NativeEnvs(Batch):
         return items, self._scale.feedback(rating, rated)
 
     def step(self, actions: Any) -> None:
+        self._n_steps += 1
         actions = self._as_actions(actions)
         if not self._is_stock:
             episodes = self._env.unwrapped.episodes  # type: ignore[attr-defined]
@@ -137,7 +142,7 @@ class NativeEnvs(Batch):
         self._stepped = self.playing.copy() if self._has_leavers else None
         self._rewards.append(rewards)
         if np.count_nonzero(ended := (terminated | truncated) & self.playing):
-            users, n_steps = np.flatnonzero(ended), len(self._rewards)
+            users, n_steps = np.flatnonzero(ended), self._n_steps
             self.trace.reward[users, :n_steps] = np.array(self._rewards).T[users]
             self.trace.played[users, :n_steps] = 1
             self.truncated[users] = ~terminated[users]
@@ -211,6 +216,7 @@ class SingleEnvs(Batch):
             shape = self._shape[: 1 + (self._rules.slate_size > 1)]
             actions = checked_actions(self._as_actions(actions), shape, self.cores[0].episodes.n_items)
             actions = actions.tolist() if len(shape) == 1 else actions
+        self._n_steps += 1
         self._stepped, self._left = self._left, []
         observations, infos = self._observations, self._infos
         most_steps = _MOST_STEPS_EACH * self._rules.horizon

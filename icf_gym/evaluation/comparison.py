@@ -77,7 +77,7 @@ def compare(
     descriptions = {label: description_of(player, seed) for label, player in players.items()}
     setup = setup_of(first, keywords.get("users"))
     evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}
-    blank = Results(setup, versions(), first.scenario.ratings.catalogue, evaluated, [])
+    blank = Results(setup, versions(), first.scenario.source.catalogue, evaluated, [])
     wanted = [(label, split, repeat) for label in players for split in makers for repeat in range(repeats)]
 
     def jobs(split: int) -> list[Job]:

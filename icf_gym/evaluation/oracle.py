@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,32 +13,44 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.rules import ndcg_weight
 from icf_gym.envs.scenario import Scenario
 from icf_gym.evaluation.runner import batches
+from icf_gym.models.ranking import top_items
 from icf_gym.results.records import Cut, EvaluatedUsers, Trace
 
 
 def evaluated_users(maker: EnvMaker) -> EvaluatedUsers:
     scenario = maker.scenario
-    rules, likes, weights, oracles = replace(scenario.rules, observation="history"), [], [], []
+    rules = replace(scenario.rules, observation="history")
+    likes, weights, oracles, periods = [], [], [], []
     for places in batches(scenario, len(scenario.users)):
         episodes = Episodes(replace(scenario, rules=rules), len(places))
         episodes.start(np.arange(len(places)), places)
         _, _, hit, signed = scenario.ratings.scale.feedback(episodes.rating, episodes.rated)
         likes.append(hit.sum(axis=2))
         weights.append(ndcg_weight(signed, rules.slate_size))
+        periods.append(episodes.periods)
         # Hits come first. An item that is a hit only in another period is best saved for then.
         is_saved = hit.any(axis=1, keepdims=True) & rules.uses_up_items
         worth = signed + np.where(hit, 3.0, -3.0 * is_saved)
-        worth += np.where(episodes.allowed, 0, -np.inf)[:, None]
-        oracles.append(_played(episodes, _best_items(episodes, worth)))
+        has_own_periods = episodes.truth.own_periods(scenario.users[places]) is not None
+        if rules.changes_mask or has_own_periods:
+            worth[:, 0] -= 1.5 * (hit[:, 0] & hit[:, 1:].any(axis=1))  # a hit that will still be one can wait
+            slates = _best_at_each_step(episodes, worth)
+        else:
+            worth += np.where(episodes.allowed, 0, -np.inf)[:, None]
+            slates = iter(_best_items(episodes, worth).transpose(1, 0, 2))
+        oracles.append(_played(episodes, slates))
     oracle = Trace.joined(oracles)
+    oracle = replace(oracle, items=scenario.as_in_source(oracle.items))
+    popularity = np.empty(scenario.ratings.n_items)
+    popularity[scenario.as_in_source(np.arange(len(popularity)))] = _popularity(scenario)
     if not maker.is_stock:  # it knows the answers, but not what the user's own code would pay
         oracle.reward[:] = np.nan
     return EvaluatedUsers(
         scenario.user_ids,
-        episodes.periods,
+        np.concatenate(periods) if has_own_periods else episodes.periods[0],
         np.concatenate(likes),
         np.concatenate(weights),
-        _popularity(scenario),
+        popularity,
         oracle,
         _fingerprint(scenario),
         rules.questions,
@@ -53,6 +66,8 @@ def _fingerprint(scenario: Scenario) -> str:
     ]
     if scenario.timeline:
         parts += [scenario.timeline.cut, scenario.timeline.end, scenario.ratings.events.fingerprint]
+    if scenario.disguise:
+        parts.append(scenario.ratings.catalogue.fingerprint)
     return xxhash.xxh3_128_hexdigest(json.dumps(parts).encode())
 
 
@@ -79,7 +94,8 @@ def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
     items = np.empty((len(worth), rules.horizon, rules.slate_size), np.intp)
     # The paid steps get their pick first, period by period. Questions take what is left.
     paid = np.arange(rules.horizon) >= rules.questions
-    groups = [(period, paid & (episodes.periods == period)) for period in np.unique(episodes.periods[paid])]
+    periods = episodes.periods[0]
+    groups = [(period, paid & (periods == period)) for period in np.unique(periods[paid])]
     if rules.questions:
         groups.append((0, ~paid))
     for period, steps in groups:
@@ -92,7 +108,16 @@ def _best_items(episodes: Episodes, worth: np.ndarray) -> np.ndarray:
     return items
 
 
-def _played(episodes: Episodes, items: np.ndarray) -> Trace:
-    envs = np.arange(len(items))
-    rewards = np.stack([episodes.play(envs, slates)[0] for slates in items.transpose(1, 2, 0)], axis=1)
+def _best_at_each_step(episodes: Episodes, worth: np.ndarray) -> Iterator[np.ndarray]:
+    """The best of what each step allows, as the episodes are played."""
+    users, no_ties = np.arange(len(worth)), np.zeros(episodes.n_items)
+    for step in range(episodes.rules.horizon):
+        now = worth[users, episodes.periods[:, step]]
+        is_question = step < episodes.rules.questions  # which should use up nothing of worth
+        yield top_items(-now if is_question else now, episodes.allowed, episodes.rules.slate_size, no_ties)
+
+
+def _played(episodes: Episodes, slates: Iterator[np.ndarray]) -> Trace:
+    envs = np.arange(len(episodes.steps))
+    rewards = np.stack([episodes.play(envs, slate.T)[0] for slate in slates], axis=1)
     return Trace(*episodes.shown(envs), rewards, np.ones(rewards.shape, np.int16))

@@ -1,6 +1,7 @@
 """The run loop. It knows no environment's rules."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -46,7 +47,8 @@ def play(
                     batch.step(agent.on_turn(batch))
                     agent.on_answers(batch)
                 traces.append(batch.trace)
-    return Trace.joined(traces)
+    trace = Trace.joined(traces)
+    return replace(trace, items=scenario.as_in_source(trace.items))
 
 
 def batches(

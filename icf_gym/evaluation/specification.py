@@ -75,7 +75,7 @@ def task_of(maker: EnvMaker, seed: int = 0) -> Task:
 def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
     """The settings that results record."""
     scenario, spec = maker.scenario, maker.spec
-    ratings, rules = scenario.ratings, scenario.rules
+    ratings, rules = scenario.source, scenario.rules
     lists_new_items = isinstance(spec.kwargs.get("new_items"), Iterable)
     variant = {
         "environment": None if is_ours(maker.entry_point) else maker.entry_point,

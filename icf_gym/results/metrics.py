@@ -32,7 +32,7 @@ class Played:
 
     @classmethod
     def of(cls, trace: Trace, users: EvaluatedUsers, scale: Scale, catalogue: Catalogue) -> "Played":
-        counted = (trace.items >= 0) & (np.arange(len(users.periods)) >= users.questions)[:, None]
+        counted = (trace.items >= 0) & (np.arange(trace.items.shape[1]) >= users.questions)[:, None]
         answers = scale.feedback(trace.rating, trace.rated & counted)
         return cls(trace.items, counted, *answers, catalogue, trace, users, scale)
 
@@ -49,13 +49,13 @@ def hits(played: Played) -> np.ndarray:
 
 def recall(played: Played) -> np.ndarray:
     """ICF Eq. 35."""
-    return _so_far(played.hit / np.maximum(played.users.likes, 1)[:, played.users.periods, None])
+    return _so_far(played.hit / played.users.at_each_step(np.maximum(played.users.likes, 1)))
 
 
 def ndcg(played: Played) -> np.ndarray:
     """ICF Eq. 36, summed over slates."""
     gains = discounted_gain(played.signed, np.arange(played.signed.shape[2]))
-    return _so_far(gains * played.users.ndcg_weight[:, played.users.periods, None])
+    return _so_far(gains * played.users.at_each_step(played.users.ndcg_weight))
 
 
 def rating(played: Played) -> np.ndarray:

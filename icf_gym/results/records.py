@@ -49,7 +49,7 @@ class EvaluatedUsers:
 
     users: np.ndarray
     periods: np.ndarray
-    """The period in force at each step."""
+    """The period in force at each step; or users x steps, where each user has their own."""
     likes: np.ndarray
     """Users x periods."""
     ndcg_weight: np.ndarray
@@ -62,6 +62,10 @@ class EvaluatedUsers:
     questions: int
     """How many of the first steps count in no metric."""
     cut: Cut | None = None
+
+    def at_each_step(self, by_period: np.ndarray) -> np.ndarray:
+        """From users x periods to users x steps x 1."""
+        return by_period[np.arange(len(by_period))[:, None], self.periods][..., None]
 
 
 @dataclass(frozen=True, eq=False)

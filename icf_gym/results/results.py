@@ -203,7 +203,8 @@ class Results:
         metric, agents = metric or self.setup["headline"], agents or self.agents
         for agent in [*agents, *filter(None, [baseline])]:
             check_choice("agent", agent, [*self.agents, ORACLE])
-        switches = np.flatnonzero(np.diff(next(iter(self.evaluated.values())).periods)) + 1
+        periods = np.atleast_2d(next(iter(self.evaluated.values())).periods)
+        switches = np.flatnonzero(np.diff(periods).all(axis=0)) + 1  # those that all users share
         panels = [(baseline, self._curves(metric, agents, baseline))]
         if ax is None and baseline is None:
             best, *close = _level_with_the_best(panels[0][1], metric_of(metric).higher_is_better)

@@ -1,0 +1,33 @@
+"""The base of the pieces that give any agent with scores one more skill."""
+
+import numpy as np
+
+from icf_gym import Agent, AgentWrapper, InputError, make_agent
+from icf_gym.toolkit import inherits, name_of
+
+
+class Skill(AgentWrapper):
+    """Override `scores` to change what items are worth, or `act` to change how they are chosen.
+
+    A skill that changes scores makes the choice itself, so it goes inside those that change `act`.
+
+    Args:
+        agent: A `BeliefAgent`, `blend` or another skill; or its name.
+    """
+
+    def __init__(self, agent: str | Agent = "exposure") -> None:
+        super().__init__(make_agent(agent) if isinstance(agent, str) else agent)
+        if not hasattr(self.agent, "scores"):
+            raise InputError(
+                f"{name_of(type(self))} works on an agent's scores, but {name_of(type(self.agent))} has none. "
+                "Give a BeliefAgent, such as exposure."
+            )
+
+    def scores(self) -> np.ndarray:
+        """Give a new users x items array. The highest are recommended."""
+        return self.agent.scores()  # type: ignore[attr-defined]
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if inherits(self, Skill, "scores"):  # the agent may then skip most items
+            return super().act(allowed)
+        return self.best(self.scores(), allowed)
