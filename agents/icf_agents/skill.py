@@ -19,7 +19,7 @@ class Skill(AgentWrapper):
         super().__init__(make_agent(agent) if isinstance(agent, str) else agent)
         if not hasattr(self.agent, "scores"):
             raise InputError(
-                f"{name_of(type(self))} works on an agent's scores, but {name_of(type(self.agent))} has none. "
+                f"{name_of(type(self))} works on scores, but {name_of(type(self.agent))} has none. "
                 "Give a BeliefAgent, such as exposure."
             )
 

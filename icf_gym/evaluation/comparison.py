@@ -20,7 +20,7 @@ from icf_gym.results.verdict import BASELINES_BY_TIME
 from icf_gym.storage import StrPath
 
 MOST_RECOMMENDATIONS = 400_000_000  # about 10 GB of records
-DEFAULT_AGENTS = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
+DEFAULT_AGENTS: tuple[str, ...] = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
 
 
 class AgentError(RuntimeError):

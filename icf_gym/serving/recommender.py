@@ -232,7 +232,7 @@ class Recommender:
                 if not self._offers_again:
                     allowed[row, pasts[at].items] = False
                 length = None if self._mixes_lengths else len(people[at].items)
-                groups[min(k, np.count_nonzero(allowed[row])), length].append(row)
+                groups[min(k, int(np.count_nonzero(allowed[row]))), length].append(row)
             for (n_wanted, _), rows in groups.items():
                 if n_wanted:
                     yield [chunk[row] for row in rows], allowed[rows], n_wanted
