@@ -1,3 +1,4 @@
+from .auto import Auto as Auto
 from .bandits import ActiveLearning as ActiveLearning
 from .bandits import EmpiricalBayes as EmpiricalBayes
 from .bandits import EpsilonGreedy as EpsilonGreedy
