@@ -49,7 +49,7 @@ class EnvMaker(Immutable):
 
     def without_scenario(self) -> "EnvMaker":
         """With only the variant's own keywords, and so with no data."""
-        shared = (*ENV_KEYWORDS, *_ABOUT_MAKING, "switch_step", "to")  # the rules have the switch
+        shared = (*ENV_KEYWORDS, *_ABOUT_MAKING, "switch_step")  # the rules have the switch
         own = {name: value for name, value in self.spec.kwargs.items() if name not in shared}
         return replace(self, spec=replace(self.spec, kwargs=own))
 
