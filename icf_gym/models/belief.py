@@ -12,7 +12,7 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.errors import InputError
 from icf_gym.models.bound_search import FEWEST_USERS, BoundSearch
-from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.gaussians import Gaussians, log_density
 from icf_gym.models.ranking import top_items
 from icf_gym.models.recalling import PastReader
 from icf_gym.models.scorer import Scorer
@@ -62,6 +62,13 @@ class Belief(ABC):
         for entry in by_time[-_MOST_REPLAYED:].reshape(-1, 1, 1):
             feedback = past.scale.feedback(past.values[entry], np.ones((1, 1), bool))
             self.update(past.item_indices[entry].astype(np.intp), feedback)
+
+    def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
+        """Give the log likelihood of each user's answer to one item. Each array has an entry a user."""
+        raise InputError(
+            f"{type(self).__name__} can't say how likely an answer is. "
+            "Write its log_chance, or use another model."
+        )
 
     def std(self) -> np.ndarray:
         return np.sqrt(self.variance())
@@ -189,6 +196,15 @@ class GaussianBelief(Belief):
                 shown = items[:, position]
                 value = values[:, position] - offsets[shown]
                 self._scorer.narrow(self.users.observe(features.take(shown, axis=0), value, noise[shown]))
+
+    def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
+        users, total = Gaussians(self.users.mean.copy(), self.users.root.copy()), np.zeros(len(items))
+        for channel in self.channels:  # each given those before it
+            reads, features, offsets, noise = channel.over(items)
+            value = getattr(feedback, reads) - offsets
+            total += log_density(value, *users.predict(features, noise))
+            users.observe(features, value, noise)
+        return total
 
     def recall(self, past: Ratings) -> None:
         """Move each mean towards the past's. The spread stays the prior's, since the taste may have moved."""

@@ -55,6 +55,11 @@ class Gaussians:
         """Each user's features in whitened space. Their squared length is the variance of the score."""
         return _project(self.mean, self.root, filled(self.mean.shape, features))[0]
 
+    def predict(self, features: np.ndarray, noise: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of `features @ vector` plus noise of this variance."""
+        _, mean, variance = _project(self.mean, self.root, filled(self.mean.shape, features))
+        return mean, variance + noise
+
     def observe(self, features: np.ndarray, value: np.ndarray, noise: Any) -> np.ndarray:
         """Condition on `value = features @ vector` plus noise of this variance: a Kalman step."""
         projected, mean, variance = _project(self.mean, self.root, filled(self.mean.shape, features))
@@ -69,6 +74,10 @@ class Gaussians:
         shape = self.mean.shape
         evidence = filled(shape[:1], pull), filled(shape[:1], shrink)
         return _match(self.mean, self.root, filled(shape, projected), *evidence)
+
+
+def log_density(value: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    return -((value - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -86,6 +86,12 @@ class MatchboxBelief(GaussianBelief):
         for shown, level in zip(items.T, answers.T, strict=True):
             self._take(level, *self._predictive_for(shown))
 
+    def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
+        answers = self.levels.nearest(getattr(feedback, self.channels[0].reads))
+        _, mean, variance = self._predictive_for(items)
+        chances = self.levels.chances(mean[:, None], variance[:, None])[answers, np.arange(len(items)), 0]
+        return np.log(chances.clip(np.finfo(np.float32).tiny))
+
     def linear_channels(self) -> list[Channel]:
         mean, variance = (part[0] for part in self._predictive())
         slopes = self.levels.of(slice(1)).slope(mean, variance)[:, None] * self.features

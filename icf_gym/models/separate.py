@@ -31,6 +31,14 @@ class SeparateBeliefs(Belief):
         for user, belief in enumerate(self.beliefs):
             belief.update(items[user, None], Feedback(*(part[user, None] for part in feedback)))
 
+    def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
+        return np.concatenate(
+            [
+                belief.log_chance(items[user, None], Feedback(*(part[user, None] for part in feedback)))
+                for user, belief in enumerate(self.beliefs)
+            ]
+        )
+
     def recall(self, past: Ratings) -> None:
         for user, belief in enumerate(self.beliefs):
             belief.recall(past.of_users(np.array([user])))

@@ -10,7 +10,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.exposure.search import ChanceSearch
-from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.gaussians import Gaussians, log_density
 from icf_gym.models.ordinal import Levels
 from icf_gym.models.scorer import Scorer
 from icf_gym.overriding import inherits
@@ -89,6 +89,18 @@ class ExposureBelief(GaussianBelief):
         for position, shown in enumerate(items.T):
             seen = getattr(feedback, self.channels[0].reads)[:, position].astype(bool)
             self._take(shown, seen, feedback.rating[:, position] - self._cut)
+
+    def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
+        """Being seen and the rating count as independent, as they do in `mean`."""
+        from scipy.special import log_ndtr
+
+        sight, rating = (channel.over(items) for channel in self.channels)
+        seen = getattr(feedback, sight.reads).astype(bool)
+        mean, spread = self.users.predict(sight.features, sight.noise)
+        probit = (mean + sight.offsets) / np.sqrt(spread)
+        value = feedback.rating - self._cut - rating.offsets
+        of_rating = log_density(value, *self.users.predict(rating.features, rating.noise))
+        return np.where(seen, log_ndtr(probit) + of_rating, log_ndtr(-probit))
 
     def linear_channels(self) -> list[Channel]:
         """Being seen and being a hit, each to first order in the user's vector."""
