@@ -149,6 +149,10 @@ class Agent(Storable, ABC):
         """List the models that `fit` will ask the task for, so that agents can share one fit."""
         return []
 
+    def models_for(self, task: Task) -> list[Model]:
+        """`models`, for an agent whose choice of them depends on the task."""
+        return self.models()
+
     def settings(self) -> dict[str, Any]:
         """Keywords that would construct this agent again: attributes of those names, or what was given."""
         signature = constructor_of(type(self))

@@ -51,7 +51,7 @@ class Player(ABC):
         """All that is known or declared of the users it has learned from already."""
         return []
 
-    def models(self) -> list[Model]:
+    def models(self, task: Task) -> list[Model]:
         """The models that it will ask its task for."""
         return []
 
@@ -80,8 +80,8 @@ class Untrained(Player):
     def code(self) -> Any:
         return self.agent
 
-    def models(self) -> list[Model]:
-        return self.agent.models()
+    def models(self, task: Task) -> list[Model]:
+        return self.agent.models_for(task)
 
     def template(self) -> Agent:
         return self.agent

@@ -97,6 +97,9 @@ class AgentWrapper(Agent):
     def models(self) -> list[Model]:
         return self.agent.models()
 
+    def models_for(self, task: Task) -> list[Model]:
+        return self.agent.models_for(task) if inherits(self, AgentWrapper, "models") else self.models()
+
     def _carrying(self, turn: Turn, method: Callable[[Turn], Any]) -> Any:
         """Take the turn through a subclass's `act` or `update`, so that the agent still gets all of it."""
         vars(self)["_turn"] = turn  # past the check that an attribute can be saved

@@ -94,7 +94,7 @@ def _run_wave(jobs: list[Job], parallel: Parallel, is_only_wave: bool) -> Iterat
     """Fit each distinct model of each task once, then run the jobs, each sent only the fits it needs."""
     users_jobs = {job for job in jobs if job.has_users_code()}
     stays_here = is_only_wave and len(users_jobs) == 1  # where a debugger can reach it
-    needs = {job: {(job.task, model.key()): model for model in job.player.models()} for job in jobs}
+    needs = {job: {(job.task, model.key()): model for model in job.player.models(job.task)} for job in jobs}
     distinct = list({key: model for job in jobs for key, model in needs[job].items()}.items())
     fitting = [
         _Work(number, partial(_attempt, task.seed, _fit, task, model), has_users_code(model))

@@ -113,8 +113,8 @@ class Tuning(Player):
     def code(self) -> Any:
         return self.agent
 
-    def models(self) -> list[Model]:
-        return self.agent.models()
+    def models(self, task: Task) -> list[Model]:
+        return self.agent.models_for(task)
 
     def template(self) -> Agent:
         return self.agent
