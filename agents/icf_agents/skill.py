@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from icf_gym import Agent, AgentWrapper, InputError, make_agent
+from icf_gym import Agent, AgentWrapper, BeliefAgent, InputError, make_agent
 from icf_gym.toolkit import inherits, name_of
 
 
@@ -31,3 +31,10 @@ class Skill(AgentWrapper):
         if inherits(self, Skill, "scores"):  # the agent may then skip most items
             return super().act(allowed)
         return self.best(self.scores(), allowed)
+
+
+def belief_agent_in(agent: Agent) -> BeliefAgent | None:
+    """The agent inside all the skills, if it has a belief."""
+    while isinstance(agent, AgentWrapper):
+        agent = agent.agent
+    return agent if isinstance(agent, BeliefAgent) else None
