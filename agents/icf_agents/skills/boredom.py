@@ -1,0 +1,74 @@
+"""Planning round the rule of boredom."""
+
+from copy import deepcopy
+
+import numpy as np
+
+from icf_agents.skill import Skill
+from icf_gym import Agent, Feedback, Task, Turn
+from icf_gym.models import top_items
+from icf_gym.toolkit import Genres, RecentGenres, genre_flags
+
+
+class BoredomPlanner(Agent):
+    """What `AvoidingBoredom` and `diverse` share: it follows the genres shown, and picks what is safe."""
+
+    learned = ("rule", "genres")
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        self.rule = task.boredom
+        self.genres = genre_flags(task.ratings.catalogue) if self.rule else np.zeros(0)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self._users = np.arange(n_users)
+        self._forget_shown()
+
+    def on_start(self, turn: Turn) -> None:
+        super().on_start(turn)
+        self._forget_shown()  # revealed items weren't shown just now
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        super().update(items, feedback)
+        self._note_shown(items)
+
+    def on_answers(self, turn: Turn) -> None:
+        super().on_answers(turn)
+        if not turn.is_answered():
+            self._note_shown(turn.answers()[0])
+
+    def _n_left(self) -> int:
+        """How many items the episode is yet to show."""
+        return self.horizon * self.slate_size - self._n_shown
+
+    def _can_bore(self) -> bool:
+        """Leaving after the last step costs nothing."""
+        return self.rule is not None and self._n_left() != self.slate_size
+
+    def _safe_slate(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        recent, allowed, slate = deepcopy(self._recent), allowed.copy(), []
+        for _ in range(self.slate_size):
+            slate.append(top_items(scores.copy(), _safe(allowed, recent), 1, self.popularity)[:, 0])
+            allowed[self._users, slate[-1]] = False
+            recent.show(self._users, slate[-1])
+        return np.stack(slate, axis=1)
+
+    def _forget_shown(self) -> None:
+        self._n_shown = 0
+        if self.rule:
+            self._recent = RecentGenres(self.rule, Genres(self.genres), len(self._users))
+
+    def _note_shown(self, items: np.ndarray) -> None:
+        self._n_shown += items.shape[1]
+        if self.rule:
+            for shown in items.T:
+                self._recent.show(self._users, shown)
+
+
+def _safe(allowed: np.ndarray, recent: RecentGenres) -> np.ndarray:
+    """The allowed items that wouldn't bore, or all of them for a user who has none."""
+    safe = allowed & ~recent.boring()
+    stuck = ~safe.any(axis=1)
+    safe[stuck] = allowed[stuck]
+    return safe
