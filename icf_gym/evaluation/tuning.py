@@ -56,7 +56,7 @@ class Search:
         ratings = task.ratings
         sign = 1 if metric_of(self.metric).higher_is_better else -1
         tried: list[Settings] = []
-        scored: list[pd.DataFrame] = []
+        scored: list[np.ndarray] = []
 
         def judge(batch: list[Settings]) -> np.ndarray:
             players = [Untrained(self.candidate(settings)) for settings in batch]
@@ -75,20 +75,32 @@ class Search:
                 [np.concatenate([scores[n, at] for at in range(self.folds)]) for n in range(len(batch))]
             )
             tried.extend(batch)
-            scored.append(pd.DataFrame(batch).assign(**estimate(values, np.arange(len(values))).interval()))
-            return sign * scored[-1]["mean"].to_numpy()
+            scored.append(values)
+            return sign * estimate(values, np.arange(len(values))).mean
 
         n_candidates = math.prod(map(len, self.space.values())) if is_grid(self.space) else self.trials
         with progress_bar(
             f"Tuning {name_of(type(self.agent))}", n_candidates * self.folds, progress
         ) as update:
             explore(self.space, self.trials, self.seed, judge)
-        table = pd.concat(scored, ignore_index=True).sort_values("mean", ascending=sign < 0, kind="stable")
+        table = _ranked(tried, np.hstack(scored), sign)
         return tried[table.index[0]], table.reset_index(drop=True)
+
+
+def _ranked(candidates: list[Settings], values: np.ndarray, sign: int) -> pd.DataFrame:
+    """From users x candidates: each one's mean, and its paired difference from the best, which is first."""
+    users = np.arange(len(values))
+    table = pd.DataFrame(candidates).assign(**estimate(values, users).interval())
+    order = table.sort_values("mean", ascending=sign < 0, kind="stable").index
+    mean, low, high = estimate(values - values[:, [order[0]]], users).interval().values()
+    return table.assign(difference=mean, difference_low=low, difference_high=high).loc[order]
 
 
 class Tuning(Player):
     """What `tune` found: `best_settings`, and `table` with every candidate. It goes straight into `compare`.
+
+    The table has the settings; mean, ci_low and ci_high; and difference, difference_low and
+    difference_high, which are of the candidate less the best, paired by user.
 
     On another split, some of the users it was tuned on are test users, so there it searches again.
     """
@@ -121,7 +133,8 @@ class Tuning(Player):
 
     def __repr__(self) -> str:
         best = f"Best {metrics.name_of(self.search.metric)} on held-out training users: {self.best_settings}"
-        return f"{best}\n\n{tables.numbers(self.table.head(10))}"
+        table = tables.numbers(self.table.head(10).drop(columns=["ci_low", "ci_high"]))
+        return f"{best}\n\n{table}\n\nDifferences from the best are paired by user, with 95% intervals."
 
 
 def tune(

@@ -9,7 +9,7 @@ import pandas as pd
 from icf_gym.data.ids import as_label
 from icf_gym.errors import InputError
 from icf_gym.results.records import EvaluatedUsers
-from icf_gym.results.statistics import Estimate, estimate
+from icf_gym.results.statistics import Estimate, estimate, holm, signed_rank_p
 
 
 def paired(ours: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
@@ -27,6 +27,26 @@ def estimated(episodes: pd.DataFrame) -> Estimate:
     less = index["baseline"].to_numpy() if "baseline" in index else None
     # The repeats of a split share its training users, so the split may be the larger source of luck.
     return estimate(episodes.to_numpy(), users, [splits * (repeats.max() + 1) + repeats, splits], less)
+
+
+def paired_test(ours: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, np.ndarray]:
+    """difference, ci_low, ci_high and p_value: Wilcoxon's test after one fit, and a t-test after several."""
+    both = paired(ours, theirs)
+    difference = estimated(both)
+    mean, low, high = difference.interval().values()
+    if both.groupby(["split", "repeat"]).ngroups > 1:
+        p_values = difference.p_value()
+    else:
+        p_values = (ours - theirs).apply(signed_rank_p).to_numpy()
+    return {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
+
+
+def against(scores: Mapping[str, pd.DataFrame], baseline: str) -> pd.DataFrame:
+    """Each other agent's `paired_test` at one step, and whether it is `significant` by Holm's correction."""
+    others = [agent for agent in scores if agent != baseline]
+    tests = [pd.DataFrame(paired_test(scores[agent], scores[baseline]), [agent]) for agent in others]
+    table = pd.concat(tests)
+    return table.assign(significant=holm(table["p_value"].to_numpy()) < 0.05)
 
 
 def by_group(

@@ -15,11 +15,12 @@ from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, Remedy, check_choice, check_integer
 from icf_gym.identity import check_same
 from icf_gym.results import file, tables
-from icf_gym.results.episodes import by_group, estimated, paired
+from icf_gym.results.episodes import by_group, estimated, paired, paired_test
 from icf_gym.results.joining import numbers_by_cut, renumbered, united
+from icf_gym.results.marks import marks_of
 from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
-from icf_gym.results.statistics import holm, signed_rank_p
+from icf_gym.results.statistics import holm
 from icf_gym.results.verdict import baseline_name, verdict
 from icf_gym.storage import StrPath, opened
 
@@ -101,13 +102,7 @@ class Results:
         others = [agent for agent in self.agents if agent != baseline]
         for agent, metric in product(others, _chosen_metrics(metrics)):
             ours, theirs = self._episodes(agent, metric, at), self._episodes(baseline, metric, at)
-            difference = estimated(paired(ours, theirs))
-            mean, low, high = difference.interval().values()
-            p_values = difference.p_value()
-            if self._fitted_once():
-                gaps = ours.droplevel("repeat") - theirs.droplevel("repeat")
-                p_values = gaps.apply(signed_rank_p).to_numpy()
-            columns = {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
+            columns = paired_test(ours, theirs)
             frames.append(pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns}))
         table = pd.concat(frames, ignore_index=True)
         table["p_holm"] = table.groupby(["metric", "step"])["p_value"].transform(holm)
@@ -183,8 +178,9 @@ class Results:
         return tables.wide(self.summary(steps, metric or self.setup["headline"], oracle=True))
 
     def to_latex(self, metric: AnyMetric | None = None, steps: Steps = None) -> str:
-        """`table` as a booktabs tabular."""
-        return tables.latex(self.table(metric, steps))
+        """`table` as a booktabs tabular. The best is bold, and a dagger is significantly behind it."""
+        steps = self.chosen_steps(steps)
+        return tables.latex(self.table(metric, steps), self._marks(metric, steps))
 
     def plot(
         self,
@@ -248,7 +244,10 @@ class Results:
         columns = [part.table(metric, part.horizon).add_prefix(f"{name}: ") for name, part in parts.items()]
         table = pd.concat(columns, axis=1).fillna("")
         table = table.loc[[*table.index.drop(ORACLE), ORACLE]]
-        return tables.latex(table) if latex else table
+        if not latex:
+            return table
+        marks = [part._marks(metric, [part.horizon], f"{name}: ") for name, part in parts.items()]
+        return tables.latex(table, ChainMap(*marks))
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file. It replaces another only if that holds nothing more, or with `overwrite`."""
@@ -299,6 +298,11 @@ class Results:
             return {(split, 0): users.oracle for split, users in self.evaluated.items()}
         return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
 
+    def final_scores(self) -> dict[str, pd.DataFrame]:
+        """For each agent and the oracle, the headline metric at the last step, by split, repeat and user."""
+        metric = self.setup["headline"]
+        return {agent: self._episodes(agent, metric, [self.horizon]) for agent in [*self.agents, ORACLE]}
+
     def report(self, metric: AnyMetric | None = None) -> str:
         """`table` as text, with what was run above it, and below it the verdict and how it was scored."""
         title, table = tables.title(self.setup, self.evaluated), tables.text(self._printed_table(metric))
@@ -319,6 +323,15 @@ class Results:
             for group, rows in apart.groupby("group"):
                 table = table.join(tables.wide(rows).add_prefix(f"{group}: "))
         return table
+
+    def _marks(self, metric: AnyMetric | None, steps: list[int], prefix: str = "") -> dict[Any, str]:
+        metric, marks = metric or self.setup["headline"], {}
+        sign = 1 if metric_of(metric).higher_is_better else -1
+        episodes = {agent: sign * self._episodes(agent, metric, steps) for agent in self.agents}
+        for step in steps:
+            scores = {agent: values[[step]] for agent, values in episodes.items()}
+            marks |= marks_of(f"{prefix}{name_of(metric)}@{step}", scores)
+        return marks
 
     def _notes(self) -> str:
         return tables.notes(self.setup, self.evaluated, self._fitted_once())

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from icf_gym.data.cuts import as_date
+from icf_gym.results.marks import LEGEND, Marks
 from icf_gym.results.metrics import METRICS
 from icf_gym.results.records import Cut, EvaluatedUsers
 
 DECIMALS = {name: metric.decimals for name, metric in METRICS.items()}
+_LATEX_ESCAPES = str.maketrans(LATEX_ESCAPE_RULES | {"±": r"$\pm$", "|": r"\textbar{}", "\n": " "})
 _FORMULA_START = re.compile(
     r"""
     ^ (?= [\s"]* [=+\-@\uff1d\uff0b\uff0d\uff20] )
@@ -60,8 +62,23 @@ def markdown(table: pd.DataFrame) -> str:
     return text(table.fillna("").map(literal).rename(index=literal, columns=literal), "pipe")
 
 
-def latex(table: pd.DataFrame) -> str:
-    return text(table, "latex_booktabs").replace("±", r"$\pm$").replace("|", r"\textbar{}")
+def latex(table: pd.DataFrame, marks: Marks | None = None) -> str:
+    """A booktabs tabular, with a comment that explains any marks."""
+
+    def literal(cell: Any) -> str:
+        escaped = str(cell).translate(_LATEX_ESCAPES)
+        # At the start of a row, these would be read as options of the line break before it.
+        return "{}" + escaped if escaped.startswith(("[", "*")) else escaped
+
+    cells = table.fillna("").map(literal)
+    for (row, column), mark in (marks or {}).items():
+        cells.loc[row, column] = mark % cells.loc[row, column]
+    tabular = text(cells.rename(index=literal, columns=literal), "latex_raw")
+    for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
+        tabular = tabular.replace(r"\hline", rule, 1)
+    if marks:  # inside the tabular, where it can't swallow what follows
+        tabular = tabular.replace("\n", f"\n% {LEGEND}\n", 1)
+    return tabular
 
 
 def csv(table: pd.DataFrame) -> str:
