@@ -1,5 +1,6 @@
 """The commands that run agents."""
 
+import pkgutil
 import re
 import shlex
 from collections.abc import Iterator
@@ -73,8 +74,14 @@ def compare(
 def scorecard(
     agents: Agents = None,
     task: Annotated[
-        list[str] | None, typer.Option(help="Only this task, such as boredom; repeat it. By default, all.")
+        list[str] | None,
+        typer.Option(
+            help="A name such as boredom, or an id with any settings (MyTask-v0:horizon=20,control=pop); "
+            "repeat it. By default, all of ours."
+        ),
     ] = None,
+    controls: Annotated[bool, typer.Option(help="Mark the agents that beat each task's control.")] = True,
+    published: Annotated[bool, typer.Option("--published", help="Add our agents' published scores.")] = False,
     splits: Splits = 1,
     repeats: Repeats = 1,
     seed: Seed = 0,
@@ -90,7 +97,9 @@ def scorecard(
 
     with _agents_failing(None), processes(n_jobs, scheduler) as n_jobs:
         runs: dict[str, Any] = {"splits": splits, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
-        print(icf_gym.scorecard(agents or DEFAULT_AGENTS, tasks=task or None, out=out, **runs, **keywords))
+        rows: dict[str, Any] = {"controls": controls, "published": published}
+        tasks = _tasks_of(task) if task else None
+        print(icf_gym.scorecard(agents or DEFAULT_AGENTS, tasks=tasks, out=out, **rows, **runs, **keywords))
 
 
 @with_options(PROTOCOL)
@@ -103,13 +112,20 @@ def reproduce(
         bool, typer.Option("--tune", help="Find the settings again, on validation users.")
     ] = False,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Whom case-studies follows.")] = None,
+    leave_out: Annotated[
+        list[str] | None, typer.Option(metavar="AGENT@TASK", help="A cell for all-agents to skip; repeat it.")
+    ] = None,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
     **keywords: Any,
 ) -> None:
     """Make one of the papers' tables or figures, or one of ours."""
     with processes(n_jobs, scheduler) as n_jobs:
-        print(icf_gym.reproduce(name, out, tune=tune, user=user, n_jobs=n_jobs, **keywords))
+        print(
+            icf_gym.reproduce(
+                name, out, tune=tune, user=user, leave_out=leave_out or (), n_jobs=n_jobs, **keywords
+            )
+        )
     if out is not None:
         announce(f"Wrote {out}")
 
@@ -191,6 +207,33 @@ def collect(
         agent, env, episodes=episodes, epsilon=epsilon, dataset_id=dataset_id, seed=seed, **keywords
     )
     print(f"Wrote {dataset.id}, with {dataset.total_steps:,} steps, to {dataset.storage.data_path}")
+
+
+def _tasks_of(texts: list[str]) -> dict[str, Any]:
+    """Labelled tasks, from names, ids and ID:SETTING=VALUE,... A + joins several wrappers."""
+    from icf_gym.agent.registry import parse_settings
+
+    tasks: dict[str, Any] = {}
+    for text in texts:
+        env, *given = re.split(r":(?=\w+=)", text, maxsplit=1)
+        if not given:
+            tasks[text] = text
+            continue
+        task = {"env": env, **parse_settings(given[0])}
+        if "wrappers" in task:
+            task["wrappers"] = [_wrapper(name) for name in str(task["wrappers"]).split("+")]
+        label = str(task.pop("label", text))
+        if label in tasks:
+            raise InputError(f"Two tasks have the label {label!r}. Give each its own.")
+        tasks[label] = task
+    return tasks
+
+
+def _wrapper(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Can't import the wrapper {name}: {error}. Name it as module:Class.") from None
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The papers' tables and figures, and ours. Each experiment is a function from a `Bench` to a `Report`."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,7 @@ def reproduce(
     *,
     tune: bool = False,
     user: int | str | None = None,
+    leave_out: Sequence[str] = (),
     n_jobs: int | None = -1,
     **keywords: Any,
 ) -> Report:
@@ -28,6 +30,7 @@ def reproduce(
         out: A folder for the tables, figures and results. A rerun resumes from it.
         tune: Whether to find the settings again on validation users, and not use those that ship.
         user: Whom "case-studies" follows.
+        leave_out: Cells that "all-agents" leaves empty, each as "AGENT@TASK".
         n_jobs: Processes to use; every core by default.
         **keywords: For the environment, such as `dataset`.
     """
@@ -36,8 +39,11 @@ def reproduce(
         raise InputError(f"{name} has fixed settings, so there is nothing to tune. Run it without.")
     if user is not None and name != "case-studies":
         raise InputError(f"Only case-studies follows one user. Run {name} without.")
+    if leave_out and name != "all-agents":
+        raise InputError(f"Only all-agents can leave out an agent. Run {name} without.")
+    options = {"leave_out": leave_out} if leave_out else {}
     bench = Bench(name, out, tune, user, n_jobs, keywords)
-    report: Report = import_module(f"{__name__}.{name.replace('-', '_')}").run(bench)
+    report: Report = import_module(f"{__name__}.{name.replace('-', '_')}").run(bench, **options)
     if bench.folder is not None:
         bench.folder.write(report.files())
     return report

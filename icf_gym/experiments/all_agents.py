@@ -1,10 +1,16 @@
 """The scorecard of every agent with its defaults, and what each costs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from icf_gym.agent.adapting import players_of
+from icf_gym.errors import InputError, check_choice
+from icf_gym.experiments import published_scores
 from icf_gym.experiments.bench import Bench
+from icf_gym.experiments.columns import COLUMNS
 from icf_gym.experiments.report import Report
-from icf_gym.experiments.scorecards import CHALLENGES, run_tasks
+from icf_gym.experiments.scorecard_table import FLOOR, Scorecard
+from icf_gym.experiments.scorecards import Scoring
 from icf_gym.packing import registered_agents
 
 _SLOWEST = ("nicf", "ppo", "dqn", "voi")  # they go first, so that the cores finish together
@@ -16,9 +22,11 @@ def our_agents() -> list[str]:
     return [*_SLOWEST, *(name for name in ours if name not in _SLOWEST)]
 
 
-def run(bench: Bench) -> Report:
+def run(bench: Bench, leave_out: Iterable[str] = ()) -> Report:
     agents = [*our_agents(), _BEST_AT_ASKING]
-    card = run_tasks(agents, list(CHALLENGES), bench.keywords, bench.folder, n_jobs=bench.n_jobs)
+    left_out = [_cell(text, agents) for text in leave_out]
+    running = {"n_jobs": bench.n_jobs}
+    card = Scoring(players_of(agents), bench.keywords, bench.folder, running, left_out=left_out).run(COLUMNS)
     report, cold = card.report(), card.results["cold-start"]
     costs = cold.timings().set_index("agent")
     laid_out = cold.table("hits")
@@ -27,5 +35,28 @@ def run(bench: Bench) -> Report:
     laid_out["decisions/s"] = rates.map(lambda rate: f"{float(f'{rate:.2g}'):,.0f}")
     ranking = cold.summary(cold.horizon, "hits", oracle=True).sort_values("mean", ascending=False)["agent"]
     layouts = {**report.layouts, "Cold start: hits, and costs on one thread": laid_out.loc[ranking]}
-    note = f"{report.note}\n\nMade by: icf-gym reproduce all-agents --out FOLDER"
-    return replace(report, layouts=layouts, note=note, extra_tables={"costs": costs.reset_index()})
+    options = "".join(f" --leave-out {agent}@{task}" for agent, task in left_out)
+    return replace(
+        report,
+        layouts=layouts,
+        note=f"{report.note}\n\nMade by: icf-gym reproduce all-agents --out FOLDER{options}",
+        extra_tables={"costs": costs.reset_index()},
+        extra_files={published_scores.FILE.name: _to_publish(card)},
+    )
+
+
+def _cell(text: str, agents: list[str]) -> tuple[str, str]:
+    agent, separator, task = text.rpartition("@")
+    if not separator:
+        raise InputError(f"Can't read {text!r}. Name an agent and a task to leave out, as in nicf@retail.")
+    check_choice("agent to leave out", agent, [name for name in agents if name != FLOOR])
+    check_choice("task", task, COLUMNS)
+    return agent, task
+
+
+def _to_publish(card: Scorecard) -> bytes:
+    columns = {
+        task: published_scores.column_of(found.results, found.scores, COLUMNS[task].control)
+        for task, found in card.scored.items()
+    }
+    return published_scores.as_bytes(columns)

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from icf_gym.results import tables
+from icf_gym.results.marks import Marks
 
 _COLUMNS = ["agent", "metric", "step", "mean", "ci_low", "ci_high", "paper"]
 
@@ -22,6 +23,9 @@ class Report:
     figures: Mapping[str, Figure]
     note: str = ""
     extra_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    marks: Mapping[str, Marks] = field(default_factory=dict)
+    """For the layouts in LaTeX, by caption."""
+    extra_files: Mapping[str, bytes] = field(default_factory=dict)
 
     def files(self) -> dict[str, bytes]:
         """Each table and figure as a file's name and content."""
@@ -30,21 +34,23 @@ class Report:
         texts = {f"{name}.csv": tables.csv(table) for name, table in frames.items()}
         pictures = "".join(f"\n![{name}]({name}.png)\n" for name in self.figures)
         texts["table.md"] = self._repr_markdown_() + pictures
-        texts["table.tex"] = self._laid_out(tables.latex, "% {}\n", "% " + " ".join(self.note.split()))
+        texts["table.tex"] = self._laid_out(self._latex, "% {}\n", "% " + " ".join(self.note.split()))
         files = {name: text.encode() for name, text in texts.items()}
         for name, figure in self.figures.items():
             figure.savefig(picture := BytesIO(), format="png", dpi=200)
             files[f"{name}.png"] = picture.getvalue()
-        return files
+        return files | dict(self.extra_files)
 
     def __repr__(self) -> str:
-        return self._laid_out(tables.text, "{}\n\n", self.note).rstrip()
+        return self._laid_out(lambda title: tables.text(self.layouts[title]), "{}\n\n", self.note).rstrip()
 
     def _repr_markdown_(self) -> str:
-        return self._laid_out(tables.markdown, "## {}\n\n", self.note.replace("*", r"\*"))
+        note = self.note.replace("*", r"\*")
+        return self._laid_out(lambda title: tables.markdown(self.layouts[title]), "## {}\n\n", note)
+
+    def _latex(self, title: str) -> str:
+        return tables.latex(self.layouts[title], self.marks.get(title))
 
     def _laid_out(self, render: Any, caption: str, note: str) -> str:
-        parts = [
-            caption.format(" ".join(title.split())) + render(table) for title, table in self.layouts.items()
-        ]
+        parts = [caption.format(" ".join(title.split())) + render(title) for title in self.layouts]
         return "\n\n".join([*parts, note]).rstrip() + "\n"
