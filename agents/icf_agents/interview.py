@@ -1,5 +1,6 @@
 """The interview of Golbandi, Koren and Lempel (WSDM 2011), followed by greedy (ICF 4.2)."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -23,11 +24,13 @@ class Interview(BeliefAgent):
     Each node asks the item whose like, dislike and unknown groups best predict all the node's ratings. It
     chooses among the `candidates` items that its users rated most. Past the tree, greedy takes over.
     Left out, `questions` is the task's number, up to 10, or 5 if it has none. A returning user is
-    not asked what their past has answered.
+    not asked what their past has answered. Where some items are only for questions, the tree has only those.
     """
 
     learned = ("tree",)
     search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
+    barred = np.zeros(0, np.intp)
+    """The items that the tree may not ask about."""
 
     def __init__(self, questions: int | None = None, candidates: int = 30, **model: Any) -> None:
         if questions is not None:
@@ -38,12 +41,14 @@ class Interview(BeliefAgent):
 
     def fit(self, task: Task) -> None:
         super().fit(task)
-        self.tree = grow_tree(task.ratings, self._depth(task), self.candidates)
+        self._grow(task)
 
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
-        if hasattr(self, "tree") and len(self.tree) != n_nodes(self._depth(task)):
-            self.tree = grow_tree(task.ratings, self._depth(task), self.candidates)
+        if not hasattr(self, "tree"):
+            return
+        if len(self.tree) != n_nodes(self._depth(task)) or not np.array_equal(self.barred, _barred(task)):
+            self._grow(task)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
@@ -83,8 +88,16 @@ class Interview(BeliefAgent):
             users = users[is_known]
             self._nodes[users] = 3 * self._nodes[users] + 1 + answers[is_known]
 
+    def _grow(self, task: Task) -> None:
+        self.barred = _barred(task)
+        self.tree = grow_tree(task.ratings, self._depth(task), self.candidates, self.barred.tolist())
+
     def _depth(self, task: Task) -> int:
         return min(task.questions or 5, _DEEPEST) if self.questions is None else self.questions
+
+
+def _barred(task: Task) -> np.ndarray:
+    return np.flatnonzero(~task.question_items & task.question_items.any())
 
 
 def n_nodes(depth: int) -> int:
@@ -96,7 +109,7 @@ def likes_of(ratings: Ratings) -> "csr_array":
     return ratings.matrix(ratings.mapped(ratings.scale.is_hit) + 1)
 
 
-def grow_tree(ratings: Ratings, depth: int, n_candidates: int) -> np.ndarray:
+def grow_tree(ratings: Ratings, depth: int, n_candidates: int, barred: Sequence[int] = ()) -> np.ndarray:
     """Each node's question. The answer `a` leads from node `n` to node `3 n + 1 + a`."""
     tree = np.full(n_nodes(depth), NO_QUESTION)
     signed, likes = ratings.matrix(ratings.mapped(ratings.scale.signed)), likes_of(ratings)
@@ -105,7 +118,7 @@ def grow_tree(ratings: Ratings, depth: int, n_candidates: int) -> np.ndarray:
         if len(asked) == depth or len(users) < 2:
             return
         sample = users[:: 1 + ratings.user_counts[users].sum() // _MOST_RATINGS]
-        question = best_question(signed[sample], likes[sample], asked, n_candidates)
+        question = best_question(signed[sample], likes[sample], [*barred, *asked], n_candidates)
         if question != NO_QUESTION:
             tree[node] = question
             answers = 2 - likes[users, np.full(len(users), question)]

@@ -18,11 +18,15 @@ class VOI(BeliefAgent):
     those with the highest mean: the candidates, the future's own number, and `reserve` more.
 
     A question pays nothing, so it is chosen for the future alone, and among `reserve` more candidates.
+    Where some items are only for questions, the future is among the others. Under `one_list` the paid
+    steps teach nothing, so they are greedy.
     """
 
     default_model = Matchbox()
     learned = ("repeats_pay",)
     search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
+    question_items = np.zeros(0, bool)
+    one_list = False
 
     def __init__(
         self,
@@ -45,25 +49,34 @@ class VOI(BeliefAgent):
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
         self.repeats_pay = task.rules.allow_repeats
+        self.question_items, self.one_list = task.question_items, task.rules.one_list
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         n_allowed = int(np.count_nonzero(allowed, axis=1).min())
         n_played_or_unpaid = max(self.items_played() + self.slate_size, self.n_unpaid_items)
         n_paid_later = self.horizon * self.slate_size - n_played_or_unpaid
-        n_future = min(self.future_items, n_paid_later, n_allowed - self.slate_size)
-        if self.alpha == 0 or n_future <= 0:
+        n_left = (
+            int(np.count_nonzero(~self.question_items)) if self._asks_apart() else n_allowed - self.slate_size
+        )
+        n_future = min(self.future_items, n_paid_later, n_left)
+        if self.alpha == 0 or n_future <= 0 or (self.one_list and not self.is_asking()):
             return super().act(allowed)
         n_best = self.n_best + self.reserve if self.is_asking() else self.n_best
         n_candidates = min(max(n_best, self.slate_size), n_allowed)
         means = self.belief.mean()
-        pools = self._pools(means, allowed, min(n_candidates + n_future + self.reserve, n_allowed))
+        if self._asks_apart():
+            later = self._pools(means, ~self.question_items, min(n_future + self.reserve, n_left))
+            pools = np.hstack([self._pools(means, allowed, n_candidates), later])
+        else:
+            pools = self._pools(means, allowed, min(n_candidates + n_future + self.reserve, n_allowed))
         rewards = np.take_along_axis(means, pools[:, :n_candidates], axis=1)
         if self.is_asking():
             rewards[:] = 0
         previews = self.belief.preview_pools(pools, n_candidates) if self.slate_size == 1 else None
         if previews is not None:
+            spent = self._spent([], n_candidates)
             futures = [
-                best_future(*preview, [], np.arange(n_candidates), n_future, self.repeats_pay)
+                best_future(*preview, spent, np.arange(n_candidates), n_future, self._can_repeat())
                 for preview in previews
             ]
             slates = (rewards + self.alpha * np.concatenate(futures)).argmax(axis=1, keepdims=True)
@@ -72,6 +85,17 @@ class VOI(BeliefAgent):
                 [self._slate(user, pool, rewards[user], n_future) for user, pool in enumerate(pools)]
             )
         return np.take_along_axis(pools, slates, axis=1)
+
+    def _asks_apart(self) -> bool:
+        """Whether this step's items are only for questions."""
+        return self.is_asking() and bool(self.question_items.any())
+
+    def _can_repeat(self) -> bool:
+        return self.repeats_pay and not self._asks_apart()
+
+    def _spent(self, slate: list[int], n_candidates: int) -> list[int]:
+        """The places in a pool whose items are no part of the future."""
+        return list(range(n_candidates)) if self._asks_apart() else slate
 
     def _pools(self, means: np.ndarray, allowed: np.ndarray, size: int) -> np.ndarray:
         """Each user's items of highest mean, best first, with ties broken by popularity."""
@@ -98,7 +122,8 @@ class VOI(BeliefAgent):
             n_ahead = n_future
             if not (self.is_asking() or self.repeats_pay):
                 n_ahead += self.slate_size - len(slate) - 1
-            future = future_reward(ahead, slate, candidates, n_ahead, self.rng, self.repeats_pay)
+            spent = self._spent(slate, len(reward))
+            future = future_reward(ahead, spent, candidates, n_ahead, self.rng, self._can_repeat())
             value = reward[candidates] + self.alpha * future
             slate.append(int(candidates[value.argmax()]))
             candidates = candidates[candidates != slate[-1]]
