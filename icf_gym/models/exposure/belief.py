@@ -69,6 +69,15 @@ class ExposureBelief(GaussianBelief):
         )
         return np.abs(sum(parts))
 
+    def knows_ratings(self) -> bool:
+        """Whether the second channel is a rating. With data such as clicks it is only a placeholder."""
+        return bool(self.channels[1].features.any())
+
+    def expected_pay(self, ratings: np.ndarray, pays: np.ndarray) -> np.ndarray:
+        """Users x items: the mean pay, if each of the rising `ratings` has its own and unseen pays 0."""
+        levels = Levels(pays, (ratings[1:] + ratings[:-1]) / 2 - self._cut)
+        return _chance(*self._predictive(0)) * levels.expected(*self._predictive(1))
+
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         vectors = self.users.sample(rng)
         seen, liked = (

@@ -1,0 +1,86 @@
+"""Ranking items for the task's reward, and spreading the best of them over slates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from icf_agents.skill import Skill, belief_agent_in
+from icf_gym import AgentWrapper, Feedback, Task, Turn
+from icf_gym.models import top_items
+from icf_gym.models.exposure import ExposureBelief
+
+_MOST_LEVELS = 11
+
+
+class OrderingSlates(Skill):
+    """Ranks by what an item is expected to pay, and under nDCG saves the best items for first places.
+
+    Only the exposure belief knows the chance of each rating. Any other agent keeps its own ranking.
+    """
+
+    learned = ("reward", "ratings", "pays", "hit_pay", "saves_best")
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        rules, scale = task.rules, task.ratings.scale
+        self.reward = rules.reward
+        self.ratings = np.zeros(0) if self.reward == "hit" else _levels(task.ratings.values)
+        signed = scale.signed(self.ratings)
+        self.pays = 2**signed - 1 if self.reward == "ndcg" else signed
+        self.hit_pay = float(self.pays.max(initial=0))
+        # Saving an item is pointless if it can be shown twice, or may not be offered again.
+        items_keep = not replace(rules, question_share=0).changes_mask
+        self.saves_best = (
+            self.reward == "ndcg" and rules.slate_size > 1 and rules.uses_up_items and items_keep
+        )
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self._n_shown = 0
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        super().update(items, feedback)
+        self._n_shown += items.shape[1]
+
+    def on_answers(self, turn: Turn) -> None:
+        super().on_answers(turn)
+        if not turn.is_answered():
+            self._n_shown += self.slate_size
+
+    def scores(self) -> np.ndarray:
+        scores, belief = super().scores(), self._belief_in_ratings()
+        if belief is None:
+            return scores
+        # What the agent adds to the belief's chance of a hit is kept, at the pay of the best rating.
+        return belief.expected_pay(self.ratings, self.pays) + self.hit_pay * (scores - belief.mean())
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if self.saves_best:
+            return self._spread(allowed)
+        if self._belief_in_ratings() is None:
+            return AgentWrapper.act(self, allowed)
+        return super().act(allowed)
+
+    def _belief_in_ratings(self) -> ExposureBelief | None:
+        """The agent's belief, if the task pays by the rating and the belief can foresee it."""
+        belief = getattr(belief_agent_in(self), "belief", None)
+        if self.reward != "hit" and isinstance(belief, ExposureBelief) and belief.knows_ratings():
+            return belief
+        return None
+
+    def _spread(self, allowed: np.ndarray) -> np.ndarray:
+        """With `n` steps left, the best `n` items are for the first places, the next `n` for the second..."""
+        steps_left = self.horizon - self._n_shown // self.slate_size
+        slates_on_offer = np.count_nonzero(allowed, axis=1).min() // self.slate_size
+        stride = max(1, min(steps_left, slates_on_offer))
+        scores = self.scores()
+        ranked = top_items(scores.copy(), allowed, stride * (self.slate_size - 1) + 1, self.popularity)
+        chosen = np.zeros_like(allowed)
+        np.put_along_axis(chosen, ranked[:, ::stride], True, axis=1)
+        return self.best(scores, chosen)
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    """The ratings that users give, or an even grid if there are many."""
+    levels = np.unique(values).astype(float)
+    return levels if len(levels) <= _MOST_LEVELS else np.linspace(levels[0], levels[-1], _MOST_LEVELS)
