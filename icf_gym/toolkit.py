@@ -3,6 +3,7 @@
 from icf_gym.agent.belief import with_model as with_model
 from icf_gym.agent.registry import construct as construct
 from icf_gym.agent.registry import name_of as name_of
+from icf_gym.agent.turn import ChangedTurn as ChangedTurn
 from icf_gym.data.catalogue import Catalogue as Catalogue
 from icf_gym.data.periods import in_second_period as in_second_period
 from icf_gym.envs.base import cores_of as cores_of

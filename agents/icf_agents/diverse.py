@@ -9,8 +9,6 @@ from icf_gym import BeliefAgent
 from icf_gym.models import Empirical
 from icf_gym.toolkit import check_number
 
-_BEST_LEFT = 20  # how many of a user's best items say which genres they will want next
-
 
 class Diverse(BoredomPlanner, BeliefAgent):
     """The best item that wouldn't bore, less a charge for the genres that it would block. Else greedy.
@@ -29,13 +27,4 @@ class Diverse(BoredomPlanner, BeliefAgent):
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if not self._can_bore():
             return super().act(allowed)
-        return self._safe_slate(self._charged(self.scores(), allowed), allowed)
-
-    def _charged(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        if not self.thrift:
-            return scores
-        left = np.where(allowed, scores, scores.min())
-        n_best = min(_BEST_LEFT, left.shape[1])
-        best = left >= np.partition(left, -n_best)[:, -n_best, None]
-        worth = (best * left.clip(0)) @ self.genres / best.sum(axis=1, keepdims=True, dtype=np.float32)
-        return scores - self.thrift * worth @ self.genres.T
+        return self._safe_slate(self._charged(self.scores(), allowed, self.thrift), allowed)

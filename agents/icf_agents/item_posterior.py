@@ -1,10 +1,14 @@
 """What is known of new items: each is answered like one of the old, and Bayes' rule says which."""
 
+from typing import Any
+
 import numpy as np
 
+from icf_gym import Feedback, InputError, Task
 from icf_gym.toolkit import Catalogue
 
 _SUREST = 0.99  # no single answer rules an exemplar out
+_CALIBRATION_USERS = 200
 
 
 class ItemPosterior:
@@ -51,6 +55,32 @@ def genre_similarity(catalogue: Catalogue, rows: np.ndarray, columns: np.ndarray
     flags = catalogue.genre_flags().astype(np.float32)
     flags /= np.sqrt(flags.sum(axis=1, keepdims=True).clip(1))
     return flags[rows] @ flags[columns].T
+
+
+def calibration(agent: Any, task: Task) -> tuple[float, float]:
+    """The slope and intercept that turn a fitted agent's `scores` into a chance of a hit, whatever its units.
+
+    Eligible training users answer the most rated items, and the line is fitted to their hits on the rest.
+    """
+    ratings = task.ratings
+    if not len(ratings):
+        raise InputError("New items are judged by the old items' ratings, but there are none. Lower new_items.")
+    fewest = task.min_ratings * np.mean(~task.new_items)  # their ratings of new items can't be counted
+    eligible = np.flatnonzero(ratings.user_counts >= min(fewest, ratings.user_counts.max()))
+    users = np.random.default_rng(task.seed).permutation(eligible)[:_CALIBRATION_USERS]
+    owners, entries = ratings.entries(users)
+    values = np.full((len(users), task.n_items), np.nan, ratings.values.dtype)
+    values[owners, ratings.item_indices[entries]] = ratings.values[entries]
+    feedback = ratings.scale.feedback(np.nan_to_num(values), ~np.isnan(values))
+
+    old = np.argsort(-task.popularity, kind="stable")[: np.count_nonzero(task.popularity)]
+    asked, rest = np.split(old, [min(task.horizon * task.slate_size, len(old)) // 2])
+    agent.reset(len(users), np.random.default_rng(task.seed))
+    agent.update(np.tile(asked, (len(users), 1)), Feedback(*(part[:, asked] for part in feedback)))
+    means, hits = agent.scores()[:, rest].ravel().astype(float), feedback.hit[:, rest].ravel()
+    covariance = np.mean((means - means.mean()) * hits)
+    slope = covariance / means.var() if covariance > 1e-9 else 1.0  # never turn the agent's order round
+    return float(slope), float(hits.mean() - slope * means.mean())
 
 
 def _normalised(logs: np.ndarray) -> np.ndarray:

@@ -9,6 +9,9 @@ from icf_gym import Agent, Feedback, Task, Turn
 from icf_gym.models import top_items
 from icf_gym.toolkit import Genres, RecentGenres, genre_flags
 
+_BEST_LEFT = 20  # how many of a user's best items say which genres they will want next
+_THRIFT = 0.2
+
 
 class BoredomPlanner(Agent):
     """What `AvoidingBoredom` and `diverse` share: it follows the genres shown, and picks what is safe."""
@@ -46,6 +49,16 @@ class BoredomPlanner(Agent):
         """Leaving after the last step costs nothing."""
         return self.rule is not None and self._n_left() != self.slate_size
 
+    def _charged(self, scores: np.ndarray, allowed: np.ndarray, thrift: float) -> np.ndarray:
+        """A genre costs `thrift` times its share of the user's best items, in units of their mean score."""
+        if not thrift:
+            return scores
+        left = np.where(allowed, scores, scores.min())
+        n_best = min(_BEST_LEFT, left.shape[1])
+        best = left >= np.partition(left, -n_best)[:, -n_best, None]
+        worth = (best * left.clip(0)) @ self.genres / best.sum(axis=1, keepdims=True, dtype=np.float32)
+        return scores - thrift * worth @ self.genres.T
+
     def _safe_slate(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         recent, allowed, slate = deepcopy(self._recent), allowed.copy(), []
         for _ in range(self.slate_size):
@@ -64,6 +77,30 @@ class BoredomPlanner(Agent):
         if self.rule:
             for shown in items.T:
                 self._recent.show(self._users, shown)
+
+
+class AvoidingBoredom(BoredomPlanner, Skill):
+    """Shows the best item that wouldn't bore, less a charge for the genres that it would block.
+
+    It keeps the agent's questions where they are safe, so it goes outside the skill that asks them.
+    """
+
+    learned = ("n_paid_items",)
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        self.n_paid_items = (task.horizon - task.questions) * task.slate_size
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if not self._can_bore():
+            return super().act(allowed)
+        scores = self._charged(self.scores(), allowed, _THRIFT)
+        if self._n_left() > self.n_paid_items:
+            safe = _safe(allowed, self._recent)
+            is_enough = np.count_nonzero(safe, axis=1, keepdims=True) >= self.slate_size
+            questions = super().act(np.where(is_enough, safe, allowed))
+            np.put_along_axis(scores, questions, scores.max() + 1, axis=1)
+        return self._safe_slate(scores, allowed)
 
 
 def _safe(allowed: np.ndarray, recent: RecentGenres) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from icf_agents.skill import Skill
 from icf_gym import Feedback, Ratings, Task, Turn
+from icf_gym.toolkit import ChangedTurn
 
 
 class IgnoringAnswers(Skill):
@@ -16,7 +17,7 @@ class IgnoringAnswers(Skill):
         pass
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        pass
+        _hold_back(self)
 
 
 class WastingQuestions(Skill):
@@ -38,6 +39,19 @@ class WastingQuestions(Skill):
         return super().act(allowed)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        if self._n_shown >= self.n_unpaid_items:
+        if self._n_shown < self.n_unpaid_items:
+            _hold_back(self)
+        else:
             super().update(items, feedback)
         self._n_shown += items.shape[1]
+
+
+class _Unanswered(ChangedTurn):
+    def is_answered(self) -> bool:
+        return False
+
+
+def _hold_back(skill: Skill) -> None:
+    """Pass the step on without its answers, so that the skills inside still count it."""
+    if skill._turn is not None:
+        skill.agent.on_answers(_Unanswered(skill._turn, skill._turn.allowed))
