@@ -52,6 +52,8 @@ class GLMSigmoid(GLMLinear):
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
+        if not isinstance(self.fitted, FittedPMF):
+            raise InputError("glm-sigmoid needs a plain PMF fit, which a skill has replaced. Use glm-linear.")
         prior = self.fitted.user_prior
         self._precision, self._item_weights = prior.precision.astype(np.float32), prior.weights
         self._centre = 2 * prior.mean.astype(np.float32)

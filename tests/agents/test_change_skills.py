@@ -114,6 +114,11 @@ def test_an_agent_fitted_for_drift_refuses_a_task_without():
         agent.reset(1, np.random.default_rng(0))
 
 
+def test_an_agent_that_needs_the_plain_fit_says_so():
+    with pytest.raises(InputError, match="Use glm-linear"):
+        started(KnowingPeriods("glm-sigmoid"), task_of(DRIFT))
+
+
 def test_a_change_is_noticed_only_for_the_user_whose_answers_changed():
     data = two_camps(lambda camp: range(40 * camp, 40 * camp + 40))
     agent = started(NoticingChange(greedy()), task_of(HANDOVER, **data, horizon=40), n_users=2)
@@ -142,11 +147,18 @@ def test_a_handover_task_can_hold_users_out():
 
 @pytest.mark.parametrize(("skill", "env"), SKILLS)
 @pytest.mark.parametrize(
-    "rules", [{"slate_size": 3}, {"warm_start": 3}, {"questions": 2, "one_list": True}], ids=str
+    "rules",
+    [
+        {"slate_size": 3},
+        {"warm_start": 3},
+        {"questions": 2, "one_list": True},
+        {"split": "time", "min_ratings": 3},
+    ],
+    ids=str,
 )
 def test_other_rules_and_models(skill, env, rules):
     agents = [skill(make_agent("greedy", model=model)) for model in ("pmf", "matchbox")]
-    results = icf_gym.compare(agents, env=env, n_jobs=1, **SMALL, **rules)
+    results = icf_gym.compare(agents, env=env, n_jobs=1, **SMALL | rules)
     assert len(results.runs) == 2
     for run in results.runs:
         assert all(len(np.unique(items)) == items.size for items in run.trace.items)

@@ -46,7 +46,8 @@ class NoticingChange(Skill):
     def scores(self) -> np.ndarray:
         if not self._fresh:
             return super().scores()
-        weighed = zip(self.weights(), [self.agent, *self._fresh], strict=True)
+        agents: list[Any] = [self.agent, *self._fresh]
+        weighed = zip(self.weights(), agents, strict=True)
         parts = (weight[:, None] * agent.scores() for weight, agent in weighed if weight.max() > _NEGLIGIBLE)
         return np.asarray(sum(parts))
 
