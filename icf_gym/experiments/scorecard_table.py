@@ -100,7 +100,7 @@ class Scorecard:
         return layouts
 
     def _marks(self) -> Marks:
-        marks = {}
+        marks: dict[tuple[str, str], str] = {}
         for task, found in self.scored.items():
             agents = {agent: rows for agent, rows in found.scores.items() if agent not in (CONTROL, ORACLE)}
             marks |= marks_of(task, agents)

@@ -325,7 +325,8 @@ class Results:
         return table
 
     def _marks(self, metric: AnyMetric | None, steps: list[int], prefix: str = "") -> dict[Any, str]:
-        metric, marks = metric or self.setup["headline"], {}
+        metric = metric or self.setup["headline"]
+        marks: dict[Any, str] = {}
         sign = 1 if metric_of(metric).higher_is_better else -1
         episodes = {agent: sign * self._episodes(agent, metric, steps) for agent in self.agents}
         for step in steps:
