@@ -9,6 +9,7 @@ from mabwiser.mab import MAB, LearningPolicy
 from stable_baselines3.common.env_util import make_vec_env
 
 import icf_gym
+from benchmarks import history_models
 from benchmarks.measuring import compare_rate, seconds, show, side_by_side
 from benchmarks.stepping import single_rate, vector_rate
 from icf_gym.models import PMF
@@ -158,3 +159,4 @@ def main() -> None:
             label = f"{name}, {'single' if rate is single_rate else 'vector'}{', varied' * (cycle is varied)}"
             rows.append((label, rates["ours"], ID, rates["plain"], rates["ours"] / rates["plain"]))
     show("Environments", ["ours", "steps/s", "against", "steps/s", "ratio"], rows)
+    history_models.main()
