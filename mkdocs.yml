@@ -12,6 +12,7 @@ nav:
   - blend.md
   - looking-ahead.md
   - comparing.md
+  - scorecard.md
   - changing-the-task.md
   - agents.md
   - rl.md

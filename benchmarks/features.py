@@ -88,7 +88,7 @@ def measured(dataset: Any, folder: Path) -> dict[str, float]:
                     results.summary(by=lambda user: user % 4),
                 )
             ),
-            "scorecard of linucb (s)": seconds(lambda: icf_gym.scorecard(["linucb"], **data)),
+            "scorecard of linucb (s)": seconds(lambda: icf_gym.scorecard(["linucb"], controls=False, **data)),
         }
 
 
