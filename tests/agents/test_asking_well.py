@@ -82,6 +82,16 @@ def test_an_agent_with_no_belief_saves_its_best_items_for_the_paid_steps():
     assert scores[agent.act(np.ones((1, task.n_items), bool)).item()] == np.sort(scores)[-9]
 
 
+def test_under_boredom_the_agent_inside_still_chooses():
+    class Picky(Greedy):
+        def act(self, allowed):
+            return self.best(-self.scores(), allowed)
+
+    task = icf_gym.Boredom(gym.make("ICF-Synthetic-v0", **SMALL, questions=4)).unwrapped.task
+    agent = started(AskingWell(Picky()), task)
+    assert agent.act(np.ones((1, task.n_items), bool)).item() == agent.scores().argmin()
+
+
 def test_voi_is_greedy_once_answers_are_held_back():
     rules = {"one_list": True}
     assert (played(VOI(model="empirical"), **rules) == played(Greedy(model="empirical"), **rules)).all()

@@ -48,6 +48,15 @@ def test_the_best_items_are_saved_for_the_first_places_that_are_left(model):
         agent.update(agent.act(allowed), stars([5, 0, 2]))
 
 
+def test_what_the_agent_adds_to_the_chance_of_a_hit_is_kept():
+    class Fond(Greedy):
+        def scores(self):
+            return self.belief.mean() + 0.2
+
+    fond, plain = (started(OrderingSlates(kind(model=QUICK)), reward="rating")[0] for kind in (Fond, Greedy))
+    assert fond.scores() - plain.scores() == pytest.approx(0.2 * 0.75, abs=1e-6)
+
+
 def test_a_narrow_mask_shortens_the_stride():
     agent, allowed = started(OrderingSlates("greedy"), **SLATES)
     allowed[:, 7:] = False

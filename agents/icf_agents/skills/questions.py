@@ -16,10 +16,11 @@ _BLUR = 0.5  # how unsure the list's edge is, in standard deviations of the watc
 class AskingWell(Skill):
     """Asks what best tells apart the items near the edge of the list that the paid steps will show.
 
-    An agent that can't look ahead asks about its best items that aren't on that list.
+    An agent that can't look ahead asks about its best items that aren't on that list. So does any agent
+    under boredom, since the choice must stay with the skill that keeps the user from leaving.
     """
 
-    learned = ("n_unpaid_items", "n_paid_items", "question_items", "uses_up_items")
+    learned = ("n_unpaid_items", "n_paid_items", "question_items", "uses_up_items", "can_bore")
 
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
@@ -27,6 +28,7 @@ class AskingWell(Skill):
         self.n_paid_items = task.rules.n_shown - self.n_unpaid_items
         self.question_items = task.question_items
         self.uses_up_items = task.rules.uses_up_items
+        self.can_bore = task.boredom is not None
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
@@ -43,8 +45,8 @@ class AskingWell(Skill):
         payable = allowed
         if self.question_items.any():
             payable = np.broadcast_to(~self.question_items, allowed.shape)
-        if base is None or inherits(base.belief, Belief, "branch"):
-            return self.best(scores, self._off_the_list(scores, allowed, payable))
+        if self.can_bore or base is None or inherits(base.belief, Belief, "branch"):
+            return super().act(self._off_the_list(scores, allowed, payable))
         candidates = self._ranked(scores, allowed, max(_CANDIDATES, self.slate_size))
         watched = self._ranked(scores, payable, self.n_paid_items + _RIVALS)
         users = range(len(allowed))

@@ -27,7 +27,8 @@ class OrderingSlates(Skill):
         self.ratings = np.zeros(0) if self.reward == "hit" else _levels(task.ratings.values)
         signed = scale.signed(self.ratings)
         self.pays = 2**signed - 1 if self.reward == "ndcg" else signed
-        self.hit_pay = float(self.pays.max(initial=0))
+        hit_pays = self.pays[scale.is_hit(self.ratings)]
+        self.hit_pay = float(hit_pays.mean()) if len(hit_pays) else 0.0
         # Saving an item is pointless if it can be shown twice, or may not be offered again.
         items_keep = not replace(rules, question_share=0).changes_mask
         self.saves_best = (
@@ -51,7 +52,7 @@ class OrderingSlates(Skill):
         scores, belief = super().scores(), self._belief_in_ratings()
         if belief is None:
             return scores
-        # What the agent adds to the belief's chance of a hit is kept, at the pay of the best rating.
+        # What the agent adds to the belief's chance of a hit is kept, at the average pay of a hit.
         return belief.expected_pay(self.ratings, self.pays) + self.hit_pay * (scores - belief.mean())
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
