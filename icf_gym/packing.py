@@ -111,11 +111,15 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], torch_parts: TorchParts 
     if "torch" in tree:
         return torch_parts.unpack(tree, unpacked, _find_class)
     if "state" in tree:
+        # First, since importing an agent also defines the classes of its parts.
+        own = (
+            _find_class(Storable, tree["class"], tree["defined_in"]) if "class" in tree else _registered(tree)
+        )
         settings, state = (
             {name: unpacked(part) for name, part in tree.get(group, {}).items()}
             for group in ("settings", "state")
         )
-        instance = _blank(tree, state) if "class" in tree else _constructed(_registered(tree), settings)
+        instance = _blank(own, tree, state) if "class" in tree else _constructed(own, settings)
         vars(instance).update(state)
         # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
         bases = [base for base in type(instance).__mro__ if "class" not in tree or not is_ours(base)]
@@ -199,9 +203,8 @@ def _find_class(base: type, name: str, module: str) -> type:
     return found[0]
 
 
-def _blank(tree: Mapping[str, Any], state: Collection[str]) -> Any:
+def _blank(kind: type, tree: Mapping[str, Any], state: Collection[str]) -> Any:
     """An instance of a user's class, made without running any of its code."""
-    kind = _find_class(Storable, tree["class"], tree["defined_in"])
     _check_names(kind, tree.get("parameters", parameters_of(kind)), parameters_of(kind))
     if is_dataclass(kind):
         names = {field.name for field in fields(kind)}

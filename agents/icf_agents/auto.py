@@ -1,39 +1,90 @@
 """The agent to beat: the best belief, inside every skill."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+
+import numpy as np
 
 from icf_agents.blend import Blend
 from icf_agents.exposure import ExposureGreedy
 from icf_agents.skill import Skill
+from icf_agents.skills.boredom import AvoidingBoredom
+from icf_agents.skills.change import NoticingChange
 from icf_agents.skills.controls import IgnoringAnswers, WastingQuestions
-from icf_gym import Agent, Task
-from icf_gym.toolkit import check_choice
+from icf_agents.skills.new_items import LearningItems
+from icf_agents.skills.periods import KnowingPeriods
+from icf_agents.skills.questions import AskingWell
+from icf_agents.skills.slates import OrderingSlates
+from icf_gym import Agent, InputError, Task
+from icf_gym.models import Model
+from icf_gym.toolkit import Drift, check_choice
 
-PIECES = ("learning", "periods", "change", "new-items", "slates", "boredom", "questions")
+# From the inside out: each piece's name, what it is, and what takes its place in a control.
+PIECES: dict[str, tuple[type[Skill] | None, type[Skill] | None]] = {
+    "periods": (KnowingPeriods, None),
+    "change": (NoticingChange, None),
+    "new-items": (LearningItems, None),
+    "learning": (None, IgnoringAnswers),
+    "slates": (OrderingSlates, None),
+    "questions": (AskingWell, WastingQuestions),
+    "boredom": (AvoidingBoredom, None),
+}
 
 
 class Auto(Skill):
-    """The best belief for the task, with each skill that the task calls for.
+    """The best belief for the task, inside skills that each act only where the task calls for them.
 
     Args:
-        without: A piece to leave out, or several.
+        without: A piece to leave out, which makes a control; or several, in a list or with commas.
     """
 
-    def __init__(self, without: str | Iterable[str] = ()) -> None:
-        names = without.split(",") if isinstance(without, str) else list(without)
-        for name in names:
-            check_choice("piece", name, PIECES)
-        self.without = without
-        self._left_out = set(names)
+    learned = ("agent", "fitted_for", "plays")
+
+    def __init__(self, without: str | Sequence[str] = ()) -> None:
+        self.without = _names_in(without)
         super().__init__(self._with_skills(ExposureGreedy()))
 
+    def models_for(self, task: Task) -> list[Model]:
+        return self._agent_for(task).models_for(task)
+
     def fit(self, task: Task) -> None:
-        self.agent = self._with_skills(ExposureGreedy() if task.cut is None else Blend())
+        self.agent = self._agent_for(task)
+        self.fitted_for = _kind_of(task)
         super().fit(task)
 
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        self.plays = _kind_of(task)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        if self.plays != self.fitted_for:
+            raise InputError(
+                f"This auto was fitted for {self.fitted_for}, but the task has {self.plays}, "
+                "which takes another model. Fit it to this task."
+            )
+        super().reset(n_users, rng)
+
+    def _agent_for(self, task: Task) -> Agent:
+        return self._with_skills(ExposureGreedy() if task.cut is None else Blend())
+
     def _with_skills(self, agent: Agent) -> Agent:
-        if "learning" in self._left_out:
-            agent = IgnoringAnswers(agent)
-        if "questions" in self._left_out:
-            agent = WastingQuestions(agent)
+        for name, (skill, stand_in) in PIECES.items():
+            piece = stand_in if name in self.without else skill
+            if piece is not None:
+                agent = piece(agent)
         return agent
+
+
+def _kind_of(task: Task) -> str:
+    """What decides the model. A fitted agent follows every other rule as it plays."""
+    if task.cut is not None:
+        return "a split by time"
+    return "drift" if isinstance(task.rules.truth, Drift) else "a split by users"
+
+
+def _names_in(without: str | Sequence[str]) -> tuple[str, ...]:
+    if isinstance(without, str):
+        without = [name.strip() for name in without.split(",")]
+    names = without if isinstance(without, list | tuple) else [without]
+    for name in names:
+        check_choice("piece", name, PIECES)
+    return tuple(name for name in PIECES if name in names)

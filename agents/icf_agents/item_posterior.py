@@ -64,7 +64,9 @@ def calibration(agent: Any, task: Task) -> tuple[float, float]:
     """
     ratings = task.ratings
     if not len(ratings):
-        raise InputError("New items are judged by the old items' ratings, but there are none. Lower new_items.")
+        raise InputError(
+            "New items are judged by the old items' ratings, but there are none. Lower new_items."
+        )
     fewest = task.min_ratings * np.mean(~task.new_items)  # their ratings of new items can't be counted
     eligible = np.flatnonzero(ratings.user_counts >= min(fewest, ratings.user_counts.max()))
     users = np.random.default_rng(task.seed).permutation(eligible)[:_CALIBRATION_USERS]

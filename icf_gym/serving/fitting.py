@@ -31,7 +31,7 @@ _RULES = ("horizon", "slate_size", "reward", "observation", "questions", "allow_
 _TAKEN = (*_RULES, "split", "cut", "min_ratings", "hit_threshold", *keywords_of(ReadingKeywords))
 
 
-def fit(agent: Any, dataset: Any = "ml-100k", *, seed: int = 0, **keywords: Any) -> Recommender:
+def fit(agent: Any = "auto", dataset: Any = "ml-100k", *, seed: int = 0, **keywords: Any) -> Recommender:
     """Fit an agent on all the data, to recommend from now on.
 
     Data with times is taken as the past of a split by time, so the agent is the one that `compare` scored.

@@ -6,6 +6,8 @@ import pytest
 
 import icf_gym
 from helpers import RATINGS, items_of
+from icf_agents import ExposureGreedy
+from icf_gym.models import Exposure
 from icf_gym.packing import registered_agents
 
 QUICK = {"ppo": {"steps": 1}, "dqn": {"steps": 300}, "nicf": {"steps": 300}, "voi": {"iterations": 5}}
@@ -21,6 +23,11 @@ CASES = {
     "drift": {"env": "ICF-MovieLens-Drift-v0", "split": "random", "horizon": 10},
 }
 every_agent = pytest.mark.parametrize("name", registered_agents())
+
+
+@pytest.fixture(autouse=True)
+def quick_auto(monkeypatch):
+    monkeypatch.setattr(ExposureGreedy, "default_model", Exposure(sweeps=6))
 
 
 def run(name, frame=FRAME, **keywords):

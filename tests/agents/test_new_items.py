@@ -8,9 +8,8 @@ import pytest
 
 import icf_gym
 from helpers import RATINGS, SMALL, LeaveAfterMisses, items_of, mean_of, ratings_of, stars
-from icf_agents import ItemUCB, LinUCB, Retraining
-from icf_agents.item_posterior import ItemPosterior, exemplars, genre_similarity
-from icf_agents.item_ucb import calibration
+from icf_agents import Greedy, ItemUCB, LinUCB, Retraining
+from icf_agents.item_posterior import ItemPosterior, calibration, exemplars, genre_similarity
 from icf_agents.retraining import with_users
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.errors import InputError
@@ -57,13 +56,13 @@ def test_the_prior_has_genres_and_leaves_out_unrated_items():
 
 def test_calibration_undoes_a_models_units():
     task = task_and_maker()[0]
-    fitted = task.fit(Empirical())
-    fitted = replace(fitted, loadings=fitted.loadings * 0)
-    slope, intercept = calibration(fitted, task)
+    agent = Greedy(model=Empirical())
+    agent.fit(task)
+    agent.fitted = replace(agent.fitted, loadings=agent.fitted.loadings * 0)
+    slope, intercept = calibration(agent, task)
+    agent.fitted = replace(agent.fitted, means=4 * agent.fitted.means + 3)
     assert 0.5 < slope < 2
-    assert calibration(replace(fitted, means=4 * fitted.means + 3), task) == pytest.approx(
-        (slope / 4, intercept - 3 * slope / 4), abs=1e-4
-    )
+    assert calibration(agent, task) == pytest.approx((slope / 4, intercept - 3 * slope / 4), abs=1e-4)
 
 
 def test_what_is_learned_outlasts_a_wave_but_not_a_fit():

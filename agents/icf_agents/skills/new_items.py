@@ -6,12 +6,14 @@ from copy import deepcopy
 import numpy as np
 
 from icf_agents.item_posterior import ItemPosterior, calibration, exemplars, genre_similarity
-from icf_agents.skill import Skill
+from icf_agents.skill import Skill, belief_agent_in
 from icf_gym import Agent, AgentWrapper, Feedback, Task, Turn
 
 _MOST_EXEMPLARS = 256
 _GENRE_WEIGHT = 4.0
-_WIDTH = 1.0  # the standard deviations that are added to a new item's mean
+_WIDTH = 0.6  # the standard deviations that are added to a new item's mean
+_OWN_SAY = 0.6  # the power of the agent's own opinion; below 1, as it counts the genres again
+_LEAST_CHANCE = 0.02
 
 
 class ItemLearner(Agent):
@@ -72,13 +74,20 @@ class LearningItems(ItemLearner, Skill):
     def fit(self, task: Task) -> None:
         super().fit(task)
         withheld = task.new_items & (task.cut is None)
-        self._fit_prior(task, np.flatnonzero(withheld), _GENRE_WEIGHT, self.agent)
+        self._fit_prior(task, np.flatnonzero(withheld), _GENRE_WEIGHT, belief_agent_in(self) or self.agent)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        if self._posterior:
+            self._prior = ItemPosterior(self.log_prior).weights
 
     def scores(self) -> np.ndarray:
         scores = self._plain_scores()
         if self._posterior:
             known = self._chances(scores[:, self.exemplars]).clip(0, 1)
             chances = self._posterior.upper_bound(known, _WIDTH)
+            if np.ptp(scores[:, self.new_items], axis=1).any():  # or the agent can't tell them apart
+                chances *= self._own_opinion(scores, known) ** _OWN_SAY
             slope, intercept = self.calibration
             scores[:, self.new_items] = (chances - intercept) / slope  # in the agent's own units
         return scores
@@ -94,3 +103,11 @@ class LearningItems(ItemLearner, Skill):
 
     def _plain_scores(self) -> np.ndarray:
         return Skill.scores(self)
+
+    def _own_opinion(self, scores: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """How many times likelier the agent finds a hit on each new item than the prior does.
+
+        The exposure model has an opinion, from an item's year and genres and the user's other new items.
+        """
+        own = self._chances(scores[:, self.new_items]).clip(0, 1)
+        return (own + _LEAST_CHANCE) / (known @ self._prior.T + _LEAST_CHANCE)
