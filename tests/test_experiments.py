@@ -22,7 +22,7 @@ def test_every_experiment_writes_its_outputs(name, tmp_path, monkeypatch):
     icf_gym.reproduce(name, tmp_path, **TINY)
     table = pd.read_csv(tmp_path / "table.csv")
     assert list(table)[:7] == ["agent", "metric", "step", "mean", "ci_low", "ci_high", "paper"]
-    assert set(table["agent"].str.partition(":")[0]) <= {*registered_agents(), "oracle"}
+    assert set(table["agent"].str.partition(":")[0]) <= {*registered_agents(), "(control)", "oracle"}
     assert table["mean"].notna().all() and table["paper"].isna().all()
     assert "|" in (tmp_path / "table.md").read_text() and "tabular" in (tmp_path / "table.tex").read_text()
     assert list(tmp_path.glob("*.png"))
