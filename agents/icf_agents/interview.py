@@ -30,7 +30,7 @@ class Interview(BeliefAgent):
     learned = ("tree",)
     search_space: ClassVar = {"candidates": [10, 30, 100], **PMF_SEARCH}
     barred = np.zeros(0, np.intp)
-    """The items that the tree may not ask about."""
+    """The items that the tree may not ask about. Earlier files lack it, so it is not in `learned`."""
 
     def __init__(self, questions: int | None = None, candidates: int = 30, **model: Any) -> None:
         if questions is not None:

@@ -25,6 +25,7 @@ class VOI(BeliefAgent):
     default_model = Matchbox()
     learned = ("repeats_pay",)
     search_space: ClassVar = {"alpha": [0.01, 0.1, 0.3, 1.0], "future_items": [10, 50, 100]}
+    # Agents in earlier files lack these two, so they have defaults and are not in `learned`.
     question_items = np.zeros(0, bool)
     one_list = False
 

@@ -12,6 +12,7 @@ from icf_gym.models.belief import GaussianBelief as GaussianBelief
 from icf_gym.models.bound_search import BoundSearch as BoundSearch
 from icf_gym.models.empirical import Empirical as Empirical
 from icf_gym.models.exposure import Exposure as Exposure
+from icf_gym.models.exposure import ExposureBelief as ExposureBelief
 from icf_gym.models.gaussians import Gaussians as Gaussians
 from icf_gym.models.gaussians import times as times
 from icf_gym.models.gibbs import GibbsPMF as GibbsPMF

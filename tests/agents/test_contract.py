@@ -86,4 +86,5 @@ def test_all_that_is_learned_is_declared(name):
     declared = {part for base in type(agent).__mro__ for part in vars(base).get("learned", ())}
     forwarded = {"horizon", "slate_size", "popularity"} if isinstance(agent, icf_gym.AgentWrapper) else set()
     derived = {"env_needs", "_meets_boredom"}
+    derived |= {"voi": {"question_items", "one_list"}, "interview": {"barred"}}.get(name, set())  # optional
     assert vars(agent).keys() - agent.settings().keys() - derived == declared - forwarded

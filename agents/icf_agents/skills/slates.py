@@ -6,8 +6,7 @@ import numpy as np
 
 from icf_agents.skill import Skill, belief_agent_in
 from icf_gym import AgentWrapper, Feedback, Task, Turn
-from icf_gym.models import top_items
-from icf_gym.models.exposure import ExposureBelief
+from icf_gym.models import ExposureBelief, top_items
 
 _MOST_LEVELS = 11
 
