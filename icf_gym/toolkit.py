@@ -13,6 +13,7 @@ from icf_gym.envs.boredom import genre_flags as genre_flags
 from icf_gym.envs.handover import Handover as Handover
 from icf_gym.envs.observations import PerStep as PerStep
 from icf_gym.envs.observations import answer_code as answer_code
+from icf_gym.envs.simulated import Simulated as Simulated
 from icf_gym.envs.truth import Drift as Drift
 from icf_gym.errors import check_choice as check_choice
 from icf_gym.errors import check_integer as check_integer

@@ -19,6 +19,13 @@ from .retraining import Retraining as Retraining
 from .rl import DQN as DQN
 from .rl import NICF as NICF
 from .rl import PPO as PPO
+from .skill import Skill as Skill
+from .skills.boredom import AvoidingBoredom as AvoidingBoredom
+from .skills.change import NoticingChange as NoticingChange
+from .skills.new_items import LearningItems as LearningItems
+from .skills.periods import KnowingPeriods as KnowingPeriods
+from .skills.questions import AskingWell as AskingWell
+from .skills.slates import OrderingSlates as OrderingSlates
 from .trending import BuyAgain as BuyAgain
 from .trending import Trending as Trending
 from .voi import VOI as VOI

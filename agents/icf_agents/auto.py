@@ -1,9 +1,10 @@
 """The agent to beat: the best belief, inside every skill."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from icf_agents.bandits import Greedy
 from icf_agents.blend import Blend
 from icf_agents.exposure import ExposureGreedy
 from icf_agents.skill import Skill
@@ -16,8 +17,15 @@ from icf_agents.skills.questions import AskingWell
 from icf_agents.skills.slates import OrderingSlates
 from icf_gym import Agent, InputError, Task
 from icf_gym.models import Model
-from icf_gym.toolkit import Drift, check_choice
+from icf_gym.toolkit import Drift, Simulated, check_choice
 
+# The agent inside the skills, for each kind of task.
+BASES: dict[str, Callable[[], Agent]] = {
+    "a split by users": ExposureGreedy,
+    "drift": ExposureGreedy,
+    "a split by time": Blend,
+    "simulated users": lambda: Greedy(model="matchbox"),  # they rate everything, so exposure says nothing
+}
 # From the inside out: each piece's name, what it is, and what takes its place in a control.
 PIECES: dict[str, tuple[type[Skill] | None, type[Skill] | None]] = {
     "periods": (KnowingPeriods, None),
@@ -64,7 +72,7 @@ class Auto(Skill):
         super().reset(n_users, rng)
 
     def _agent_for(self, task: Task) -> Agent:
-        return self._with_skills(ExposureGreedy() if task.cut is None else Blend())
+        return self._with_skills(BASES[_kind_of(task)]())
 
     def _with_skills(self, agent: Agent) -> Agent:
         for name, (skill, stand_in) in PIECES.items():
@@ -78,6 +86,8 @@ def _kind_of(task: Task) -> str:
     """What decides the model. A fitted agent follows every other rule as it plays."""
     if task.cut is not None:
         return "a split by time"
+    if isinstance(task.rules.truth, Simulated):
+        return "simulated users"
     return "drift" if isinstance(task.rules.truth, Drift) else "a split by users"
 
 
