@@ -15,6 +15,7 @@ nav:
   - scorecard.md
   - changing-the-task.md
   - agents.md
+  - auto.md
   - rl.md
   - data.md
   - Results: results/table.md
