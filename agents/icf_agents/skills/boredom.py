@@ -1,6 +1,7 @@
 """Planning round the rule of boredom."""
 
 from copy import deepcopy
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _THRIFT = 0.2
 class BoredomPlanner(Agent):
     """What `AvoidingBoredom` and `diverse` share: it follows the genres shown, and picks what is safe."""
 
-    learned = ("rule", "genres")
+    learned: ClassVar[tuple[str, ...]] = ("rule", "genres")
 
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from copy import deepcopy
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _LEAST_CHANCE = 0.02
 class ItemLearner(Agent):
     """What `LearningItems` and `item-ucb` share: a posterior over which old item each new one resembles."""
 
-    learned = ("new_items", "exemplars", "log_prior", "calibration")
+    learned: ClassVar[tuple[str, ...]] = ("new_items", "exemplars", "log_prior", "calibration")
     _posterior: ItemPosterior | None = None
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
