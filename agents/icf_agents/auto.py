@@ -10,7 +10,7 @@ from icf_agents.exposure import ExposureGreedy
 from icf_agents.skill import Skill
 from icf_agents.skills.boredom import AvoidingBoredom
 from icf_agents.skills.change import NoticingChange
-from icf_agents.skills.controls import IgnoringAnswers, WastingQuestions
+from icf_agents.skills.controls import ChangingBlindly, IgnoringAnswers, WastingQuestions
 from icf_agents.skills.new_items import LearningItems
 from icf_agents.skills.periods import KnowingPeriods
 from icf_agents.skills.questions import AskingWell
@@ -29,7 +29,7 @@ BASES: dict[str, Callable[[], Agent]] = {
 # From the inside out: each piece's name, what it is, and what takes its place in a control.
 PIECES: dict[str, tuple[type[Skill] | None, type[Skill] | None]] = {
     "periods": (KnowingPeriods, None),
-    "change": (NoticingChange, None),
+    "change": (NoticingChange, ChangingBlindly),
     "new-items": (LearningItems, None),
     "learning": (None, IgnoringAnswers),
     "slates": (OrderingSlates, None),

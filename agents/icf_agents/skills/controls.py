@@ -3,6 +3,7 @@
 import numpy as np
 
 from icf_agents.skill import Skill
+from icf_agents.skills.change import NoticingChange
 from icf_gym import Feedback, Ratings, Task, Turn
 from icf_gym.toolkit import ChangedTurn
 
@@ -44,6 +45,14 @@ class WastingQuestions(Skill):
         else:
             super().update(items, feedback)
         self._n_shown += items.shape[1]
+
+
+class ChangingBlindly(NoticingChange):
+    """Allows for a handover by its timing alone. Never adapting would be too easy a control to beat."""
+
+    def weights(self) -> np.ndarray:
+        self._log_likelihoods[:] = 0
+        return super().weights()
 
 
 class _Unanswered(ChangedTurn):
