@@ -7,6 +7,7 @@ from . import toolkit as toolkit
 from . import wrappers as wrappers
 from .agent.base import Agent as Agent
 from .agent.belief import BeliefAgent as BeliefAgent
+from .agent.chat import Chat as Chat
 from .agent.file import load_agent as load_agent
 from .agent.policy import Policy as Policy
 from .agent.recipe import Recipe as Recipe
@@ -37,6 +38,7 @@ from .results.results import Results as Results
 from .serving.fitting import fit as fit
 from .serving.recommendation import Recommendation as Recommendation
 from .serving.recommender import Recommender as Recommender
+from .text.interface import TextInterface as TextInterface
 from .wrappers.belief_features import BeliefFeatures as BeliefFeatures
 from .wrappers.boredom import Boredom as Boredom
 from .wrappers.drift import TasteDrift as TasteDrift

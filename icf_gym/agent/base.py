@@ -145,6 +145,10 @@ class Agent(Storable, ABC):
         """Give the users x items scores behind the last `act`, for `recommend`. None if it has none."""
         return next(iter(getattr(self, "_kept_scores", ())), None)
 
+    def transcript(self) -> list[dict[str, Any]]:
+        """Give what was said in its episodes, for `results.transcripts()`. Only a `Chat` has any."""
+        return []
+
     def models(self) -> list[Model]:
         """List the models that `fit` will ask the task for, so that agents can share one fit."""
         return []

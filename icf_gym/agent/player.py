@@ -1,10 +1,11 @@
 """`Player`: the one form that `compare`, `tune`, `train` and `fit` take, whatever they were given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from numbers import Number
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,10 @@ class Player(ABC):
 
     def check(self, maker: EnvMaker) -> None:  # noqa: B027
         """Refuse, before any work is done, environments that this player may not be scored on."""
+
+    def about_to_play(self, label: str, makers: Sequence[EnvMaker], out: Path | None) -> "Player":
+        """Called once, with the environment of each run to come. Gives the player for those runs."""
+        return self
 
     def provenances(self) -> list[Provenance]:
         """All that is known or declared of the users it has learned from already."""

@@ -47,6 +47,10 @@ class Turn(ABC):
         """The observation and `info` of a single environment, for an agent that plays `one_at_a_time`."""
         raise NotImplementedError
 
+    def infos(self) -> list[dict[str, Any]]:
+        """Each user's `info`, for an agent that plays `one_at_a_time` or under wrappers of its own."""
+        raise NotImplementedError
+
 
 class ChangedTurn(Turn):
     """A turn with another mask, and perhaps other answers or another past."""
@@ -80,6 +84,9 @@ class ChangedTurn(Turn):
 
     def past(self) -> Ratings | None:
         return self._turn.past() if self._past is None else self._past
+
+    def infos(self) -> list[dict[str, Any]]:
+        return self._turn.infos()
 
     def alone(self) -> tuple[Any, dict[str, Any]]:
         observation, info = self._turn.alone()

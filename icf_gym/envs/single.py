@@ -1,5 +1,7 @@
 """The Gymnasium environment for one user at a time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
@@ -41,6 +43,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     """
 
     metadata = METADATA
+    _empty: np.ndarray | None = None
 
     @takes(*ENV_GROUPS)
     def __init__(
@@ -83,6 +86,8 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
                 action = checked_actions(action, (), episodes.n_items)  # slow, so only if it may be wrong
             reward, is_over, [(item, rating, rated, repeated)] = episodes.play(0, (int(action),))
         self._playing = not is_over
+        if self._empty is not None:
+            item = np.where(self._empty, -1, item)[()]
         answer = {"item": item, "rating": rating, "rated": rated, "repeated": repeated}
         observation, info = self._observed(answer)
         return observation, float(reward), is_over, False, info
@@ -99,6 +104,15 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
     def action_masks(self) -> np.ndarray:
         """True for each item that may be shown."""
         return self._masks(self.episodes.allowed[0])
+
+    @contextmanager
+    def leaving_empty(self, places: np.ndarray) -> Iterator[None]:
+        """For a wrapper that has no item for these places of a step. They are wasted, with the item -1."""
+        self.episodes.offered[0], self._empty = ~places, places.reshape(self._slate_shape)
+        try:
+            yield
+        finally:
+            self.episodes.offered[0], self._empty = True, None
 
     def end_episodes(self) -> None:
         """For a wrapper that has ended the episode: a further step is an error, as at the horizon."""

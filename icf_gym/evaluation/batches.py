@@ -198,6 +198,9 @@ class SingleEnvs(Batch):
         stacked: Any = create_empty_array(space, self.n_users)
         return concatenate(space, self._observations, stacked)
 
+    def infos(self) -> list[dict[str, Any]]:
+        return self._infos
+
     def alone(self) -> tuple[Any, dict[str, Any]]:
         info = self._infos[0]
         if not self._is_stock and "action_mask" in info:  # it is held to this mask, so it may not change it

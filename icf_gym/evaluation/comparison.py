@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import players_of
@@ -92,6 +93,10 @@ def compare(
     failures: dict[str, Failure] = {}
     with resumed(out, blank, descriptions, repeats) as so_far:
         missing = [key for key in wanted if key not in so_far.runs]
+        path = None if out is None else Path(out).expanduser()
+        for label in dict.fromkeys(label for label, _, _ in missing):
+            to_come = [makers[split] for its_label, split, _ in missing if its_label == label]
+            players[label] = players[label].about_to_play(label, to_come, path)
         with progress_bar("Comparing agents", len(missing), progress) as update:
             for (label, split, repeat), outcome in run_jobs(
                 map(jobs, sorted({split for _, split, _ in missing})), n_jobs
@@ -99,7 +104,9 @@ def compare(
                 if isinstance(outcome, Failure):
                     failures.setdefault(label, outcome)
                 else:
-                    so_far.add(Run(label, split, repeat, *outcome, descriptions[label]))
+                    so_far.add(
+                        Run(label, split, repeat, description=descriptions[label], **outcome._asdict())
+                    )
                 update(advance=1)
         results = so_far.finish([key for key in wanted if key[0] not in failures], complete=not failures)
     if failures:

@@ -48,6 +48,7 @@ class Outcome(NamedTuple):
     trace: Trace
     fit_seconds: float
     run_seconds: float
+    transcript: list[dict[str, Any]]
 
 
 class Failure(NamedTuple):
@@ -176,4 +177,6 @@ def _run(job: Job, fits: list[_Fit]) -> Outcome:
     if provenance is not None and not job.maker.scenario.is_training:
         provenance.check(job.maker.scenario, "Let it learn only in task.make_vec(n), on the task's own data.")
     trace = play(agent, job.maker, np.random.default_rng(job.seed), _one_seed(job.seed))
-    return Outcome(trace, fitted - start + sum(fit.seconds for fit in fits), _clock() - fitted)
+    return Outcome(
+        trace, fitted - start + sum(fit.seconds for fit in fits), _clock() - fitted, agent.transcript()
+    )

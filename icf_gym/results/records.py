@@ -1,6 +1,6 @@
 """What a comparison keeps: every recommendation with its answer, and what it takes to score them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,8 @@ class Run:
     run_seconds: float
     description: dict[str, Any]
     """The agent's class, settings and seed, which tell it from another of the same name."""
+    transcript: list[dict[str, Any]] = field(default_factory=list)
+    """A `Chat`'s user, step, prompt, reply and picks."""
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -21,6 +21,7 @@ from icf_gym.results.marks import marks_of
 from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
 from icf_gym.results.records import EvaluatedUsers, Run, Trace
 from icf_gym.results.statistics import holm
+from icf_gym.results.transcripts import notes_on_replies, transcripts_of
 from icf_gym.results.verdict import baseline_name, verdict
 from icf_gym.storage import StrPath, opened
 
@@ -143,6 +144,10 @@ class Results:
                 columns["genres"] = np.array(genres, object)[items]
             frames.append(pd.DataFrame(columns)[items >= 0])
         return pd.concat(frames, ignore_index=True)
+
+    def transcripts(self) -> pd.DataFrame:
+        """For each call of a `Chat`: agent, split, repeat, user, step, prompt, reply, picks and valid."""
+        return transcripts_of(self.runs)
 
     def timings(self) -> pd.DataFrame:
         """agent, split, repeat, fit_seconds, run_seconds, decisions. A decision is one user's slate."""
@@ -335,7 +340,8 @@ class Results:
         return marks
 
     def _notes(self) -> str:
-        return tables.notes(self.setup, self.evaluated, self._fitted_once())
+        scoring = tables.notes(self.setup, self.evaluated, self._fitted_once())
+        return "\n".join([*notes_on_replies(self.runs), scoring])
 
     def _with_split_numbers(self, by_fingerprint: Mapping[str, int]) -> "Results":
         numbers = {split: by_fingerprint[users.fingerprint] for split, users in self.evaluated.items()}

@@ -1,0 +1,1 @@
+"""The environment as text, for language models."""
