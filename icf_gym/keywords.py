@@ -93,6 +93,11 @@ class EpisodeKeywords:
     one_list: bool = keyword(
         False, "BOOL", "Whether the recommendations' answers and pay all come with the last step."
     )
+    candidates: int | str | None = keyword(
+        None,
+        "N|answered",
+        "How many items each step offers; or answered, for those the user has an answer for.",
+    )
     allow_repeats: bool = keyword(False, "BOOL", "Whether an item may be shown, and paid, in a later step.")
     users_at_once: int | None = keyword(None, "N", "The size of the waves in which compare brings users.")
     warm_start: int = keyword(0, "N", "How many of a user's earliest ratings are revealed at reset.")

@@ -38,6 +38,7 @@ ENVIRONMENTS: dict[str, tuple[tuple[str, str], dict[str, Any]]] = {
         {"dataset": "ml-100k", "new_items": 0.5, "users_at_once": 10, "hide_ids": True},
     ),
     "ICF-MovieLens-Handover-v0": (_DRIFTING, {"dataset": "ml-100k", "to": "another-user"}),
+    "ICF-MovieLens-Shortlist-v0": (_PLAIN, {"dataset": "ml-100k", "candidates": 20, "horizon": 30}),
     "ICF-MovieLens-Boredom-v0": (_BORED, {"dataset": "ml-100k", "window": 4, "tolerance": 0}),
     "ICF-MovieLens-Timeline-v0": (
         _PLAIN,

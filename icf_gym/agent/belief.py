@@ -11,7 +11,9 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
 from icf_gym.errors import check_choice
+from icf_gym.identity import is_ours
 from icf_gym.models import PMF, Belief, Model, make_model
+from icf_gym.models.ranking import shortlists_in, top_among
 from icf_gym.models.separate import SeparateBeliefs
 from icf_gym.overriding import inherits
 from icf_gym.packing import constructor_of, parameters_of
@@ -27,6 +29,7 @@ class BeliefAgent(Agent):
 
     default_model: ClassVar[Model] = PMF()
     learned: ClassVar[tuple[str, ...]] = ("fitted", "n_unpaid_items")
+    _gets_shortlists = False
 
     def __init__(self, model: str | Model | None = None, **model_settings: Any) -> None:
         self.model = make_model(self.default_model if model is None else model)
@@ -62,6 +65,8 @@ class BeliefAgent(Agent):
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
         self.n_unpaid_items = task.questions * task.slate_size
+        if self._gets_shortlists or task.rules.candidates:
+            self._gets_shortlists = bool(task.rules.candidates)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
@@ -81,9 +86,14 @@ class BeliefAgent(Agent):
         self._n_revealed = getattr(self, "n_answers", 0)
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if inherits(self, BeliefAgent, "scores"):  # the belief can then skip most items
+        if not inherits(self, BeliefAgent, "scores"):
+            return self._top(self.scores(), allowed)
+        # The belief can skip most items.
+        items = shortlists_in(allowed) if self._gets_shortlists and is_ours(type(self.belief).top) else None
+        if items is None or items.shape[1] < self.slate_size:
             return self.belief.top(self.optimism(), allowed, self.slate_size, self.popularity)
-        return self._top(self.scores(), allowed)
+        scores = self.belief.upper_bound_among(self.optimism(), items)
+        return top_among(scores, items, self.slate_size, self.popularity)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self.belief.update(items, feedback)

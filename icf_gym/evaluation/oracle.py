@@ -119,5 +119,10 @@ def _best_at_each_step(episodes: Episodes, worth: np.ndarray) -> Iterator[np.nda
 
 def _played(episodes: Episodes, slates: Iterator[np.ndarray]) -> Trace:
     envs = np.arange(len(episodes.steps))
-    rewards = np.stack([episodes.play(envs, slate.T)[0] for slate in slates], axis=1)
-    return Trace(*episodes.shown(envs), rewards, np.ones(rewards.shape, np.int16))
+    rewards, are_over, _ = zip(*(episodes.play(envs, slate.T) for slate in slates), strict=True)
+    # An episode may end early, when its candidates run out.
+    played = np.cumsum(np.column_stack([np.zeros(len(envs)), *are_over[:-1]]), axis=1) == 0
+    items, *answers = episodes.shown(envs)
+    kept = played[..., None]
+    paid = np.column_stack(rewards) * played
+    return Trace(np.where(kept, items, -1), *(part * kept for part in answers), paid, played.astype(np.int16))

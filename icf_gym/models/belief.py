@@ -12,7 +12,7 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.errors import InputError
 from icf_gym.models.bound_search import FEWEST_USERS, BoundSearch
-from icf_gym.models.gaussians import Gaussians, log_density
+from icf_gym.models.gaussians import Gaussians, log_density, times
 from icf_gym.models.ranking import top_items
 from icf_gym.models.recalling import PastReader
 from icf_gym.models.scorer import Scorer
@@ -80,6 +80,10 @@ class Belief(ABC):
     def top(self, width: float, allowed: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
         """Each user's allowed items of highest `upper_bound`, users x slate. Ties go to the more popular."""
         return top_items(self.upper_bound(width), allowed, slate_size, popularity)
+
+    def upper_bound_among(self, width: float, items: np.ndarray) -> np.ndarray:
+        """`upper_bound` of a row of items for each user. Write your own if it can be quicker."""
+        return np.take_along_axis(self.upper_bound(width), items, axis=1)
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> "Belief":
         """Give copies of the belief about one user, over these items alone, to look ahead with."""
@@ -185,6 +189,18 @@ class GaussianBelief(Belief):
             if slates.min() >= 0:
                 return slates
         return super().top(width, allowed, slate_size, popularity)
+
+    def upper_bound_among(self, width: float, items: np.ndarray) -> np.ndarray:
+        if not (inherits(self, GaussianBelief, "upper_bound") and self._is_linear()):
+            return super().upper_bound_among(width, items)
+        reward = self.channels[0].over(items)
+        means = times(reward.features, self.users.mean) + reward.offsets
+        return means + width * np.sqrt(self._variances(reward)) if width else means
+
+    def _variances(self, channel: Channel) -> np.ndarray:
+        """Of the scores in a channel that has a row of items for each user."""
+        projected = channel.features @ self.users.root
+        return np.vecdot(projected, projected)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.scores(self.users.sample(rng))

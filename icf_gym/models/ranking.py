@@ -54,3 +54,22 @@ def random_slates(allowed: np.ndarray, slate_size: int, rng: np.random.Generator
         slate.append(random_items(allowed, rng))
         allowed[np.arange(len(allowed)), slate[-1]] = False
     return np.stack(slate, axis=1)
+
+
+def shortlists_in(allowed: np.ndarray) -> np.ndarray | None:
+    """Users x items, if all the users are allowed equally few. Scoring just those is then quicker."""
+    n_users, n_items = allowed.shape
+    size = np.count_nonzero(allowed[0])
+    if not 0 < size <= n_items // 8:
+        return None
+    cells = np.flatnonzero(allowed)
+    if len(cells) != n_users * size:
+        return None
+    items = cells.reshape(n_users, size) - n_items * np.arange(n_users)[:, None]
+    return items if items.min() >= 0 and items.max() < n_items else None
+
+
+def top_among(scores: np.ndarray, items: np.ndarray, slate_size: int, popularity: np.ndarray) -> np.ndarray:
+    """As `top_items`, from the scores of each user's row of items in rising order."""
+    places = np.lexsort((-popularity[items], -scores))[:, :slate_size]
+    return np.take_along_axis(items, places, axis=1)

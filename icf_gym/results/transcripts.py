@@ -28,10 +28,11 @@ def notes_on_replies(runs: Sequence[Run]) -> list[str]:
         return []
     notes = []
     for agent, said in transcripts_of(runs).groupby("agent", sort=False):
-        note = f"{1 - said['valid'].mean():.1%} of the {len(said):,} replies of `{agent}` were invalid, and paid nothing."
+        invalid = 1 - said["valid"].mean()
+        note = f"{invalid:.1%} of the {len(said):,} replies of `{agent}` were invalid, and paid nothing."
         firsts = said["picks"][said["valid"]].map(lambda picks: picks[0])
         shares = firsts.value_counts(normalize=True)
         if len(firsts) >= _FEWEST_TO_JUDGE and shares.iloc[0] >= _NEARLY_ALL:
-            note += f" {shares.iloc[0]:.0%} of the others picked number {shares.index[0]}, which is as good as random."
+            note += f" {shares.iloc[0]:.0%} of the others picked number {shares.index[0]}, as good as random."
         notes.append(note)
     return notes

@@ -49,7 +49,8 @@ class TextInterface(gym.Wrapper, RecordConstructorArgs):
     ) -> None:
         if not isinstance(env, gym.Env):
             raise InputError(
-                'TextInterface wraps a single environment. Use gym.make_vec(id, n, "sync", wrappers=[TextInterface]).'
+                "TextInterface wraps one environment. "
+                'Use gym.make_vec(id, n, "sync", wrappers=[TextInterface]).'
             )
         RecordConstructorArgs.__init__(self, wording=wording, user_features=user_features)
         gym.Wrapper.__init__(self, env)

@@ -14,7 +14,7 @@ from icf_gym.errors import InputError, check_choice
 WORDING = {
     "task": "You recommend items to one person, and learn their taste from their answers. "
     "Your aim is to show as many items that they like as you can.",
-    "by_rating": "The more they like an item, the more it counts, and one that they dislike counts against you.",
+    "by_rating": "The more they like an item, the more it counts, and a dislike counts against you.",
     "in_order": "Put the best first.",
     "boredom": "They leave at once if an item has a genre that came up more than {tolerance} times in the "
     "{window} items before it.",
@@ -144,6 +144,6 @@ class Prompts:
 
 
 def one_line(text: Any) -> str:
-    """The data's text, with nothing that could start a line, close a quotation or pass for a number's brackets."""
+    """The data's text, with no line breaks, quotation marks or square brackets to forge others with."""
     printable = "".join(sign if sign.isprintable() else " " for sign in str(text)[:_LONGEST_TEXT])
     return re.sub(r"\s+", " ", printable).strip().translate(_DISARMED)

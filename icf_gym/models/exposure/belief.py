@@ -10,7 +10,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief
 from icf_gym.models.exposure.search import ChanceSearch
-from icf_gym.models.gaussians import Gaussians, log_density
+from icf_gym.models.gaussians import Gaussians, log_density, times
 from icf_gym.models.ordinal import Levels
 from icf_gym.models.scorer import Scorer
 from icf_gym.overriding import inherits
@@ -77,6 +77,15 @@ class ExposureBelief(GaussianBelief):
         """Users x items: the mean pay, if each of the rising `ratings` has its own and unseen pays 0."""
         levels = Levels(pays, (ratings[1:] + ratings[:-1]) / 2 - self._cut)
         return _chance(*self._predictive(0)) * levels.expected(*self._predictive(1))
+
+    def upper_bound_among(self, width: float, items: np.ndarray) -> np.ndarray:
+        if width or not inherits(self, ExposureBelief, "upper_bound", "mean"):
+            return Belief.upper_bound_among(self, width, items)
+        seen, liked = (
+            _chance(times(some.features, self.users.mean) + some.offsets, self._variances(some) + some.noise)
+            for some in (channel.over(items) for channel in self.channels)
+        )
+        return seen * liked
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         vectors = self.users.sample(rng)
