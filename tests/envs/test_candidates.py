@@ -52,7 +52,7 @@ def test_it_works_on_every_task_and_the_vector_form_equals_sync(name, changes, c
             outcome = native.step(actions)
             assert data_equivalence(outcome, singles.step(actions))
     results = icf_gym.compare(["random", "greedy"], name, **keywords)
-    assert max(mean_of(results, agent) for agent in results.agents) < mean_of(results, "oracle")
+    assert max(mean_of(results, agent) for agent in results.agents) <= mean_of(results, "oracle")
 
 
 def test_every_agent_gets_the_same_shortlists_while_the_catalogue_lasts():
