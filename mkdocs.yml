@@ -8,6 +8,7 @@ nav:
   - index.md
   - environments.md
   - protocol.md
+  - language-models.md
   - time.md
   - blend.md
   - looking-ahead.md

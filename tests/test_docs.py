@@ -2,12 +2,15 @@
 
 import re
 import shlex
+import threading
 
 import nbformat
 import pandas as pd
 import pytest
+from flask import Flask, request
 from nbclient import NotebookClient
 from typer.testing import CliRunner
+from werkzeug.serving import make_server
 
 from fill_manual import PAGES, filled
 from helpers import ROOT, mean_of
@@ -22,9 +25,28 @@ def examples(page, language="python"):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def chat_server(monkeypatch):
+    """Answers as OpenAI's API does, on loopback. Gives the requests that it has had."""
+    app, asked = Flask(__name__), []
+
+    @app.post("/v1/chat/completions")
+    def complete():
+        asked.append(request.json)
+        return {"choices": [{"index": 0, "message": {"role": "assistant", "content": "[3]"}}]}
+
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.port}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    yield asked
+    server.shutdown()
+
+
 @pytest.mark.realdata
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_python_examples(page, tmp_path, monkeypatch):
+def test_python_examples(page, tmp_path, monkeypatch, chat_server):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     shop = load_ratings("synthetic")
@@ -39,6 +61,8 @@ def test_python_examples(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
+    if "client" in names:  # the chat model
+        assert len(chat_server) == len(names["said"]) == 200 and set(names["said"]["reply"]) == {"[3]"}
     if "app" in names:  # the endpoint
         served = names["app"].test_client().get("/recommendations/17").json
         assert served == [one._asdict() for one in names["recommender"].recommend(user=17, k=10)]
@@ -62,7 +86,8 @@ def test_notebooks(path, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(path, as_version=4)
     assert any(cell.get("outputs") for cell in notebook.cells), "commit it with its outputs"
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    if not notebook.metadata.get("needs_a_model"):  # tests download nothing, so its stored outputs stand
+        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     assert any(
         "image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     )

@@ -1,6 +1,7 @@
 """Fills the manual's generated tables. From the repository's root: python tools/fill_manual.py"""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +21,9 @@ def keywords() -> list[str]:
     return lines
 
 
-def splits() -> list[str]:
-    scores = pd.read_csv(ROOT / "docs/results/splits.csv")
+def by_task(name: str) -> list[str]:
+    """Agents x tasks from a file of stored scores, with the best in bold."""
+    scores = pd.read_csv(ROOT / f"docs/results/{name}.csv")
     cells = scores["mean"].map("{:.2f}".format)
     is_best = scores["mean"] == scores.groupby("task")["mean"].transform("max")
     scores["cell"] = cells.where(~is_best, "**" + cells + "**")
@@ -34,7 +36,18 @@ def splits() -> list[str]:
     return lines
 
 
-TABLES = {"keywords": keywords, "splits": splits}
+def answered() -> list[str]:
+    means = pd.read_csv(ROOT / "docs/results/answered.csv").pivot(index="agent", columns="task", values="mean")
+    likeness = means.corr("spearman")["All answers"]
+    return [
+        *by_task("answered"),
+        "",
+        f"The rank correlation with the first column is {likeness['30% of them, answered']:.2f} under `\"answered\"`, "
+        f"and {likeness['30% of them, replay']:.2f} under plain replay.",
+    ]
+
+
+TABLES = {"keywords": keywords, "splits": partial(by_task, "splits"), "answered": answered}
 
 
 def filled(text: str) -> str:
