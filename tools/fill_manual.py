@@ -37,14 +37,13 @@ def by_task(name: str) -> list[str]:
 
 
 def answered() -> list[str]:
-    means = pd.read_csv(ROOT / "docs/results/answered.csv").pivot(index="agent", columns="task", values="mean")
+    means = pd.read_csv(ROOT / "docs/results/answered.csv").pivot(
+        index="agent", columns="task", values="mean"
+    )
     likeness = means.corr("spearman")["All answers"]
-    return [
-        *by_task("answered"),
-        "",
-        f"The rank correlation with the first column is {likeness['30% of them, answered']:.2f} under `\"answered\"`, "
-        f"and {likeness['30% of them, replay']:.2f} under plain replay.",
-    ]
+    answered, replay = likeness["30% of them, answered"], likeness["30% of them, replay"]
+    finding = f"The last two columns' rank correlations with the first are {answered:.2f} and {replay:.2f}."
+    return [*by_task("answered"), "", finding]
 
 
 TABLES = {"keywords": keywords, "splits": partial(by_task, "splits"), "answered": answered}

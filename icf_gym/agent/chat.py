@@ -50,7 +50,7 @@ class Chat(Player):
         self.reply, self.workers = reply, workers
         self.version = None if version is None else str(version)
         self.name = self.version or describe(reply)["name"]
-        self._settings = {"wording": dict(wording or {}), "user_features": user_features}
+        self._settings: dict[str, Any] = {"wording": dict(wording or {}), "user_features": user_features}
         self._store = ReplyStore()
 
     def description(self) -> dict[str, Any]:

@@ -122,7 +122,9 @@ def _played(episodes: Episodes, slates: Iterator[np.ndarray]) -> Trace:
     rewards, are_over, _ = zip(*(episodes.play(envs, slate.T) for slate in slates), strict=True)
     # An episode may end early, when its candidates run out.
     played = np.cumsum(np.column_stack([np.zeros(len(envs)), *are_over[:-1]]), axis=1) == 0
-    items, *answers = episodes.shown(envs)
+    items, rating, rated, repeated = episodes.shown(envs)
     kept = played[..., None]
     paid = np.column_stack(rewards) * played
-    return Trace(np.where(kept, items, -1), *(part * kept for part in answers), paid, played.astype(np.int16))
+    return Trace(
+        np.where(kept, items, -1), rating * kept, rated & kept, repeated & kept, paid, played.astype(np.int16)
+    )

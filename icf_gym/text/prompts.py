@@ -75,7 +75,8 @@ class Prompts:
 
     def past(self, past: Past) -> str:
         """Each item once, with its latest answer. Of a long past, only the latest items."""
-        counts, latest = past.counts(), {}
+        counts = past.counts()
+        latest: dict[int, float] = {}
         for at in np.argsort(past.times, kind="stable"):
             item = int(past.items[at])
             latest.pop(item, None)
