@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from icf_agents.skill import Skill
 from icf_gym import Agent, Feedback, Task, Turn
 from icf_gym.models import top_items
 from icf_gym.toolkit import Genres, RecentGenres, genre_flags
