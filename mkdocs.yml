@@ -19,6 +19,7 @@ nav:
   - auto.md
   - rl.md
   - data.md
+  - side-information.md
   - Results: results/table.md
   - papers.md
   - serving.md

@@ -43,5 +43,6 @@ from .wrappers.belief_features import BeliefFeatures as BeliefFeatures
 from .wrappers.boredom import Boredom as Boredom
 from .wrappers.drift import TasteDrift as TasteDrift
 from .wrappers.sb3 import SB3VecEnv as SB3VecEnv
+from .wrappers.user_features import UserFeatures as UserFeatures
 
 __version__: str

@@ -24,8 +24,9 @@ class ReadingKeywords:
         None, "ROLE=NAME,..", "Which column is the user, item, rating or timestamp; by name or from 0."
     )
     rating_scale: tuple[float, float] | None = keyword(None, "LOW,HIGH", "The lowest and highest rating.")
-    items: Any = keyword(None, "PATH", "A table of the items' titles and genres.")
+    items: Any = keyword(None, "PATH", "A table of the items' titles, genres and other features.")
     item_columns: Any = keyword(None, "ROLE=NAME,..", "Which column of items is the item, title or genres.")
+    user_features: Any = keyword(None, "PATH", "A table of the users' ids and features.")
     unrated: Any = keyword(None, "CODE,..", 'What stands for "not rated", such as 0 or 99.')
     values: Mapping[str, Any] | None = keyword(
         None, "WORD=RATING,..", 'The rating for each word of a column, or "cancel".'

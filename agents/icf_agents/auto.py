@@ -72,7 +72,11 @@ class Auto(Skill):
         super().reset(n_users, rng)
 
     def _agent_for(self, task: Task) -> Agent:
-        return self._with_skills(BASES[_kind_of(task)]())
+        agent, ratings = BASES[_kind_of(task)](), task.ratings
+        is_supplied = ratings.user_features.is_supplied or ratings.item_features.is_supplied
+        if is_supplied and isinstance(agent, ExposureGreedy):
+            agent = ExposureGreedy(model="exposure-with-features")
+        return self._with_skills(agent)
 
     def _with_skills(self, agent: Agent) -> Agent:
         for name, (skill, stand_in) in PIECES.items():

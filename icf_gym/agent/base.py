@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.provenance import Provenance, recording
@@ -112,6 +113,13 @@ class Agent(Storable, ABC):
             feedback: Their `rating`, `rated`, `hit` and `signed`, each users x slate.
         """
 
+    def read_user_features(self, features: FeatureColumns) -> None:
+        """Take in what is known of the users. Where the data has features, it is called before `recall`.
+
+        Args:
+            features: By name, with users on the first axis. NaN or "" is missing.
+        """
+
     def recall(self, past: Ratings) -> None:
         """Take in what the users did before they came. In a split by time, it is called after `reset`.
 
@@ -121,6 +129,8 @@ class Agent(Storable, ABC):
 
     def on_start(self, turn: Turn) -> None:
         """Called after `reset`. It gives `recall` any past, and `update` what `warm_start` reveals."""
+        if features := turn.user_features:
+            self.read_user_features(features)
         if (past := turn.past()) is not None:
             self.recall(past)
         if (revealed := turn.revealed()) is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import Turn
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
@@ -73,6 +74,9 @@ class BeliefAgent(Agent):
         self.belief = self.fitted.belief(n_users)
         self.n_answers = self._n_revealed = 0
         self._fitted_slate_size = self.slate_size  # `recommend` changes slate_size to its k
+
+    def read_user_features(self, features: FeatureColumns) -> None:
+        self.belief.read_user_features(features)
 
     def recall(self, past: Ratings) -> None:
         if not len(past):

@@ -35,6 +35,8 @@ class Terms:
     keep: str = "latest"
     reading: dict[str, Any] = field(default_factory=dict)
     """The keywords that read more rows of its log."""
+    user_features: dict[str, list[int] | None] = field(default_factory=dict)
+    """Each one's name and shape, or None for words. Nobody's values are kept."""
 
     @classmethod
     def of(cls, task: Task) -> "Terms":
@@ -45,6 +47,10 @@ class Terms:
             task.ratings.last_time or 0.0,
             reading.keep,
             reading.keywords,
+            {
+                name: None if column.dtype == object else list(column.shape[1:])
+                for name, column in task.ratings.user_features.columns.items()
+            },
         )
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 
@@ -30,6 +31,11 @@ class Turn(ABC):
     @abstractmethod
     def answers(self) -> tuple[np.ndarray, Feedback]:
         """The last step's items and answers, users x slate. A user who had left has rated nothing."""
+
+    @property
+    def user_features(self) -> FeatureColumns:
+        """Each feature by name, with users on the first axis. It is empty if the data has none."""
+        return {}
 
     def is_answered(self) -> bool:
         """False after a step whose answers are held back, as under `one_list`. Its items are still given."""
@@ -72,6 +78,10 @@ class ChangedTurn(Turn):
     @property
     def observations(self) -> Any:
         return self._turn.observations
+
+    @property
+    def user_features(self) -> FeatureColumns:
+        return self._turn.user_features
 
     def answers(self) -> tuple[np.ndarray, Feedback]:
         return self._answers or self._turn.answers()

@@ -7,6 +7,7 @@ import numpy as np
 
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import ChangedTurn, Turn
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.task import Task
@@ -69,6 +70,10 @@ class AgentWrapper(Agent):
         else:
             self.agent.on_answers(ChangedTurn(self._turn, self._turn.allowed, (items, feedback)))
 
+    def read_user_features(self, features: FeatureColumns) -> None:
+        if self._turn is None:  # or the turn brings them to the agent
+            self.agent.read_user_features(features)
+
     def recall(self, past: Ratings) -> None:
         if self._turn is None:
             self.agent.recall(past)
@@ -76,6 +81,8 @@ class AgentWrapper(Agent):
             self.agent.on_start(ChangedTurn(self._turn, self._turn.allowed, past=past))
 
     def on_start(self, turn: Turn) -> None:
+        if features := turn.user_features:
+            self._carrying(turn, lambda _: self.read_user_features(features))
         past = turn.past()
         if past is None:
             self.agent.on_start(turn)

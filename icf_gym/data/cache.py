@@ -15,12 +15,13 @@ import numpy as np
 import xxhash
 
 from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.features import Features
 from icf_gym.data.ids import id_array
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
 from icf_gym.storage import atomic_write, cache_folder
 
-VERSION = 5
+VERSION = 6
 """Raise it when the layout changes, or when a reader would give another result."""
 
 _EVENTS = "events: "
@@ -65,6 +66,7 @@ def _write(entry: Path, stamp: str, ratings: Ratings) -> None:
         "name": ratings.name,
         "user_ids": ratings.user_ids.tolist(),
         "catalogue": ratings.catalogue.to_json(),
+        "user_features": ratings.user_features.to_json(),
         "scale": asdict(ratings.scale),
         "reading": asdict(ratings.reading),
         "arrays": {name: (array.dtype.str, len(array)) for name, array in arrays.items()},
@@ -103,6 +105,7 @@ def _read(entry: Path, stamp: str) -> Ratings | None:
         scale=Scale(**header["scale"]),
         reading=Reading(**header["reading"]),
         repeats=repeats or None,
+        user_features=Features.from_json(header["user_features"]),
         **arrays,
     )
     return ratings if [ratings.fingerprint, ratings.events.fingerprint] == header["fingerprints"] else None

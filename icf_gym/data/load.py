@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from icf_gym.data.cache import cached
-from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.catalogue import Catalogue, ItemDetails
 from icf_gym.data.declared import Declared
 from icf_gym.data.ids import as_label
 from icf_gym.data.known import KNOWN_SETS
@@ -47,6 +47,7 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
             late = {name for name, value in keywords.items() if value is not None} - {
                 "items",
                 "item_columns",
+                "user_features",
                 "encoding",
             }
             raise InputError(
@@ -68,6 +69,11 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
             announce(count)
     if given.items is not None:
         ratings = _described(ratings, given.items, declared.encoding, given.item_columns)
+    if given.user_features is not None:
+        from icf_gym.data.readers.source import read_user_features
+
+        features = read_user_features(given.user_features, ratings, declared.encoding)
+        ratings = replace(ratings, user_features=features)
     return ratings.with_hit_threshold(hit_threshold)
 
 
@@ -92,7 +98,7 @@ def _from_disk(source: Any, declared: Declared, given: ReadingKeywords) -> Ratin
     else:
         paths = find_paths(source)
         name = paths.root.resolve().name
-    paths = paths.apart_from(given.items)
+    paths = paths.apart_from(given.items).apart_from(given.user_features)
 
     def parse() -> Ratings:
         from icf_gym.data.readers.source import read_files
@@ -130,13 +136,17 @@ def _plain(value: Any) -> Any:
 
 
 def _described(ratings: Ratings, items: Any, encoding: str | None, columns: Any) -> Ratings:
-    from icf_gym.data.readers.source import read_details, without_missing_ids
+    from icf_gym.data.readers.source import read_items, without_missing_ids
 
-    details = read_details(items, ratings.catalogue.index, encoding, columns)
+    details, features = read_items(items, ratings.catalogue.index, encoding, columns)
     details = without_missing_ids(details, ratings.catalogue.index)
     if details.keys().isdisjoint(ratings.catalogue.index):
         raise InputError(
             f"The items table has ids {listing(details, 3) or None}, and none is among those rated: "
             f"{listing(ratings.item_ids, 3)}. Use the same ids in both."
         )
-    return replace(ratings, catalogue=Catalogue.describe(ratings.item_ids, details), listed=details)
+    if not any(item.title or item.genres for item in details.values()):  # a table of features alone
+        known = ratings.catalogue
+        details |= dict(zip(known.index, map(ItemDetails, known.titles, known.genres), strict=True))
+    catalogue = Catalogue.describe(ratings.item_ids, details)
+    return replace(ratings, catalogue=catalogue, listed=details, item_features=features)

@@ -27,7 +27,7 @@ class Paths(NamedTuple):
     """Whether a list or a pattern named the files, so that none is passed over for its name."""
 
     def apart_from(self, items: Any) -> "Paths":
-        """With the table given as `items=` no longer among the ratings' files."""
+        """With a table of items or users no longer among the ratings' files."""
         if not is_path(items) or len(self.files) == 1:
             return self
         table = Path(items).expanduser().resolve()

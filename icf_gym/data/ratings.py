@@ -11,6 +11,7 @@ import xxhash
 
 from icf_gym.data.catalogue import Catalogue, Immutable, ItemDetails
 from icf_gym.data.declared import EVERY_ROW, as_written, time_remedies
+from icf_gym.data.features import Features
 from icf_gym.data.ids import index_by_label, sort_ids
 from icf_gym.data.pairs import one_row_per_pair
 from icf_gym.data.scale import CHUNK, Scale, count_levels, quartile_threshold
@@ -89,6 +90,9 @@ class Ratings(Immutable):
     """The four arrays of `events`, if any pair has several."""
     listed: Mapping[str, ItemDetails] = field(default_factory=dict)
     """Every item of the table given as `items=`, rated or not."""
+    user_features: Features = field(default_factory=Features)
+    item_features: Features = field(default_factory=Features)
+    """Both are by id, and no part of the `fingerprint`."""
 
     def __post_init__(self) -> None:
         for array in (self.user_ids, *self.arrays().values()):
@@ -243,7 +247,8 @@ class Ratings(Immutable):
         kept[users] = True
         indptr = np.concatenate([[0], np.cumsum(self.user_counts[kept])])
         repeats = self.repeats and self.events.of_users(users).arrays()
-        return self._part(kept, indptr, np.repeat(kept, self.user_counts), repeats)
+        part = self._part(kept, indptr, np.repeat(kept, self.user_counts), repeats)
+        return replace(part, user_features=self.user_features.of(part.user_ids))
 
     def without_items(self, withheld: np.ndarray) -> "Ratings":
         """These ratings, but for those of the items in this mask. The users and the catalogue stay."""

@@ -46,6 +46,7 @@ class EnvBase:
         self.episodes = Episodes(scenario, n_envs)
         self.user_ids = scenario.user_ids
         self.item_ids = scenario.ratings.item_ids
+        self.user_features = scenario.ratings.user_features.of(self.user_ids)
         self._lookups = _Lookups()
         self._wrappers: tuple[tuple[bool, Callable[..., Any]], ...] = ()
         self._positions = np.full(n_envs, -1)

@@ -32,4 +32,6 @@ class Disguise:
         catalogue = Catalogue(id_array(ids), tuple(titles), tuple(real.genres[at] for at in order))
         source, places = self.source, np.argsort(order).astype(np.int32)
         repeats = source.repeats and source.events.renumbered(places)
-        return replace(source, catalogue=catalogue, repeats=repeats, listed={}, **source.renumbered(places))
+        features = source.item_features.of(real.ids[order]).renamed(ids)
+        hidden = replace(source, catalogue=catalogue, listed={}, item_features=features)
+        return replace(hidden, repeats=repeats, **source.renumbered(places))

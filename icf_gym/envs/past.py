@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from icf_gym.data.catalogue import Immutable
+from icf_gym.data.features import Features
 from icf_gym.data.ratings import Ratings, Reading
 
 
@@ -52,5 +53,6 @@ def past_ratings(pasts: Sequence[Past], like: Ratings) -> Ratings:
         timestamps=np.concatenate([past.times for past in pasts]),
         reading=Reading(keep=like.reading.keep),
         repeats=None,
+        user_features=Features(),  # those of `like` are other people's
     )
     return events.between(-np.inf, np.inf)

@@ -53,6 +53,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
         self._set_up(1, render_mode, Scenario.of(dataset=dataset, **keywords))
         self.action_space, self.observation_space = self._spaces()
         self._playing = False
+        self._embeddings = [name for name, column in self.user_features.columns.items() if column.ndim > 1]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -66,6 +67,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             chosen = np.array([self._next_position(0, self.np_random, seed is not None)])
         self._start(_THIS_ENV, chosen)
         self._user = self.user_ids.item(chosen[0])
+        self._features = self.user_features.row(chosen[0])
         self._playing = True
         return self._observed(no_answers(self._slate_shape))
 
@@ -97,6 +99,10 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
         episodes = self.episodes
         info["action_mask"] = episodes.state.first.allowed.copy()
         info["user"] = self._user
+        if self._features:
+            info["user_features"] = features = self._features.copy()
+            for name in self._embeddings:
+                features[name] = features[name].copy()
         for key, values in episodes.extra_info.items():
             info[key] = copy(values[0])
         return episodes.state.first.observations.copy(), info

@@ -83,6 +83,16 @@ class Task(Immutable):
         """The item, title and genres of each action."""
         return self.ratings.catalogue.to_frame()
 
+    @cached_property
+    def user_features(self) -> "pd.DataFrame":
+        """The training users' features, with a row for each of `train`'s."""
+        return self.ratings.user_features.to_frame(self.ratings.user_ids)
+
+    @cached_property
+    def item_features(self) -> "pd.DataFrame":
+        """The other columns of the table of items, with a row for each action."""
+        return self.ratings.item_features.to_frame(self.ratings.item_ids)
+
     @property
     def n_items(self) -> int:
         return self.ratings.n_items

@@ -135,10 +135,19 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     def _snapshot(self, answers: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, Any]]:
         observations = self._handed_out(self.episodes.observations)
         masks = self._handed_out(self.episodes.allowed).view(np.int8)
-        info = {"action_mask": masks, "user": self.present_users()}
+        info: dict[str, Any] = {"action_mask": masks, "user": self.present_users()}
         for key, values in self.episodes.extra_info.items():
             info[key] = values.copy()
+        if self._features:
+            info["user_features"] = self._features.copy()
         return observations, infos.marked(info | answers, self._everyone)
+
+    def _start(self, envs: np.ndarray, chosen: np.ndarray) -> None:
+        super()._start(envs, chosen)
+        present = {name: column[self._positions] for name, column in self.user_features.columns.items()}
+        self._features = infos.marked(present, self._everyone)
+        for array in self._features.values():  # every step hands out the same arrays
+            array.flags.writeable = False
 
     def _handed_out(self, array: np.ndarray) -> np.ndarray:
         if self.copy:

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from icf_gym.agent.turn import EnvNeeds, Turn
+from icf_gym.data.features import FeatureColumns, columns_of
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.base import checked_actions
@@ -119,6 +120,11 @@ class NativeEnvs(Batch):
     def allowed(self) -> np.ndarray:
         return _as_flags(self._info["action_mask"]).copy()
 
+    @property
+    def user_features(self) -> FeatureColumns:
+        marked = self._info.get("user_features", {})
+        return {name: column for name, column in marked.items() if f"_{name}" in marked}
+
     def _stacked_observations(self) -> Any:
         return self._observations
 
@@ -192,6 +198,10 @@ class SingleEnvs(Batch):
     def allowed(self) -> np.ndarray:
         masks = np.concatenate(_entries(self._infos, "action_mask"))
         return _as_flags(masks.reshape(self.n_users, -1))
+
+    @property
+    def user_features(self) -> FeatureColumns:
+        return columns_of([info.get("user_features", {}) for info in self._infos])
 
     def _stacked_observations(self) -> Any:
         space = self._envs[0].observation_space

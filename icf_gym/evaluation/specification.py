@@ -87,6 +87,8 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         "env": spec.id,
         "data": ratings.name,
         "data_hash": ratings.fingerprint,
+        "user_features": ratings.user_features.of(ratings.user_ids).fingerprint,
+        "item_features": ratings.item_features.of(ratings.item_ids).fingerprint,
         "n_users": ratings.n_users,
         "eligible_users": scenario.n_eligible,
         "scale": asdict(ratings.scale),

@@ -13,6 +13,7 @@ from icf_gym.models.bound_search import BoundSearch as BoundSearch
 from icf_gym.models.empirical import Empirical as Empirical
 from icf_gym.models.exposure import Exposure as Exposure
 from icf_gym.models.exposure import ExposureBelief as ExposureBelief
+from icf_gym.models.exposure import ExposureWithFeatures as ExposureWithFeatures
 from icf_gym.models.gaussians import Gaussians as Gaussians
 from icf_gym.models.gaussians import times as times
 from icf_gym.models.gibbs import GibbsPMF as GibbsPMF
@@ -25,7 +26,7 @@ from icf_gym.models.ranking import random_slates as random_slates
 from icf_gym.models.ranking import top_items as top_items
 
 MODELS: dict[str, type[Model]] = {
-    model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical, Exposure)
+    model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical, Exposure, ExposureWithFeatures)
 }
 
 

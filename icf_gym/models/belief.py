@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.errors import InputError
@@ -44,6 +45,9 @@ class Belief(ABC):
     @abstractmethod
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         """Take in the answers to `items`. It and each field of `feedback` are users x slate."""
+
+    def read_user_features(self, features: FeatureColumns) -> None:  # noqa: B027
+        """Take in the users' features, before any past or answer. This one ignores them."""
 
     def recall(self, past: Ratings) -> None:
         """Take in the users' pasts, before any answer. `past` has a row for each user; a new one's is empty.

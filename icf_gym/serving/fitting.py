@@ -109,6 +109,7 @@ def _task_by_time(ratings: Ratings, cut: Any, rules: dict[str, Any]) -> Task:
             check_cut(ratings, moment, math.inf)
     past = ratings.between(-math.inf, moment)
     past = past.of_users(past.user_counts.nonzero()[0])
+    past = replace(past, user_features=ratings.user_features)  # a customer may be known before any event
     check_integer("slate_size", rules.get("slate_size", 1))
     horizon = max(1, min(DEFAULTS["horizon"], past.n_items // rules.get("slate_size", 1)))
     task = whole_task(past, **{"horizon": horizon, "offer_again": offers_again(past)} | rules)

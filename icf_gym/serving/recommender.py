@@ -12,6 +12,7 @@ import pandas as pd
 from icf_gym.agent.base import Agent, provenance_of
 from icf_gym.agent.file import SavedAgent, Terms
 from icf_gym.data.catalogue import Catalogue
+from icf_gym.data.features import columns_of
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
 from icf_gym.envs.past import Past, past_ratings
@@ -24,6 +25,7 @@ from icf_gym.serving.recommendation import Recommendation
 from icf_gym.serving.replaying import Replaying
 from icf_gym.serving.requests import Choice, Person, is_collection, read_people
 from icf_gym.serving.slates import mixes_lengths, slates_of, told
+from icf_gym.serving.user_features import complete_features
 from icf_gym.storage import StrPath, refuse_to_replace
 
 _MOST_PEOPLE = 256
@@ -57,6 +59,7 @@ class Recommender:
         *,
         user: Any = None,
         history: Any = None,
+        user_features: Mapping[str, Any] | None = None,
     ) -> list[Recommendation]:
         """The next `k` items for one person, or as many as are left. Unknown ids are skipped.
 
@@ -69,12 +72,14 @@ class Recommender:
             among: The only items to choose from, such as those in stock.
             user: A customer's id, whose past is looked up. An unknown one is a new customer.
             history: A past of your own: the items taken, oldest first; ratings by item; or rows of the log.
+            user_features: What is known of them, by name. It goes over what is looked up for `user`.
         """
         if user is not None and history is not None:
             raise InputError("Give user or history, and not both.")
         past = self._histories.past(history) if user is None else self._looked_up([user])[0]
         choice = Choice(among, exclude, None if user is None else [user], self.catalogue)
-        return self._served([answers], [past], choice, k, seed)[0]
+        features = self._features(user, user_features)
+        return self._served([answers], [features], [past], choice, k, seed)[0]
 
     def recommend_many(
         self,
@@ -86,6 +91,7 @@ class Recommender:
         *,
         users: Iterable[Any] | None = None,
         histories: Any = None,
+        user_features: Any = None,
     ) -> Any:
         """`recommend` for many people, much faster. Lists give a list, and dicts give a dict.
 
@@ -97,6 +103,7 @@ class Recommender:
             among: The only items to choose from, for all or for each, as with `exclude`.
             users: Customers' ids.
             histories: Each person's past; or many people's rows of the log, which gives a dict by user.
+            user_features: Each person's features, in a list.
         """
         if (people is None and users is None and histories is None) or not (
             users is None or histories is None
@@ -108,7 +115,12 @@ class Recommender:
         gives_dict = isinstance(people, Mapping) or (users is None and names is not None)
         names, answers = _answers_by_person(people, names, pasts)
         choice = Choice(among, exclude, names, self.catalogue, len(answers))
-        served = self._served(answers, pasts or [NO_PAST] * len(answers), choice, k, seed)
+        given = [None] * len(answers) if user_features is None else user_features
+        if not isinstance(given, list | tuple) or len(given) != len(answers):
+            raise InputError(f"user_features must list a dict for each of the {len(answers)} people.")
+        looked_up = [None] * len(answers) if users is None else names or []
+        features = list(map(self._features, looked_up, given))
+        served = self._served(answers, features, pasts or [NO_PAST] * len(answers), choice, k, seed)
         return dict(zip(names or (), served, strict=True)) if gives_dict else served
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
@@ -179,6 +191,16 @@ class Recommender:
             )
         return self.log.pasts(users)
 
+    def _features(self, user: Any, given: Any) -> dict[str, Any]:
+        """One person's: those given, and for the rest what the log has."""
+        shapes = self.terms.user_features
+        features = complete_features({} if given is None else given, shapes)
+        if user is None or self.log is None:
+            return features
+        known = self.log.ratings.user_features.of([user]).row(0)
+        known = {name: value for name, value in known.items() if name in shapes}
+        return complete_features(known | dict(given or {}), shapes)
+
     def _pasts(self, users: Any, histories: Any) -> tuple[list[Any] | None, list[Past] | None]:
         """The people's names and their pasts, where these are given."""
         if users is not None:
@@ -192,7 +214,13 @@ class Recommender:
         return None, None if histories is None else list(map(self._histories.past, histories))
 
     def _served(
-        self, answers: list[Any], pasts: list[Past], choice: Choice, k: int, seed: int | None
+        self,
+        answers: list[Any],
+        features: list[dict[str, Any]],
+        pasts: list[Past],
+        choice: Choice,
+        k: int,
+        seed: int | None,
     ) -> list[list[Recommendation]]:
         check_integer("k", k)
         if seed is not None:
@@ -206,7 +234,8 @@ class Recommender:
         for batch, allowed, n_wanted in self._batches(people, pasts, choice, k):
             own_pasts = [pasts[at] for at in batch]
             past = past_ratings(own_pasts, self._no_ratings) if any(own_pasts) else None
-            agent = told(self.agent, [people[at] for at in batch], past, self.scale, rng)
+            own_features = columns_of([features[at] for at in batch])
+            agent = told(self.agent, [people[at] for at in batch], own_features, past, self.scale, rng)
             items, scores = slates_of(agent, allowed, n_wanted)
             for at, *own in zip(batch, items.tolist(), ids[items].tolist(), scores.tolist(), strict=True):
                 served[at] = [

@@ -7,6 +7,7 @@ import numpy as np
 from icf_gym.agent.base import Agent
 from icf_gym.agent.turn import ChangedTurn, EnvNeeds
 from icf_gym.agent.wrapper import AgentWrapper
+from icf_gym.data.features import FeatureColumns, Features
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Feedback
 from icf_gym.envs.maker import EnvMaker
@@ -31,6 +32,12 @@ class Replaying(AgentWrapper):
         self._batch = SingleEnvs(self.maker, n_users, self.agent.env_needs)
         self._start([NO_PAST] * n_users)
         super().reset(n_users, rng)
+
+    def read_user_features(self, features: FeatureColumns) -> None:
+        for user, core in enumerate(self._batch.cores):  # in place of those of the user who stands in
+            core.user_features = Features(("",), {name: column[[user]] for name, column in features.items()})
+        self._start([NO_PAST] * self._batch.n_users)
+        super().read_user_features(features)
 
     def recall(self, past: Ratings) -> None:
         if self.maker.scenario.timeline is None:

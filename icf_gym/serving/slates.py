@@ -7,6 +7,7 @@ import numpy as np
 
 from icf_gym.agent.base import Agent, keep_scores, tell
 from icf_gym.agent.belief import BeliefAgent
+from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.scale import Scale
 from icf_gym.envs.base import checked_actions
@@ -24,15 +25,22 @@ def mixes_lengths(agent: Agent) -> bool:
 
 
 def told(
-    agent: Agent, people: list[Person], past: Ratings | None, scale: Scale, rng: np.random.Generator
+    agent: Agent,
+    people: list[Person],
+    features: FeatureColumns,
+    past: Ratings | None,
+    scale: Scale,
+    rng: np.random.Generator,
 ) -> Agent:
-    """A copy of the agent that has had these people's pasts and answers."""
+    """A copy of the agent that has had these people's features, pasts and answers."""
     counts = np.array([len(person.items) for person in people])
     is_given = np.arange(counts.max()) < counts[:, None]
     shown, ratings = np.zeros(is_given.shape, np.intp), np.full(is_given.shape, np.nan)
     shown[is_given], ratings[is_given] = map(np.concatenate, zip(*people, strict=True))
     copy: Any = deepcopy(agent)
     copy.reset(len(people), rng)
+    if features:
+        copy.read_user_features(features)
     if past is not None:
         copy.recall(past)
     feedback = scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from icf_gym.data.ids import as_label
 from icf_gym.envs.past import Past
 from icf_gym.envs.scenario import Scenario
 from icf_gym.errors import InputError, check_choice
@@ -70,7 +71,7 @@ class Prompts:
         return "\n\n".join([self._task(), *known, so_far, "\n".join([" ".join(now), *numbered]), request])
 
     def person(self, features: Mapping[str, Any]) -> str:
-        described = [f"{one_line(name)}: {one_line(value)}" for name, value in features.items()]
+        described = [f"{one_line(name)}: {words}" for name, words in _in_words(features).items()]
         return self._say("person", features="; ".join(described))
 
     def past(self, past: Past) -> str:
@@ -133,7 +134,9 @@ class Prompts:
         return f'"{self.title(item)}" ({genres})' if genres else f'"{self.title(item)}"'
 
     def _described(self, item: int) -> str:
-        return self._named(item)
+        features = self._scenario.ratings.item_features.of([self._catalogue.ids[item]]).row(0)
+        description = _in_words({name.lower(): value for name, value in features.items()}).get("description")
+        return f"{self._named(item)}: {description}" if description else self._named(item)
 
     def _say(self, part: str, **fields: Any) -> str:
         try:
@@ -142,6 +145,12 @@ class Prompts:
             raise InputError(
                 f"The wording of {part!r} can't be filled in ({error}). Write it like {WORDING[part]!r}."
             ) from None
+
+
+def _in_words(features: Mapping[str, Any]) -> dict[str, str]:
+    """The features that can be read out: no embedding, and none that is missing."""
+    words = {name: one_line(as_label(value)) for name, value in features.items() if np.ndim(value) == 0}
+    return {name: text for name, text in words.items() if text not in ("", "nan")}
 
 
 def one_line(text: Any) -> str:

@@ -14,6 +14,9 @@ class IgnoringAnswers(Skill):
     def on_start(self, turn: Turn) -> None:
         pass
 
+    def read_user_features(self, features: dict[str, np.ndarray]) -> None:
+        pass
+
     def recall(self, past: Ratings) -> None:
         pass
 

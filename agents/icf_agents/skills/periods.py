@@ -102,6 +102,9 @@ class PeriodBelief(Belief):
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self.pairs.update(2 * items + self.period, feedback)
 
+    def read_user_features(self, features: dict[str, np.ndarray]) -> None:
+        self.pairs.read_user_features(features)
+
     def recall(self, past: Ratings) -> None:
         self.pairs.recall(_as_pairs(past))
 
@@ -124,4 +127,5 @@ def _as_pairs(ratings: Ratings) -> Ratings:
         tuple(genres for genres in items.genres for _ in range(2)),
     )
     pairs = 2 * ratings.item_indices + in_second_period(ratings, np.arange(ratings.n_users))
-    return replace(ratings, catalogue=catalogue, item_indices=pairs, repeats=None)
+    features = ratings.item_features.of(items.ids.repeat(2)).renamed(catalogue.ids)
+    return replace(ratings, catalogue=catalogue, item_features=features, item_indices=pairs, repeats=None)

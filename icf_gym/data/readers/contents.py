@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from icf_gym.data.declared import Declared
+from icf_gym.data.features import Features
 from icf_gym.data.layouts import (
     EACHMOVIE,
     JESTER,
@@ -25,6 +26,7 @@ from icf_gym.data.parts import PartCache, partitions_of
 from icf_gym.data.paths import Paths
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ratings_schema
+from icf_gym.data.readers.features import movielens_users
 from icf_gym.data.readers.formats import file_cells, file_table, first_line
 from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, file_details
@@ -50,6 +52,7 @@ class Contents(NamedTuple):
     details: Details
     scales: Sequence[tuple[float, float, float]] | None = None
     """Those of its published layout, if it has one."""
+    user_features: Features = Features()
 
 
 def find_contents(files: Sequence[File], paths: Paths, declared: Declared, source: str) -> Contents:
@@ -108,7 +111,8 @@ def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) ->
 
 def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, File]) -> Contents:
     items = _item_file(layout, file, by_name)
-    return Contents(table._replace(layout=layout.name), file_details(items) if items else {}, layout.scales)
+    details = file_details(items) if items else {}
+    return Contents(table._replace(layout=layout.name), details, layout.scales, movielens_users(by_name))
 
 
 def _item_file(layout: Layout, ratings: File, by_name: Mapping[str, File]) -> File | None:

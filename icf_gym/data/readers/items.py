@@ -3,11 +3,15 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
+import pandas as pd
+
 from icf_gym.data.catalogue import ItemDetails
+from icf_gym.data.features import Features
 from icf_gym.data.ids import without_float_ending
 from icf_gym.data.layouts import EACHMOVIE, KUAIREC, MOVIELENS_100K, MOVIELENS_DAT, NETFLIX, RECBOLE, Layout
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ITEMS, Columns
+from icf_gym.data.readers.features import features_of, ids_in, with_index
 from icf_gym.data.readers.formats import file_table, first_line
 from icf_gym.data.readers.table import Table, as_text, split_lists
 from icf_gym.data.readers.text import lines_of
@@ -23,11 +27,26 @@ _GENRES_EACHMOVIE = "Action Animation Art_Foreign Classic Comedy Drama Family Ho
 
 
 def file_details(file: File, rated: Collection[str] = (), columns: Columns | None = None) -> Details:
-    for layout, read in _READERS.items():
-        if columns is None and file.name in layout.item_files(file.name):
-            is_western = layout not in (KUAIREC, RECBOLE)
-            return read(replace(file, code_pages=("cp1252",)) if is_western else file)
-    return table_details(file_table(file, ITEMS.choosing(columns)), rated)
+    layout = published_layout(file) if columns is None else None
+    if layout is None:
+        return table_details(file_table(file, ITEMS.choosing(columns)), rated)
+    is_western = layout not in (KUAIREC, RECBOLE)
+    return _READERS[layout](replace(file, code_pages=("cp1252",)) if is_western else file)
+
+
+def published_layout(file: File) -> Layout | None:
+    """The known data set whose file of items has this name."""
+    return next((layout for layout in _READERS if file.name in layout.item_files(file.name)), None)
+
+
+def item_features(frame: pd.DataFrame, table: Table, rated: Collection[str]) -> Features:
+    """The columns of `frame` that have no role in `table`. A table with no header has none."""
+    frame, names = with_index(frame), list(table.columns.values())
+    if not set(names) <= set(frame.columns):
+        return Features()
+    frame = frame.loc[:, ~frame.columns.duplicated()]
+    ids = {role: list(ids_in(frame[name])) for role, name in table.columns.items() if role.startswith("item")}
+    return features_of(frame.drop(columns=names), _matching_ids(table, ids, rated))
 
 
 def table_details(table: Table, rated: Collection[str] = ()) -> Details:

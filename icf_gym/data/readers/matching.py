@@ -119,12 +119,17 @@ def _check_unrated(
         )
 
 
+def _is_numeric(cell: str) -> bool:
+    """A number, or a list of them as `cell_text` writes an embedding."""
+    return all(map(is_number, cell[:-1].split("|"))) if cell.endswith("|") else is_number(cell)
+
+
 def _check_described(found: dict[str, int], names: Sequence[str], source: str, sample: Sample) -> None:
     """Refuse a table of items whose words would all go unused."""
     if "title" in found or "genres" in found:
         return
     cells = {name: _filled(sample(at)) for at, name in enumerate(names) if at not in found.values()}
-    worded = [name for name in cells if not all(map(is_number, cells[name]))]
+    worded = [name for name in cells if not all(map(_is_numeric, cells[name]))]
     if worded:
         worded.sort(key=lambda name: len(cells[name]), reverse=True)  # titles differ most, and genres least
         likely = {"genres": worded[-1]}

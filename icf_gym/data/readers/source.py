@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from icf_gym.data.declared import Declared
+from icf_gym.data.features import Features
 from icf_gym.data.ids import are_integers
 from icf_gym.data.layouts import RECBOLE, layout_of
 from icf_gym.data.paths import Paths
@@ -20,17 +21,20 @@ from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
 from icf_gym.data.readers.columns import ITEMS, ratings_schema
 from icf_gym.data.readers.contents import find_contents
+from icf_gym.data.readers.features import USERS, file_frame, user_table
+from icf_gym.data.readers.formats import file_table
 from icf_gym.data.readers.frames import frame_table
 from icf_gym.data.readers.grids import grid_table
-from icf_gym.data.readers.items import Details, file_details, table_details
+from icf_gym.data.readers.items import Details, file_details, item_features, published_layout, table_details
 from icf_gym.data.readers.table import NO_VALUE
-from icf_gym.errors import InputError, MissingDataError, Remedy
+from icf_gym.errors import InputError, MissingDataError, Remedy, listing
 
 
 def read_files(name: str, paths: Paths, declared: Declared) -> Ratings:
     with _unpacked(paths.files, declared.encoding) as files:
         found = find_contents(files, paths, declared, name)
-        return assemble(name, found.table, found.details, declared, found.scales)
+        ratings = assemble(name, found.table, found.details, declared, found.scales)
+        return replace(ratings, user_features=found.user_features)
 
 
 def read_object(source: Any, declared: Declared) -> Ratings:
@@ -55,18 +59,47 @@ def read_object(source: Any, declared: Declared) -> Ratings:
     return assemble(name, table, {}, declared)
 
 
-def read_details(items: Any, rated: Collection[str], encoding: str | None, columns: Any = None) -> Details:
+def read_items(
+    items: Any, rated: Collection[str], encoding: str | None, columns: Any = None
+) -> tuple[Details, Features]:
+    schema = ITEMS.choosing(columns)
     if isinstance(items, pd.DataFrame):
-        return table_details(frame_table(items, ITEMS.choosing(columns), "the items DataFrame"), rated)
-    if not isinstance(items, str | Path):
-        raise InputError(f"items must be a path or a DataFrame, not a {type(items).__name__}.")
-    path = Path(items).expanduser()
+        table = frame_table(items, schema, "the items DataFrame")
+        return table_details(table, rated), item_features(items, table, rated)
+    with _one_file("items", items, encoding) as file:
+        details = file_details(file, rated, columns)
+        if columns is None and published_layout(file):
+            return details, Features()
+        table = file_table(file, schema)
+        frame = file_frame(file, schema, [str(name) for name in table.columns.values()])
+        return details, item_features(frame, table, rated)
+
+
+def read_user_features(source: Any, ratings: Ratings, encoding: str | None) -> Features:
+    own_name = str(ratings.reading.columns.get("user", "user"))
+    if not isinstance(source, pd.DataFrame):
+        with _one_file("user_features", source, encoding) as file:
+            source = file_frame(file, USERS, ids=[own_name])
+    features = user_table(source, own_name)
+    if ratings.user_index.keys().isdisjoint(features.labels):
+        raise InputError(
+            f"user_features has ids {listing(features.labels, 3) or None}, and none is among those who "
+            f"rated: {listing(ratings.user_ids, 3)}. Use the same ids in both."
+        )
+    return features
+
+
+@contextmanager
+def _one_file(keyword: str, source: Any, encoding: str | None) -> Iterator[File]:
+    if not isinstance(source, str | Path):
+        raise InputError(f"{keyword} must be a path or a DataFrame, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
     if not path.is_file():
-        raise MissingDataError(f"There is no file of items at {items}. Check the path.")
+        raise MissingDataError(f"There is no file of {keyword} at {source}. Check the path.")
     with _unpacked([path], encoding) as files:
         if len(files) != 1:
-            raise InputError(f"{items} has {len(files)} files in it. Give the table of items by itself.")
-        return file_details(files[0], rated, columns)
+            raise InputError(f"{source} has {len(files)} files in it. Give the table of {keyword} by itself.")
+        yield files[0]
 
 
 def without_missing_ids(details: Details, rated: Collection[str]) -> Details:

@@ -48,6 +48,12 @@ class Exposure(Model):
         return replace(self, min_ratings=min_ratings) if self.min_ratings is None else self
 
     def fit(self, ratings: Ratings, seed: int = 0) -> FittedExposure:
+        return self._fit(ratings, details_of(ratings.catalogue), seed)[0]
+
+    def _fit(
+        self, ratings: Ratings, details: np.ndarray, seed: int
+    ) -> tuple[FittedExposure, Ratings, np.ndarray, np.ndarray]:
+        """The model; and the sampled users' ratings, a mask of the eligible among them, and their vectors."""
         rng = np.random.default_rng(seed)
         sample, eligible = self._users(ratings, rng)
         by_likes = np.lexsort((-sample.item_counts, -sample.item_likes))
@@ -60,7 +66,6 @@ class Exposure(Model):
         centre, spread = (sample.values.mean(), sample.values.std()) if is_rated else (0.0, 1.0)
         standard = sample.matrix(sample.mapped(lambda values: (values - centre) / spread))
 
-        details = details_of(ratings.catalogue)
         chain = Chain(seen, standard[:, dense] if is_rated else None, details[dense], self.rank, rng)
         importance = np.sqrt(sample.item_likes[dense] + 1)
         items, noise, users = _merged(*self._samples(chain, eligible), importance, 2 * self.rank)
@@ -72,7 +77,8 @@ class Exposure(Model):
         noise[1] *= spread**2
         for channel in np.flatnonzero([seen is None, not is_rated]):
             items[channel], items[channel, :, -1], noise[channel] = 0, CERTAIN, 1
-        return FittedExposure(np.ascontiguousarray(items[..., :-1]), items[..., -1].copy(), noise, sees, cut)
+        loadings, offsets = np.ascontiguousarray(items[..., :-1]), items[..., -1].copy()
+        return FittedExposure(loadings, offsets, noise, sees, cut), sample, eligible, users
 
     def _users(self, ratings: Ratings, rng: np.random.Generator) -> tuple[Ratings, np.ndarray]:
         """The users to sample with, eligible ones first; and a mask of the eligible among them."""

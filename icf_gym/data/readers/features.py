@@ -1,0 +1,128 @@
+"""Features: from a table of the user's own, or from the file that MovieLens has for its users."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from icf_gym.data.features import Features
+from icf_gym.data.ids import without_float_ending
+from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.columns import Schema, spelling
+from icf_gym.data.readers.formats import file_cells
+from icf_gym.data.readers.frames import from_series
+from icf_gym.data.readers.table import as_text, has_no_value, to_numpy
+from icf_gym.data.readers.text import lines_of
+from icf_gym.errors import InputError, listing
+
+USERS = Schema(("user",), required=("user",))
+_OCCUPATIONS_1M = (
+    "other,academic/educator,artist,clerical/admin,college/grad student,customer service,doctor/health care,"
+    "executive/managerial,farmer,homemaker,K-12 student,lawyer,programmer,retired,sales/marketing,scientist,"
+    "self-employed,technician/engineer,tradesman/craftsman,unemployed,writer"
+)
+# Each file's separator, and the places of age, gender and occupation. The zip code is never kept.
+_MOVIELENS = {"u.user": ("|", 1, 2, 3), "users.dat": ("::", 2, 1, 3), "ml-100k.user": ("\t", 1, 2, 3)}
+
+
+def movielens_users(files: Mapping[str, File]) -> Features:
+    """None where there is no such file, or it has other cells: anyone may call a file users.dat."""
+    for name in sorted(_MOVIELENS.keys() & files.keys()):
+        separator, age, gender, occupation = _MOVIELENS[name]
+        rows = [line.split(separator) for line in lines_of(files[name])]
+        rows = [row for row in rows if len(row) == 5 and row[age].isdecimal() and row[gender] in ("F", "M")]
+        occupations = {str(code): word for code, word in enumerate(_OCCUPATIONS_1M.split(","))}
+        columns = {
+            "age": np.array([row[age] for row in rows], float),
+            "gender": np.array([row[gender] for row in rows], object),
+            "occupation": np.array(
+                [occupations.get(row[occupation], row[occupation]) for row in rows], object
+            ),
+        }
+        if rows:
+            return Features(tuple(row[0] for row in rows), columns)
+    return Features()
+
+
+def file_frame(
+    file: File, schema: Schema, named: Collection[str] = (), ids: Collection[str] = ()
+) -> pd.DataFrame:
+    """A file's cells, under the first row that has all of `named`. Only Parquet has types of its own.
+
+    In any other file a column is of numbers if all its cells are, unless it could hold ids: 007 is not 7.
+    """
+    cells = file_cells(file, schema)
+    if not isinstance(cells, pd.DataFrame):
+        rows = [[cell.strip() for cell in row.cells] for row in cells]
+        top = next((at for at, row in enumerate(rows) if set(named) <= set(row)), None)
+        if top is None:
+            return pd.DataFrame()
+        cells = pd.DataFrame([dict(zip(rows[top], row, strict=False)) for row in rows[top + 1 :]])
+    if file.head().startswith(b"PAR1"):
+        return cells
+    for name in cells.columns:
+        if not schema.recognised([name]) and name not in (*named, *ids) and spelling(name) != "id":
+            with suppress(ValueError, TypeError):
+                cells[name] = pd.to_numeric(cells[name].mask(has_no_value(as_text(from_series(cells[name])))))
+    return cells
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a named index as columns, and every name as text."""
+    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return (frame.reset_index(names) if names else frame).rename(columns=str)
+
+
+def ids_in(column: pd.Series) -> Sequence[str]:
+    return without_float_ending(as_text(from_series(column)).to_pylist())
+
+
+def user_table(frame: pd.DataFrame, own_name: str) -> Features:
+    """`own_name` is what the ratings call their column of users."""
+    frame = with_index(frame)
+    names = list(frame.columns)
+    usual = [names[at] for at in USERS.candidates("user", names)]
+    plain = [name for name in names if spelling(name) == "id"]
+    found = [own_name] if own_name in names else usual or plain
+    if len(found) != 1 or len(names) < 2:
+        raise InputError(
+            "user_features needs one column of the users' ids, named 'user', and one for each feature. "
+            f"Columns found: {listing(map(repr, names), 40) or None}."
+        )
+    frame = frame[np.array(ids_in(frame[found[0]]), object) != ""]
+    ids = pd.Series(ids_in(frame[found[0]]), dtype=object)
+    if ids.duplicated().any():
+        twice = ids[ids.duplicated()].iloc[0]
+        raise InputError(f"user_features has several rows for user {twice!r}. Keep one for each user.")
+    return features_of(frame.drop(columns=found), ids.tolist())
+
+
+def features_of(frame: pd.DataFrame, ids: Sequence[str]) -> Features:
+    """Of an id's several rows, as after a join, the first counts."""
+    is_first = ~pd.Index(ids).duplicated()
+    # A column with no name is the row numbers that pandas or R wrote.
+    columns = {
+        str(name): _column(cells)
+        for name, cells in frame[is_first].items()
+        if name and not str(name).startswith("Unnamed: ")
+    }
+    return Features(tuple(dict.fromkeys(ids)), columns, is_supplied=bool(columns))
+
+
+def _column(cells: pd.Series) -> np.ndarray:
+    cells = cells.infer_objects()
+    if pd.api.types.is_numeric_dtype(cells):
+        return _finite(cells.to_numpy(float, na_value=np.nan))
+    is_filled = cells.notna().to_numpy()
+    if is_filled.any() and all(isinstance(cell, list | tuple | np.ndarray) for cell in cells[is_filled]):
+        with suppress(ValueError, TypeError):  # lists of words, or of several lengths, are kept as words
+            vectors = np.array(cells[is_filled].tolist(), np.float32).reshape(is_filled.sum(), -1)
+            embeddings = np.full((len(cells), vectors.shape[1]), np.nan, np.float32)
+            embeddings[is_filled] = vectors
+            return _finite(embeddings)
+    return to_numpy(as_text(from_series(cells))).astype(object)
+
+
+def _finite(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(numbers), numbers, np.nan)
