@@ -12,6 +12,7 @@ import numpy as np
 
 from icf_gym.models.compiling import compiled
 from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.kernels import keep_best, project
 
 FEWEST_USERS = 4  # one slate each for fewer doesn't repay sorting the items
 _BLOCK = 128
@@ -95,7 +96,6 @@ def _search(
     n_blocked: np.ndarray,
     slates: np.ndarray,
 ) -> None:
-    # Nothing below takes a view of an array, since counting its references would cost as much as the sums.
     rank, size = means.shape[1], slates.shape[1]
     scores, bounds = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     bits, keys = bounds.view(np.int32), np.empty(_BLOCK, np.int32)
@@ -170,40 +170,9 @@ def _search(
                     n_blocked[user] += 1
                     continue
                 if width:
-                    for j in range(rank):
-                        projected[j] = 0
-                    for k in range(0, rank - 3, 4):
-                        a, b = blocks[block, k, place], blocks[block, k + 1, place]
-                        c, d = blocks[block, k + 2, place], blocks[block, k + 3, place]
-                        for j in range(rank):
-                            projected[j] += (
-                                a * roots[user, k, j]
-                                + b * roots[user, k + 1, j]
-                                + c * roots[user, k + 2, j]
-                                + d * roots[user, k + 3, j]
-                            )
-                    for k in range(rank - rank % 4, rank):
-                        for j in range(rank):
-                            projected[j] += blocks[block, k, place] * roots[user, k, j]
-                    variance = np.float32(0)
-                    for j in range(rank):
-                        variance += projected[j] * projected[j]
+                    variance = project(blocks[block, :, place], roots[user], projected)
                     deviations[user, block, place] = _ROUNDING * np.sqrt(variance)
                     score += width * np.sqrt(variance)
                 ceilings[user, block] = max(ceilings[user, block], score + abs(score) * (_ROUNDING - 1))
-
-                position = size
-                while position and (
-                    score > best[user, position - 1]
-                    or (
-                        score == best[user, position - 1]
-                        and standing[item] > standing[slates[user, position - 1]]
-                    )
-                ):
-                    position -= 1
-                    if position + 1 < size:
-                        best[user, position + 1] = best[user, position]
-                        slates[user, position + 1] = slates[user, position]
-                if position < size:
-                    best[user, position], slates[user, position] = score, item
-                    worst = best[user, size - 1]
+                keep_best(item, score, slates[user], best[user], standing)
+                worst = best[user, size - 1]

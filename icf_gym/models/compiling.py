@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
+_unregistered: list[Callable[..., Any]] = []
 
 
 class Kernel:
@@ -23,8 +24,10 @@ class Kernel:
     @cached_property
     def machine_code(self) -> Any:
         start = perf_counter()
-        import numba
+        import numba.extending
 
+        while _unregistered:
+            numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
         try:
             try:
                 return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
@@ -46,3 +49,9 @@ def filled(shape: tuple[int, ...], values: Any, dtype: type = np.float32) -> np.
 
 def compiled(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
     return partial(Kernel, signature)
+
+
+def shared(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let kernels call this function. After editing it, delete `__pycache__`: numba won't notice."""
+    _unregistered.append(function)
+    return function

@@ -7,6 +7,7 @@ import numpy as np
 
 from icf_gym.errors import InputError
 from icf_gym.models.compiling import compiled, filled
+from icf_gym.models.kernels import project
 
 
 @dataclass(eq=False)
@@ -88,32 +89,14 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 @compiled("Tuple((f4[:,::1], f4[::1], f4[::1]))(f4[:,::1], f4[:,:,::1], f4[:,::1])")
 def _project(means: np.ndarray, roots: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
     """`Gaussians.project`, and the score's mean and variance."""
-    projected, rank = np.zeros_like(features), features.shape[1]
+    projected = np.empty_like(features)
     scores, variances = np.empty(len(means), np.float32), np.empty(len(means), np.float32)
     for user in range(len(roots)):
-        for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
-            a, b, c, d = (
-                features[user, k],
-                features[user, k + 1],
-                features[user, k + 2],
-                features[user, k + 3],
-            )
-            for j in range(rank):
-                projected[user, j] += (
-                    a * roots[user, k, j]
-                    + b * roots[user, k + 1, j]
-                    + c * roots[user, k + 2, j]
-                    + d * roots[user, k + 3, j]
-                )
-        for k in range(rank - rank % 4, rank):
-            for j in range(rank):
-                projected[user, j] += features[user, k] * roots[user, k, j]
-    for user in range(len(roots)):
-        score = variance = np.float32(0)
-        for j in range(rank):
+        variances[user] = project(features[user], roots[user], projected[user])
+        score = np.float32(0)
+        for j in range(means.shape[1]):
             score += features[user, j] * means[user, j]
-            variance += projected[user, j] * projected[user, j]
-        scores[user], variances[user] = score, variance
+        scores[user] = score
     return projected, scores, variances
 
 

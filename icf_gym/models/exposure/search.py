@@ -11,6 +11,7 @@ import numpy as np
 
 from icf_gym.models.compiling import compiled
 from icf_gym.models.gaussians import Gaussians
+from icf_gym.models.kernels import keep_best, project
 
 _HEAD = 384  # most items that pass on being seen are among these, so their ratings are scored at once
 _REACH, _STEPS = 6, 64
@@ -99,37 +100,15 @@ def _search(
 
             chance, item, scores[0], scores[1] = 1.0, order[at], seeing[user, at] + offsets[0, at], score
             for channel in range(2):
-                for j in range(rank):
-                    projected[j] = 0
-                for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
-                    a, b = loadings[channel, at, k], loadings[channel, at, k + 1]
-                    c, d = loadings[channel, at, k + 2], loadings[channel, at, k + 3]
-                    for j in range(rank):
-                        projected[j] += (
-                            a * root[k, j] + b * root[k + 1, j] + c * root[k + 2, j] + d * root[k + 3, j]
-                        )
-                for k in range(rank - rank % 4, rank):
-                    for j in range(rank):
-                        projected[j] += loadings[channel, at, k] * root[k, j]
-                spread = noise[channel, at]
-                for j in range(rank):
-                    spread += projected[j] * projected[j]
+                spread = noise[channel, at] + project(loadings[channel, at], root, projected)
                 scales[user, channel, at] = 0.9999 / np.sqrt(spread)  # so that rounding can't break the bound
                 chance *= math.erfc(-scores[channel] / np.sqrt(2 * spread)) / 2
                 if channel == 0 and chance * liking < worst:
                     chance = -2.0
                     break
 
-            position = size
-            while position and (
-                chance > best[position - 1]
-                or (chance == best[position - 1] and standing[item] > standing[slate[position - 1]])
-            ):
-                position -= 1
-                if position + 1 < size:
-                    best[position + 1], slate[position + 1] = best[position], slate[position]
-            if position < size:
-                best[position], slate[position] = chance, item
+            keep_best(item, chance, slate, best, standing)
+            if best[-1] > worst:
                 worst = best[-1]
                 if worst > _PHI_ABOVE[0]:
                     least = np.float32(np.searchsorted(_PHI_ABOVE, worst) / _STEPS - _REACH)
