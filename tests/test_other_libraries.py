@@ -6,6 +6,7 @@ import sys
 import gymnasium as gym
 import minari
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -14,6 +15,7 @@ from helpers import SMALL, LeaveAfterMisses, mean_of, run_command
 from icf_gym import InputError, Policy
 
 ID = "ICF-Synthetic-v0"
+USERS = pd.DataFrame({"user": range(1, 1001), "plan": ["free", "paid"] * 500, "age": 30})
 
 
 @pytest.fixture(autouse=True)
@@ -25,13 +27,13 @@ def datasets(tmp_path, monkeypatch):
 def test_torchrl(name):
     from torchrl.envs import GymEnv, check_env_specs
 
-    env = GymEnv(name, dataset="synthetic", horizon=5)
+    env = GymEnv(name, dataset="synthetic", user_features=USERS, horizon=5)
     check_env_specs(env)
     assert env.rollout(99)["next", "terminated"][-1]
 
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")
-@pytest.mark.parametrize("keywords", [{}, {"slate_size": 2, "warm_start": 3}])
+@pytest.mark.parametrize("keywords", [{}, {"slate_size": 2, "warm_start": 3}, {"user_features": USERS}])
 def test_minaris_own_collector(keywords):
     env = minari.DataCollector(gym.make(ID, horizon=4, **keywords), record_infos=True)
     _, info = env.reset(seed=0)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _PRIOR_SPREAD = 0.5  # the squared length that an item's loadings are expected to have
+_LEAST_SQUARES = 1e-4  # keeps a detail's penalty finite
 _NOISE_PRIOR_RATINGS = 100  # how many ratings the shared noise counts for, in an item's own
 
 
@@ -29,6 +30,7 @@ class Chain:
         details: Items x features, for the prior's mean.
         rank: The length of z.
         rng: For all draws.
+        n_doubtful: How many of the last details may say nothing. How far to shrink each is learned.
     """
 
     def __init__(
@@ -38,10 +40,12 @@ class Chain:
         details: np.ndarray,
         rank: int,
         rng: np.random.Generator,
+        n_doubtful: int = 0,
     ) -> None:
         from scipy.special import ndtri
 
         self._seen, self._ratings, self._details, self._rng = seen, ratings, details, rng
+        self.penalties, self._n_doubtful = np.ones(details.shape[1]), n_doubtful
         n_users, n_items = (ratings if seen is None else seen).shape  # type: ignore[union-attr]
         self.users = np.ones((n_users, rank + 1), np.float32)
         self.users[:, :-1] = self._first_users(rank)
@@ -85,13 +89,18 @@ class Chain:
 
         items, details = np.hstack([*self.items[self._channels]]).astype(np.float64), self._details
         size, rank = items.shape[1], self.users.shape[1] - 1
-        spread = np.linalg.inv(details.T @ details + np.eye(details.shape[1]))
+        spread = np.linalg.inv(details.T @ details + np.diag(self.penalties))
         effects = spread @ (details.T @ items)
         residuals = items - details @ effects
-        scatter = residuals.T @ residuals + effects.T @ effects + size * _PRIOR_SPREAD / rank * np.eye(size)
+        weighted = np.sqrt(self.penalties)[:, None] * effects
+        scatter = residuals.T @ residuals + weighted.T @ weighted + size * _PRIOR_SPREAD / rank * np.eye(size)
         precision = wishart.rvs(size + len(items), np.linalg.inv(scatter), random_state=self._rng)
         jitter = np.linalg.cholesky(spread) @ self._rng.standard_normal(effects.shape)
         effects += jitter @ np.linalg.inv(np.linalg.cholesky(precision))
+        if self._n_doubtful:  # automatic relevance determination (Neal, 1996), under a vague gamma prior
+            doubtful = effects[-self._n_doubtful :]
+            squares = np.vecdot(doubtful @ precision, doubtful) + _LEAST_SQUARES
+            self.penalties[-self._n_doubtful :] = self._rng.chisquare(size, len(squares)) / squares
         return (details @ effects).astype(np.float32), precision.astype(np.float32)
 
     def _draw_items(self, latents: np.ndarray | None) -> None:

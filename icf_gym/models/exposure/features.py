@@ -7,7 +7,6 @@ import numpy as np
 from icf_gym.data.features import FeatureColumns
 from icf_gym.data.ratings import Ratings
 from icf_gym.models.exposure.belief import ExposureBelief, FittedExposure
-from icf_gym.models.exposure.folding import details_of
 from icf_gym.models.exposure.model import Exposure
 from icf_gym.models.feature_code import FeatureCode
 from icf_gym.models.recalling import PERSISTENCE
@@ -23,8 +22,8 @@ class ExposureWithFeatures(Exposure):
 
     def fit(self, ratings: Ratings, seed: int = 0) -> "FittedWithFeatures":
         of_items = ratings.item_features.of(ratings.item_ids).columns
-        details = [details_of(ratings.catalogue), FeatureCode.of(of_items)(of_items, ratings.n_items)]
-        fitted, sample, eligible, vectors = self._fit(ratings, np.hstack(details), seed)
+        coded = FeatureCode.of(of_items)(of_items, ratings.n_items)
+        fitted, sample, eligible, vectors = self._fit(ratings, coded, seed)
 
         of_users = sample.user_features.of(sample.user_ids).columns
         code = FeatureCode.of(of_users)

@@ -48,10 +48,10 @@ class Exposure(Model):
         return replace(self, min_ratings=min_ratings) if self.min_ratings is None else self
 
     def fit(self, ratings: Ratings, seed: int = 0) -> FittedExposure:
-        return self._fit(ratings, details_of(ratings.catalogue), seed)[0]
+        return self._fit(ratings, np.zeros((ratings.n_items, 0)), seed)[0]
 
     def _fit(
-        self, ratings: Ratings, details: np.ndarray, seed: int
+        self, ratings: Ratings, item_features: np.ndarray, seed: int
     ) -> tuple[FittedExposure, Ratings, np.ndarray, np.ndarray]:
         """The model; and the sampled users' ratings, a mask of the eligible among them, and their vectors."""
         rng = np.random.default_rng(seed)
@@ -66,10 +66,14 @@ class Exposure(Model):
         centre, spread = (sample.values.mean(), sample.values.std()) if is_rated else (0.0, 1.0)
         standard = sample.matrix(sample.mapped(lambda values: (values - centre) / spread))
 
-        chain = Chain(seen, standard[:, dense] if is_rated else None, details[dense], self.rank, rng)
+        details = np.hstack([details_of(ratings.catalogue), item_features])
+        stars = standard[:, dense] if is_rated else None
+        chain = Chain(seen, stars, details[dense], self.rank, rng, item_features.shape[1])
         importance = np.sqrt(sample.item_likes[dense] + 1)
         items, noise, users = _merged(*self._samples(chain, eligible), importance, 2 * self.rank)
-        items, noise = folded_in(items, noise, dense, users, events, standard, details)
+        items, noise = folded_in(
+            items, noise, dense, users, events, standard, details / np.sqrt(chain.penalties)
+        )
 
         cut = _cut(np.unique(sample.values), ratings.scale)
         items[1] *= spread
