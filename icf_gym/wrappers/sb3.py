@@ -31,6 +31,11 @@ class SB3VecEnv(VecEnv):
             raise InputError("SB3VecEnv takes a vector environment, as from gym.make_vec(id, 64).")
         if env.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             raise InputError("SB3VecEnv does the resetting itself. Leave autoreset_mode at its default.")
+        if not getattr(env.unwrapped, "copy", True):
+            raise InputError(
+                "Stable-Baselines3 keeps each observation until after the next step, which under copy=False "
+                "would overwrite it. Make the vector environment without copy=False."
+            )
         self.env, self._cores = env, cores_of(env, "SB3VecEnv")
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         if origin := origin_of(self.observation_space):
