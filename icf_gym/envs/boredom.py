@@ -29,21 +29,13 @@ class BoredomRule(Storable):
 
 
 class Genres(Immutable):
-    """Each item's genres as numbers. The item -1, and a place that an item doesn't fill, have `n_genres`."""
+    """Each item's genres, as a row of `flags` and as a list. Both end with the item -1, which has none."""
 
     def __init__(self, flags: np.ndarray) -> None:
-        self.flags, self.n_genres = flags, flags.shape[1]
-        self._lists: list[list[int]] = [[] for _ in range(len(flags) + 1)]
+        self.flags = np.pad(flags, ((0, 1), (0, 0))).astype(np.float32)
+        self.lists: list[list[int]] = [[] for _ in self.flags]
         for item, genre in np.argwhere(flags).tolist():
-            self._lists[item].append(genre)
-        self._sizes = np.array([len(own) for own in self._lists])
-        width = self._sizes.max()
-        self._columns = np.array([own + [self.n_genres] * (width - len(own)) for own in self._lists]).T.copy()
-
-    def of(self, items: Any) -> Any:
-        if type(items) is int:
-            return self._lists[items]
-        return self._columns[: self._sizes.take(items).max()].take(items, axis=1)
+            self.lists[item].append(genre)
 
 
 class RecentGenres:
@@ -51,42 +43,42 @@ class RecentGenres:
 
     def __init__(self, rule: BoredomRule, genres: Genres, n_users: int) -> None:
         self.rule, self._genres = rule, genres
-        # The last column is for places that an item doesn't fill.
         self._state = State(
-            counts=np.zeros((n_users, genres.n_genres + 1), np.int32),
-            shares=np.zeros((n_users, genres.n_genres + 1), np.float32),
+            counts=np.zeros((n_users, genres.flags.shape[1]), np.float32),
+            shares=np.zeros((n_users, genres.flags.shape[1]), np.float32),
             window=np.full((n_users, rule.window), -1, np.intp),
             turns=np.zeros(n_users, np.intp),
         )
-
-    @property
-    def shares(self) -> np.ndarray:
+        self.shares = self._state.arrays.shares
         """Users x genres: the counts, divided by the window."""
-        return self._state.arrays.shares[:, :-1]
 
     def show(self, users: Any, items: Any) -> Any:
         """Take note of an item for each user, as integers or arrays. Returns whether it bored them."""
         state = self._state.numbers if type(users) is int else self._state.arrays
-        size, n_genres = self.rule.window, self._genres.n_genres
+        turns, size = state.turns[users], self.rule.window
+        oldest = state.window[users, turns % size]
+        state.window[users, turns % size] = items
+        state.turns[users] = turns + 1
+        if type(users) is not int:
+            counts, arriving = state.counts[users], self._genres.flags.take(items, axis=0)
+            are_bored = np.einsum("ug,ug->u", counts > self.rule.tolerance, arriving) > 0
+            counts += arriving - self._genres.flags.take(oldest, axis=0)
+            state.counts[users], state.shares[users] = counts, counts / size
+            return are_bored
         is_bored = False
-        for genre in self._genres.of(items):
+        for genre in self._genres.lists[items]:
             count = state.counts[users, genre]
-            is_bored = is_bored | ((count > self.rule.tolerance) & (genre < n_genres))
-            state.counts[users, genre] = count + 1
-            state.shares[users, genre] = (count + 1) / size
-        oldest = state.turns[users] % size
-        for genre in self._genres.of(state.window[users, oldest]):
+            is_bored = is_bored or count > self.rule.tolerance
+            state.counts[users, genre], state.shares[users, genre] = count + 1, (count + 1) / size
+        for genre in self._genres.lists[oldest]:
             count = state.counts[users, genre] - 1
-            state.counts[users, genre] = count
-            state.shares[users, genre] = count / size
-        state.window[users, oldest] = items
-        state.turns[users] += 1
+            state.counts[users, genre], state.shares[users, genre] = count, count / size
         return is_bored
 
     def boring(self) -> np.ndarray:
         """Users x items, True for what would bore if it came next."""
-        is_full = self._state.arrays.counts[:, :-1] > self.rule.tolerance
-        return is_full.astype(np.float32) @ self._genres.flags.T > 0
+        is_full = self._state.arrays.counts > self.rule.tolerance
+        return is_full.astype(np.float32) @ self._genres.flags[:-1].T > 0
 
     def restart(self, users: Any) -> None:
         state = self._state.arrays

@@ -8,6 +8,7 @@ from icf_gym.envs.observations import answer_code
 from icf_gym.envs.rules import discounted_gain, ndcg_weight
 from icf_gym.envs.scenario import Scenario
 from icf_gym.envs.state import State
+from icf_gym.envs.truth import Replay
 from icf_gym.envs.variants.base import Outcome
 
 
@@ -70,13 +71,12 @@ class Episodes:
     def start(self, envs: np.ndarray, positions: np.ndarray) -> None:
         """Start episodes for the users at these positions of the scenario's list."""
         users = self._rows[positions]
-        answers = self.truth.answers(self.ratings, users)
-        cells = np.ravel_multi_index((envs[answers.owner], answers.period, answers.item), self.rating.shape)
         rows = envs.item() if len(envs) == 1 else envs  # an integer is a much faster index
         self.rating[rows] = 0
-        self.rating.put(cells, answers.rating)
         self.rated[rows] = False
-        self.rated.put(cells, True)
+        cells, ratings = self._answers(envs, users)
+        self.rating.ravel()[cells] = ratings
+        self.rated.ravel()[cells] = True
         self.allowed[rows] = True
         self.observations[rows] = 0
         self.steps[rows] = 0
@@ -90,6 +90,21 @@ class Episodes:
         if self.rules.reward == "ndcg":
             signed = self.scale.feedback(self.rating[envs], self.rated[envs]).signed
             self._ndcg_weight[envs] = ndcg_weight(signed, self.rules.slate_size)
+
+    def _answers(self, envs: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These users' places in the flattened `rating`, and what belongs there."""
+        ratings = self.ratings
+        if type(self.truth) is not Replay:
+            owner, period, item, rating = self.truth.answers(ratings, users)
+            return np.ravel_multi_index((envs[owner], period, item), self.rating.shape), rating
+        # Where episodes are short, resets take most of the time, so recorded ratings are read directly.
+        if len(self.steps) == 1:
+            user = users.item()
+            own = slice(ratings.indptr[user], ratings.indptr[user + 1])
+            return ratings.item_indices[own].astype(np.intp), ratings.values[own].astype(float)
+        owners, entries = ratings.entries(users)
+        cells = (envs * self.n_items).take(owners) + ratings.item_indices.take(entries)
+        return cells, ratings.values.take(entries).astype(float)
 
     def play(self, env: Any, slate: Any) -> Outcome:
         """Show a slate, given place by place.

@@ -25,6 +25,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    lends_observations = False
+    """True while a wrapper that makes its own copy of the observations takes a step."""
 
     @takes(*ENV_GROUPS)
     def __init__(
@@ -133,8 +135,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         return infos.no_answers((self.num_envs, *self._slate_shape))
 
     def _snapshot(self, answers: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, Any]]:
-        observations = self._handed_out(self.episodes.observations)
-        masks = self._handed_out(self.episodes.allowed).view(np.int8)
+        observations = self._handed_out(self.episodes.observations, self.copy and not self.lends_observations)
+        masks = self._handed_out(self.episodes.allowed, self.copy).view(np.int8)
         info: dict[str, Any] = {"action_mask": masks, "user": self.present_users()}
         for key, values in self.episodes.extra_info.items():
             info[key] = values.copy()
@@ -149,8 +151,8 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         for array in self._features.values():  # every step hands out the same arrays
             array.flags.writeable = False
 
-    def _handed_out(self, array: np.ndarray) -> np.ndarray:
-        if self.copy:
+    def _handed_out(self, array: np.ndarray, as_copy: bool) -> np.ndarray:
+        if as_copy:
             return array.copy()
         view = array.view()
         view.flags.writeable = False

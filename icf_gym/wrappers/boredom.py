@@ -34,8 +34,16 @@ class VectorBoredom(PerUserWrapper):
         self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
         self._users = np.arange(env.num_envs)
 
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        core: Any = self.unwrapped
+        core.lends_observations = self.env is core  # `observe` copies them, and once is enough
+        try:
+            return super().step(actions)
+        finally:
+            core.lends_observations = False
+
     def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
-        self._recent.restart(envs)
+        self._recent.restart(np.flatnonzero(envs))
 
     def take(self, info: dict[str, Any]) -> np.ndarray:
         slates = info["item"].reshape(self.num_envs, -1).T
@@ -77,7 +85,8 @@ class Boredom(MaskedWrapper):
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._recent.restart(0)
-        return self._extended(observation), info | {"left": False}
+        info["left"] = False
+        return self._extended(observation), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)

@@ -238,3 +238,29 @@ def test_a_subclass_of_a_wrapper_is_vectorised_unless_it_overrides():
 def test_a_task_makes_environments_on_no_other_data(task):
     with pytest.raises(InputError, match="can't take dataset"):
         task.make_vec(2, dataset=SMALL["dataset"])
+
+
+def test_without_copies_the_steps_are_the_same_but_read_only():
+    lent, copied = (gym.make_vec("ICF-Synthetic-v0", 3, copy=copies, **SHORT) for copies in (False, True))
+    lent.reset(seed=0)
+    copied.reset(seed=0)
+    for action in range(12):
+        step = lent.step([action] * 3)
+        assert data_equivalence(step, copied.step([action] * 3), exact=True)
+        assert not step[0].flags.writeable and not step[4]["action_mask"].flags.writeable
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_stable_baselines_refuses_observations_that_a_step_overwrites(mode):
+    from icf_gym.wrappers.sb3 import SB3VecEnv
+
+    keywords = {"vector_kwargs": {"copy": False}} if mode == "sync" else {"copy": False}
+    with pytest.raises(InputError, match="without copy=False"):
+        SB3VecEnv(gym.make_vec("ICF-Synthetic-v0", 2, mode, **keywords, **SHORT))
+
+
+def test_boredom_leaves_the_environment_beneath_handing_out_copies():
+    env = Boredom(gym.make_vec("ICF-Synthetic-v0", 2, **SHORT))
+    env.reset(seed=0)
+    for observations in (env.step([0, 0])[0], env.unwrapped.step([1, 1])[0]):
+        assert not np.shares_memory(observations, env.unwrapped.episodes.observations)
