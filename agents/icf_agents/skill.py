@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from icf_gym import Agent, AgentWrapper, BeliefAgent, InputError, make_agent
+from icf_gym import Agent, AgentWrapper, BeliefAgent, Feedback, InputError, Turn, make_agent
 from icf_gym.toolkit import inherits, name_of
 
 
@@ -31,6 +31,26 @@ class Skill(AgentWrapper):
         if inherits(self, Skill, "scores"):  # the agent may then skip most items
             return super().act(allowed)
         return self.best(self.scores(), allowed)
+
+
+class Counting(Agent):
+    """Knows how many items each user has been shown, whether or not their answers came."""
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        super().reset(n_users, rng)
+        self._n_shown = 0
+
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        super().update(items, feedback)
+        self._note_shown(items)
+
+    def on_answers(self, turn: Turn) -> None:
+        super().on_answers(turn)
+        if not turn.is_answered():
+            self._note_shown(turn.answers()[0])
+
+    def _note_shown(self, items: np.ndarray) -> None:
+        self._n_shown += items.shape[1]
 
 
 def belief_agent_in(agent: Agent) -> BeliefAgent | None:

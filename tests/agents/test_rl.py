@@ -61,7 +61,7 @@ def test_q_values_and_so_targets_rule_out_shown_items():
     env = gym.make(ID, observation="history", **CAMPS)
     env.reset()
     observation = [env.step(item)[0] for item in (23, 0, 5)][-1]
-    values = _MaskedQ(torch.nn.Linear(17, 24), n_shown=8)(torch.from_numpy(observation)[None])[0]
+    values = _MaskedQ(torch.nn.Linear(17, 24), 8, barred=None)(torch.from_numpy(observation)[None])[0]
     assert torch.nonzero(values < -100).ravel().tolist() == [0, 5, 23]
 
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from icf_agents.skill import Skill
-from icf_gym import Agent, Feedback, Task, Turn
+from icf_agents.skill import Counting, Skill
+from icf_gym import Task, Turn
 from icf_gym.models import top_items
 from icf_gym.toolkit import Genres, RecentGenres, genre_flags
 
@@ -14,7 +14,7 @@ _BEST_LEFT = 20  # how many of a user's best items say which genres they will wa
 _THRIFT = 0.2
 
 
-class BoredomPlanner(Agent):
+class BoredomPlanner(Counting):
     """What `AvoidingBoredom` and `diverse` share: it follows the genres shown, and picks what is safe."""
 
     learned: ClassVar[tuple[str, ...]] = ("rule", "genres")
@@ -32,15 +32,6 @@ class BoredomPlanner(Agent):
     def on_start(self, turn: Turn) -> None:
         super().on_start(turn)
         self._forget_shown()  # revealed items weren't shown just now
-
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        super().update(items, feedback)
-        self._note_shown(items)
-
-    def on_answers(self, turn: Turn) -> None:
-        super().on_answers(turn)
-        if not turn.is_answered():
-            self._note_shown(turn.answers()[0])
 
     def _n_left(self) -> int:
         """How many items the episode is yet to show."""
@@ -74,7 +65,7 @@ class BoredomPlanner(Agent):
             self._recent = RecentGenres(self.rule, Genres(self.genres), len(self._users))
 
     def _note_shown(self, items: np.ndarray) -> None:
-        self._n_shown += items.shape[1]
+        super()._note_shown(items)
         if self.rule:
             for shown in items.T:
                 self._recent.show(self._users, shown)

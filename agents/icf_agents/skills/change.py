@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from icf_agents.skill import Skill, belief_agent_in
-from icf_gym import AgentWrapper, Feedback, Task, Turn
+from icf_agents.skill import Counting, Skill, belief_agent_in
+from icf_gym import AgentWrapper, Feedback, Task
 from icf_gym.toolkit import Handover
 
 _MOST_FRESH_AGENTS = 10
 _NEGLIGIBLE = 1e-3  # an agent with less weight than this, for every user, isn't asked for scores
 
 
-class NoticingChange(Skill):
+class NoticingChange(Counting, Skill):
     """Starts fresh copies of the agent where a handover may come, and weighs all by their likelihood.
 
     This is Bayesian online changepoint detection (Adams and MacKay, 2007) for one change, on a grid.
@@ -32,7 +32,6 @@ class NoticingChange(Skill):
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
         self._fresh: list[Any] = []
-        self._n_shown = 0
         # A row for each start. Until it comes, the row goes by the first agent.
         self._log_likelihoods = np.zeros((len(self.starts), n_users))
 
@@ -63,15 +62,9 @@ class NoticingChange(Skill):
             self._log_likelihoods[row] += _log_chance(agent, items, feedback)
             agent.update(items, feedback)
         super().update(items, feedback)
-        self._count(items)
 
-    def on_answers(self, turn: Turn) -> None:
-        super().on_answers(turn)
-        if not turn.is_answered():
-            self._count(turn.answers()[0])
-
-    def _count(self, items: np.ndarray) -> None:
-        self._n_shown += items.shape[1]
+    def _note_shown(self, items: np.ndarray) -> None:
+        super()._note_shown(items)
         for start in self.starts[len(self._fresh) :]:
             if start <= self._n_shown:
                 agent = deepcopy(self.agent)

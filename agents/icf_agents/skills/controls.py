@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from icf_agents.skill import Skill
+from icf_agents.skill import Counting, Skill
 from icf_agents.skills.change import NoticingChange
 from icf_gym import Feedback, Ratings, Task, Turn
 from icf_gym.toolkit import ChangedTurn
@@ -24,7 +24,7 @@ class IgnoringAnswers(Skill):
         _hold_back(self)
 
 
-class WastingQuestions(Skill):
+class WastingQuestions(Counting, Skill):
     """Spends the task's questions on the items of lowest score, and learns nothing from them."""
 
     learned = ("n_unpaid_items",)
@@ -32,10 +32,6 @@ class WastingQuestions(Skill):
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
         self.n_unpaid_items = task.questions * task.slate_size
-
-    def reset(self, n_users: int, rng: np.random.Generator) -> None:
-        super().reset(n_users, rng)
-        self._n_shown = 0
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if self._n_shown < self.n_unpaid_items:
@@ -45,9 +41,9 @@ class WastingQuestions(Skill):
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         if self._n_shown < self.n_unpaid_items:
             _hold_back(self)
+            self._note_shown(items)
         else:
             super().update(items, feedback)
-        self._n_shown += items.shape[1]
 
 
 class ChangingBlindly(NoticingChange):

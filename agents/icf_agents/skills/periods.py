@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icf_agents.skill import Skill, belief_agent_in
-from icf_gym import Feedback, InputError, Ratings, Task, Turn
+from icf_agents.skill import Counting, Skill, belief_agent_in
+from icf_gym import Feedback, InputError, Ratings, Task
 from icf_gym.models import Belief, FittedModel, Model
 from icf_gym.toolkit import Catalogue, Drift, in_second_period
 
 
-class KnowingPeriods(Skill):
+class KnowingPeriods(Counting, Skill):
     """Fits the agent's model to (item, period) pairs, and turns to the later ones at the declared step."""
 
     learned = ("n_early_items",)
@@ -40,21 +40,11 @@ class KnowingPeriods(Skill):
         super().reset(n_users, rng)
         belief = getattr(belief_agent_in(self), "belief", None)
         self._belief = belief if isinstance(belief, PeriodBelief) else None
-        self._n_shown = 0
         if self._belief is not None and self.n_early_items is None:
             raise InputError("This agent was fitted for drift, but this task has none. Fit it to this task.")
 
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        super().update(items, feedback)
-        self._count(items)
-
-    def on_answers(self, turn: Turn) -> None:
-        super().on_answers(turn)
-        if not turn.is_answered():
-            self._count(turn.answers()[0])
-
-    def _count(self, items: np.ndarray) -> None:
-        self._n_shown += items.shape[1]
+    def _note_shown(self, items: np.ndarray) -> None:
+        super()._note_shown(items)
         if self._belief is not None and self._n_shown >= self.n_early_items:
             self._belief.period = 1
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from icf_agents.skill import Skill, belief_agent_in
-from icf_gym import Feedback, Task
+from icf_agents.skill import Counting, Skill, belief_agent_in
+from icf_gym import Task
 from icf_gym.models import Belief, top_items
 from icf_gym.toolkit import inherits
 
@@ -13,7 +13,7 @@ _SAMPLES = 8
 _BLUR = 0.5  # how unsure the list's edge is, in standard deviations of the watched items' means
 
 
-class AskingWell(Skill):
+class AskingWell(Counting, Skill):
     """Asks what best tells apart the items near the edge of the list that the paid steps will show.
 
     An agent that can't look ahead asks about its best items that aren't on that list. So does any agent
@@ -29,14 +29,6 @@ class AskingWell(Skill):
         self.question_items = task.question_items
         self.uses_up_items = task.rules.uses_up_items
         self.can_bore = task.boredom is not None
-
-    def reset(self, n_users: int, rng: np.random.Generator) -> None:
-        super().reset(n_users, rng)
-        self._n_shown = 0
-
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        super().update(items, feedback)
-        self._n_shown += items.shape[1]
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if self._n_shown >= self.n_unpaid_items:

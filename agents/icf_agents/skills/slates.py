@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from icf_agents.skill import Skill, belief_agent_in
-from icf_gym import AgentWrapper, Feedback, Task, Turn
+from icf_agents.skill import Counting, Skill, belief_agent_in
+from icf_gym import AgentWrapper, Task
 from icf_gym.models import ExposureBelief, top_items
 
 _MOST_LEVELS = 11
 
 
-class OrderingSlates(Skill):
+class OrderingSlates(Counting, Skill):
     """Ranks by what an item is expected to pay, and under nDCG saves the best items for first places.
 
     Only the exposure belief knows the chance of each rating. Any other agent keeps its own ranking.
@@ -33,19 +33,6 @@ class OrderingSlates(Skill):
         self.saves_best = (
             self.reward == "ndcg" and rules.slate_size > 1 and rules.uses_up_items and items_keep
         )
-
-    def reset(self, n_users: int, rng: np.random.Generator) -> None:
-        super().reset(n_users, rng)
-        self._n_shown = 0
-
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        super().update(items, feedback)
-        self._n_shown += items.shape[1]
-
-    def on_answers(self, turn: Turn) -> None:
-        super().on_answers(turn)
-        if not turn.is_answered():
-            self._n_shown += self.slate_size
 
     def scores(self) -> np.ndarray:
         scores, belief = super().scores(), self._belief_in_ratings()
