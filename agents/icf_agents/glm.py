@@ -7,12 +7,9 @@ import numpy as np
 
 from icf_agents.bandits import PMF_SEARCH
 from icf_gym import BeliefAgent, Feedback, InputError, Ratings
-from icf_gym.models import PMF, BoundSearch, FittedPMF, GaussianBelief, Gaussians, times
+from icf_gym.models import PMF, BoundSearch, FittedPMF, GaussianBelief, Gaussians, solve_sigmoid
 from icf_gym.toolkit import check_number, inherits
 
-_TOLERANCE = 1e-5
-_MOST_ITERATIONS = 200
-_SPARE_ITEMS = 5
 _FEWEST_CELLS_TO_SKIP = 100_000
 
 
@@ -55,9 +52,9 @@ class GLMSigmoid(GLMLinear):
         if not isinstance(self.fitted, FittedPMF):
             raise InputError("glm-sigmoid needs a plain PMF fit, which a skill has replaced. Use glm-linear.")
         prior = self.fitted.user_prior
-        self._precision, self._item_weights = prior.precision.astype(np.float32), prior.weights
-        self._centre = 2 * prior.mean.astype(np.float32)
-        self.estimate = np.tile(self._centre, (n_users, 1))
+        self._precision, self._item_weights = prior.precision.astype(np.float32, "C"), prior.weights
+        self._centre = np.tile(2 * prior.mean.astype(np.float32), (n_users, 1))
+        self.estimate = self._centre.copy()
         # Users x answers x (the item's vector, its weight, the signed rating), with room to grow.
         self._answers = np.zeros((n_users, 0, self.model.rank + 2), np.float32)
         self._halved = Gaussians(self.estimate / 2, self.belief.users.root)
@@ -85,57 +82,23 @@ class GLMSigmoid(GLMLinear):
         return scores
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        # The shortlist's proof holds for these scores, on a belief whose variances are linear too.
+        # The search's bounds hold for these scores, on a belief whose variances are linear too.
         is_plain = inherits(self, GLMSigmoid, "scores") and self.belief.only_narrows()
         is_linear = inherits(self.belief, GaussianBelief, "scores", "variance", "std")
         if not (is_plain and is_linear) or self.optimism() < 0 or allowed.size < _FEWEST_CELLS_TO_SKIP:
             return super().act(allowed)
         self.solve()
         self._halved.mean, self._halved.root = self.estimate / 2, self.belief.users.root
-        slates, is_sure = self._best_of_shortlist(allowed)
-        users = np.flatnonzero(~is_sure)
-        if len(users):
-            means, bonuses = self._terms(users, self.belief.features)
-            slates[users] = self._top(np.tanh(means) + bonuses, allowed[users])
-        return slates
-
-    def _best_of_shortlist(self, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best among the items that lead without the link, and whether no other item can match them.
-
-        Another item's mean plus bonus is at most the shortlist's last, `L`. The link rises with a slope of at
-        most 1, so that item scores at most `tanh(L - B) + B`, where `B` bounds the bonuses.
-        """
-        features, width = self.belief.features, 2 * self.optimism()
         if self._search is None:
-            self._search = BoundSearch(self._halved, features, np.zeros(len(features)), self.popularity)
-            prior_variances = np.vecdot(features @ np.linalg.inv(self._precision), features)
-            self._widest = self.model.noise * np.sqrt(prior_variances.max())
-        shortlist = self._search.top(width, allowed, self.slate_size + _SPARE_ITEMS)
-        means, bonuses = self._terms(slice(None), features[shortlist])
-        scores = np.tanh(means) + bonuses
-        best = np.lexsort((shortlist, -self.popularity[shortlist], -scores))[:, : self.slate_size]
-        others = np.tanh(means[:, -1] + bonuses[:, -1] - width * self._widest) + width * self._widest
-        is_sure = np.take_along_axis(scores, best, 1)[:, -1] > others + _TOLERANCE
-        return np.take_along_axis(shortlist, best, 1), is_sure & (shortlist[:, -1] >= 0)
-
-    def _terms(self, users: np.ndarray | slice, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What goes into the link, and the bonus, for these users and items."""
-        spread = features @ self._halved.root[users]
-        deviations = np.sqrt(np.einsum("uik,uik->ui", spread, spread))
-        return times(features, self._halved.mean[users]), 2 * self.optimism() * deviations
+            features = self.belief.features
+            self._search = BoundSearch(
+                self._halved, features, np.zeros(len(features)), self.popularity, through_tanh=True
+            )
+        slates = self._search.top(2 * self.optimism(), allowed, self.slate_size)
+        return slates if slates.min() >= 0 else super().act(allowed)
 
     def solve(self) -> None:
-        """Move `estimate` to the root of Eq. 30.
-
-        A / 4 bounds the curvature (Böhning), so steps by the belief's own inverse of A always converge.
-        """
-        answers = self._answers[:, : self.n_answers]
-        vectors, weights, signed = answers[..., :-2], 2 * answers[..., -2], answers[..., -1].copy()
-        for _ in range(_MOST_ITERATIONS):
-            residuals = signed - np.tanh(times(vectors, self.estimate / 2))  # twice Eq. 30's
-            pull = (self._centre - self.estimate) @ self._precision
-            gradient = times(vectors.mT, weights * residuals) + pull
-            step = self.belief.users.times_covariance(gradient) / self.model.noise**2
-            self.estimate += step
-            if np.abs(step).max() < _TOLERANCE:
-                break
+        """Move `estimate` to the root of Eq. 30."""
+        prior = self._centre, self._precision
+        roots, noise = self.belief.users.root, self.model.noise
+        solve_sigmoid(self.estimate, *prior, roots, noise, self._answers, self.n_answers)

@@ -24,6 +24,7 @@ from icf_gym.models.pmf import FittedPMF as FittedPMF
 from icf_gym.models.ranking import random_items as random_items
 from icf_gym.models.ranking import random_slates as random_slates
 from icf_gym.models.ranking import top_items as top_items
+from icf_gym.models.sigmoid import solve_sigmoid as solve_sigmoid
 
 MODELS: dict[str, type[Model]] = {
     model.stored_as: model for model in (PMF, GibbsPMF, Matchbox, Empirical, Exposure, ExposureWithFeatures)

@@ -10,7 +10,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from icf_gym.models.compiling import compiled
+from icf_gym.models.compiling import compiled, shared
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.kernels import keep_best, project
 
@@ -22,9 +22,15 @@ _OUT = -(2**31)  # the key of an item that is out of the running
 
 class BoundSearch:
     def __init__(
-        self, users: Gaussians, features: np.ndarray, offsets: np.ndarray, popularity: np.ndarray
+        self,
+        users: Gaussians,
+        features: np.ndarray,
+        offsets: np.ndarray,
+        popularity: np.ndarray,
+        through_tanh: bool = False,
     ) -> None:
-        self._users = users
+        """With `through_tanh`, a bound is the tanh of the mean, plus the bonus."""
+        self._users, self._through_tanh = users, through_tanh
         lengths = _ROUNDING * np.sqrt(np.vecdot(features, features))
         # What bounds every user's deviation: their own, if they are all alike still.
         if users.are_alike:
@@ -65,7 +71,7 @@ class BoundSearch:
         self._last_width = width
         tables = self._items, self._blocks, self._tails, self._standing
         memory = self._deviations, self._ceilings, self._last_means, self._blocked, self._n_blocked
-        _search(users.mean, users.root, width, allowed, *tables, *memory, slates)
+        _search(users.mean, users.root, width, self._through_tanh, allowed, *tables, *memory, slates)
         return slates
 
 
@@ -75,8 +81,16 @@ def _aligned(*shape: int) -> np.ndarray:
     return memory[-memory.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
 
 
+@shared
+def _above_tanh(x: np.float32) -> np.float32:
+    """A close upper bound that vectorises: Lambert's continued fraction, cut after three terms or two."""
+    square, fifteen = x * x, np.float32(15)
+    last = square if x > 0 else np.float32(0)
+    return x * (fifteen + last) / (fifteen + np.float32(5) * square + last)
+
+
 @compiled(
-    "void(f4[:,::1], f4[:,:,::1], f4, b1[:,::1], "
+    "void(f4[:,::1], f4[:,:,::1], f4, b1, b1[:,::1], "
     "u4[:,::1], f4[:,:,::1], f4[:,::1], f8[::1], f4[:,:,::1], "
     "f4[:,::1], f4[:,::1], u4[:,::1], i8[::1], i8[:,::1])"
 )
@@ -84,6 +98,7 @@ def _search(
     means: np.ndarray,
     roots: np.ndarray,
     width: float,
+    through_tanh: bool,
     allowed: np.ndarray,
     items: np.ndarray,
     blocks: np.ndarray,
@@ -124,7 +139,8 @@ def _search(
     for block in range(len(blocks)):  # outermost, so that a block stays in the cache for all users
         for user in range(len(means)):
             worst = best[user, size - 1]
-            reach = lengths[user] * tails[block, 0] + width * tails[block, 1] + tails[block, 2]
+            reach = lengths[user] * tails[block, 0] + tails[block, 2]
+            reach = (_above_tanh(reach) if through_tanh else reach) + width * tails[block, 1]
             if (reach < worst) | (ceilings[user, block] < worst):
                 continue
             for at in range(_BLOCK):
@@ -143,7 +159,8 @@ def _search(
                 for at in range(_BLOCK):
                     scores[at] += a * blocks[block, k, at]
             for at in range(_BLOCK):
-                bounds[at] = scores[at] + width * deviations[user, block, at]
+                mean = _above_tanh(scores[at]) if through_tanh else scores[at]
+                bounds[at] = mean + width * deviations[user, block, at]
 
             # Integers that rise with the bound and end in its place, so that one vector maximum finds both.
             for at in range(_BLOCK):
@@ -169,6 +186,8 @@ def _search(
                     blocked[user, n_blocked[user]] = item
                     n_blocked[user] += 1
                     continue
+                if through_tanh:
+                    score = np.tanh(score)
                 if width:
                     variance = project(blocks[block, :, place], roots[user], projected)
                     deviations[user, block, place] = _ROUNDING * np.sqrt(variance)

@@ -84,12 +84,12 @@ def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size
 
 @pytest.mark.parametrize("settings", [{}, {"c": 0}, {"c": 2}, {"prior": "zero"}, {"model": "pmf-gibbs"}])
 @pytest.mark.parametrize("slate_size", [1, 4])
-def test_the_sigmoids_shortlist_finds_what_scoring_every_item_does(settings, slate_size):
+def test_the_sigmoids_search_finds_what_scoring_every_item_does(settings, slate_size):
     ratings, rng = synthetic_ratings(200, 700), np.random.default_rng(0)
     agent = started(GLMSigmoid(rank=6, **settings), whole_task(ratings, None, slate_size), 200)
     for step in range(20):
         allowed = rng.random((200, ratings.n_items)) < rng.choice([0, 0.05, 0.9])
-        allowed[:, -5:] = True  # at times, too few to fill the shortlist
+        allowed[:, -5:] = True
         slates = agent.act(allowed)
         assert agent._search is not None and np.take_along_axis(allowed, slates, 1).all()
         scores = agent.scores()
