@@ -1,5 +1,6 @@
 """Runs many agents on many tasks, over cores or machines, with the same outcome however it is spread."""
 
+import pickle
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.evaluation.runner import play
+from icf_gym.evaluation.shared_fits import fit_key, kept_fits
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.models import FittedModel, Model
 from icf_gym.models.compiling import Kernel
@@ -96,12 +98,9 @@ def _run_wave(jobs: list[Job], parallel: Parallel, is_only_wave: bool) -> Iterat
     users_jobs = {job for job in jobs if job.has_users_code()}
     stays_here = is_only_wave and len(users_jobs) == 1  # where a debugger can reach it
     needs = {job: {(job.task, model.key()): model for model in job.player.models(job.task)} for job in jobs}
-    distinct = list({key: model for job in jobs for key, model in needs[job].items()}.items())
-    fitting = [
-        _Work(number, partial(_attempt, task.seed, _fit, task, model), has_users_code(model))
-        for number, ((task, _), model) in enumerate(distinct)
-    ]
-    fits = {distinct[number][0]: fit for number, fit in _spread(fitting, parallel, stays_here)}
+    distinct = {key: model for job in jobs for key, model in needs[job].items()}
+    wanted = [(task, model) for (task, _), model in distinct.items()]
+    fits = dict(zip(distinct, _fit_all(wanted, parallel, stays_here), strict=True))
     ready = []
     for job in jobs:
         found = [fits[key] for key in needs[job]]
@@ -111,6 +110,25 @@ def _run_wave(jobs: list[Job], parallel: Parallel, is_only_wave: bool) -> Iterat
             call = partial(_attempt, _one_seed(job.seed), _run, job, found)
             ready.append(_Work(job.key, call, job in users_jobs))
     yield from _spread(ready, parallel, stays_here)
+
+
+def _fit_all(wanted: list[tuple[Task, Model]], parallel: Parallel, stays_here: bool) -> list[_Fit | Failure]:
+    """Kept fits are pickled, so that nothing an agent does to one can reach a later task."""
+    kept = kept_fits()
+    fits, keys, fitting = {}, {}, []
+    for number, (task, model) in enumerate(wanted):
+        is_users = has_users_code(model)  # which may depend on more than a key can tell
+        if kept is not None and not is_users:
+            keys[number] = fit_key(task, model)
+        if kept and keys.get(number) in kept:
+            fits[number] = pickle.loads(kept[keys[number]])._replace(model=model)
+        else:
+            fitting.append(_Work(number, partial(_attempt, task.seed, _fit, task, model), is_users))
+    for number, fit in _spread(fitting, parallel, stays_here):
+        fits[number] = fit
+        if kept is not None and number in keys and not isinstance(fit, Failure):
+            kept[keys[number]] = pickle.dumps(fit)
+    return [fits[number] for number in range(len(wanted))]
 
 
 def _spread(works: list[_Work], parallel: Parallel, stays_here: bool) -> Iterator[tuple[Any, Any]]:

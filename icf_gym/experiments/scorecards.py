@@ -11,6 +11,7 @@ from icf_gym.agent.player import Player
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.errors import InputError, check_integer, listing
 from icf_gym.evaluation.comparison import DEFAULT_AGENTS, AgentInputError, compare
+from icf_gym.evaluation.shared_fits import sharing_fits
 from icf_gym.evaluation.specification import MOST_FITS, makers_of
 from icf_gym.experiments import published_scores
 from icf_gym.experiments.columns import Column, columns_of
@@ -121,7 +122,7 @@ class Scoring:
         if not plans:
             raise InputError(" ".join(["No task can be run.", *self.notes]))
         scored = {}
-        with progress_bar("Tasks", len(plans), self.running.get("progress", True)) as update:
+        with sharing_fits(), progress_bar("Tasks", len(plans), self.running.get("progress", True)) as update:
             for task, plan in plans.items():
                 scored[task] = self._score(task, plan)
                 update(advance=1)
