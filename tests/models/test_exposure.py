@@ -9,7 +9,8 @@ import icf_gym
 from helpers import RATINGS, SMALL, mean_of, stars
 from icf_gym.models import Exposure
 from icf_gym.models.exposure import FittedExposure
-from icf_gym.models.exposure.draws import draw_latents, draw_vectors
+from icf_gym.models.exposure.chain import Chain
+from icf_gym.models.exposure.draws import draw_latents, draw_normals
 
 GRID = np.linspace(-8, 8, 8001)
 # One dimension, and two items: loadings, offsets and noise, for being seen and then for the rating.
@@ -45,7 +46,7 @@ def test_the_update_matches_quadrature(rating):
     assert belief.mean()[0, 1] == pytest.approx((weights @ sees) * (weights @ likes), abs=5e-4)
 
 
-@pytest.mark.parametrize("score", [-3.0, -0.2, 1.0])
+@pytest.mark.parametrize("score", [-7.0, -3.0, -1.99, -0.2, 1.0])
 def test_latent_values_are_truncated_normals(score):
     scores, seen = np.full((2, 5000), score, np.float32), np.array([[True], [False]]).repeat(5000, axis=1)
     draw_latents(scores, seen, np.random.default_rng(0))
@@ -53,15 +54,26 @@ def test_latent_values_are_truncated_normals(score):
         assert stats.kstest(drawn, stats.truncnorm(*bounds, loc=score).cdf).pvalue > 0.001
 
 
-def test_vectors_are_drawn_from_their_conditional():
+def test_looked_up_noise_is_standard_normal():
+    assert stats.kstest(draw_normals((333, 101), np.random.default_rng(0)).ravel(), "norm").pvalue > 0.001
+
+
+def test_vectors_settle_into_their_conditional():
     rng, n = np.random.default_rng(0), 20_000
     others, shared = rng.standard_normal((4, 2), np.float32), np.float32([[2, 0.5], [0.5, 1]])
-    shifts, rows = np.tile(np.float32([1, -2]), (n, 1)), csr_array(np.tile([1, 0, 1, 1], (n, 1)))
-    noise, weights = rng.standard_normal((n, 2), np.float32), np.full(n, 3, np.float32)
-    draw_vectors(shifts, noise, shared, others, weights, rows.indptr, rows.indices)
-    covariance = np.linalg.inv(shared + 3 * others[[0, 2, 3]].T @ others[[0, 2, 3]])
-    np.testing.assert_allclose(shifts.mean(axis=0), covariance @ [1, -2], atol=0.02)
-    np.testing.assert_allclose(np.cov(shifts.T), covariance, atol=0.01)
+    kinds = np.array([[1.0, 0, -2, 0.5], [0, 3, 0, 0], [0, 0, 0, 0]])  # unlike, so no axes suit them all
+    rows, shifts = csr_array(kinds.repeat(n, axis=0)), np.tile(np.float32([1, -2]), (3 * n, 1))
+    chain = Chain(np.eye(2, dtype=bool), None, np.ones((2, 1)), 2, rng)
+    vectors, weights = np.zeros_like(shifts), np.full(3 * n, 3, np.float32)
+    for _ in range(10):
+        vectors, errors = chain._draw_each(vectors, shifts, shared, others, weights, rows)
+    np.testing.assert_allclose(errors, rows.data - (vectors @ others.T)[rows.nonzero()], atol=1e-4)
+    for ratings, drawn in zip(kinds, np.split(vectors, 3), strict=True):
+        covariance = np.linalg.inv(shared + 3 * others[ratings != 0].T @ others[ratings != 0])
+        np.testing.assert_allclose(
+            drawn.mean(axis=0), covariance @ ([1, -2] + 3 * ratings @ others), atol=0.02
+        )
+        np.testing.assert_allclose(np.cov(drawn.T), covariance, atol=0.03)
 
 
 @pytest.fixture(scope="module")

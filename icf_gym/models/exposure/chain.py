@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icf_gym.models.exposure.draws import draw_latents, draw_vectors
+from icf_gym.models.exposure.draws import draw_coordinates, draw_latents, draw_normals
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -44,7 +44,8 @@ class Chain:
     ) -> None:
         from scipy.special import ndtri
 
-        self._seen, self._ratings, self._details, self._rng = seen, ratings, details, rng
+        self._seen, self._ratings, self._rng = seen, ratings, rng
+        self._details, self._details_scatter = details.astype(np.float32), details.T @ details
         self.penalties, self._n_doubtful = np.ones(details.shape[1]), n_doubtful
         n_users, n_items = (ratings if seen is None else seen).shape  # type: ignore[union-attr]
         self.users = np.ones((n_users, rank + 1), np.float32)
@@ -53,15 +54,16 @@ class Chain:
         self.noise = np.ones(n_items, np.float32)
         self._channels = [at for at, data in enumerate((seen, ratings)) if data is not None]
         if seen is not None:
+            self._latents = np.empty(seen.shape, np.float32)
             self.items[0, :, -1] = ndtri((seen.sum(axis=0) + 0.5) / (n_users + 1))
         if ratings is not None:
             self._by_item = ratings.T.tocsr()
-            self._owners = np.repeat(np.arange(n_users), np.diff(ratings.indptr))
+            self._rated_items = np.repeat(np.arange(n_items), np.diff(self._by_item.indptr))
 
     def sweep(self, moves_users: bool = True) -> None:
         latents = None
         if self._seen is not None:
-            latents = self.users @ self.items[0].T
+            latents = np.matmul(self.users, self.items[0].T, out=self._latents)
             draw_latents(latents, self._seen, self._rng)
         self._draw_items(latents)
         if moves_users:
@@ -87,11 +89,11 @@ class Chain:
         """The items' prior means, and their shared precision, over the channels side by side."""
         from scipy.stats import wishart
 
-        items, details = np.hstack([*self.items[self._channels]]).astype(np.float64), self._details
+        items, details = np.hstack([*self.items[self._channels]]), self._details
         size, rank = items.shape[1], self.users.shape[1] - 1
-        spread = np.linalg.inv(details.T @ details + np.diag(self.penalties))
+        spread = np.linalg.inv(self._details_scatter + np.diag(self.penalties))
         effects = spread @ (details.T @ items)
-        residuals = items - details @ effects
+        residuals = items - details @ effects.astype(np.float32)
         weighted = np.sqrt(self.penalties)[:, None] * effects
         scatter = residuals.T @ residuals + weighted.T @ weighted + size * _PRIOR_SPREAD / rank * np.eye(size)
         precision = wishart.rvs(size + len(items), np.linalg.inv(scatter), random_state=self._rng)
@@ -101,7 +103,7 @@ class Chain:
             doubtful = effects[-self._n_doubtful :]
             squares = np.vecdot(doubtful @ precision, doubtful) + _LEAST_SQUARES
             self.penalties[-self._n_doubtful :] = self._rng.chisquare(size, len(squares)) / squares
-        return (details @ effects).astype(np.float32), precision.astype(np.float32)
+        return details @ effects.astype(np.float32), precision.astype(np.float32)
 
     def _draw_items(self, latents: np.ndarray | None) -> None:
         means, precision = self._draw_prior()
@@ -113,19 +115,15 @@ class Chain:
             shifts += self.items[channel] @ precision[own, own]
             if latents is not None and channel == 0:
                 shared = precision[own, own] + self.users.T @ self.users
-                self.items[0] = self._draw_alike(shifts + latents.T @ self.users, shared)
+                self.items[0] = self._draw_alike(shifts + (self.users.T @ latents).T, shared)
             else:
-                shifts += self._by_item @ self.users / self.noise[:, None]
-                self.items[1] = self._draw_each(
-                    shifts, precision[own, own], self.users, 1 / self.noise, self._by_item
+                self.items[1], errors = self._draw_each(
+                    self.items[1], shifts, precision[own, own], self.users, 1 / self.noise, self._by_item
                 )
-                self._draw_noise()
+                self._draw_noise(errors)
 
-    def _draw_noise(self) -> None:
-        ratings = self._ratings
-        assert ratings is not None
-        errors = ratings.data - (self.users @ self.items[1].T)[self._owners, ratings.indices]
-        squares = np.bincount(ratings.indices, errors**2, len(self.noise))
+    def _draw_noise(self, errors: np.ndarray) -> None:
+        squares = np.bincount(self._rated_items, errors**2, len(self.noise))
         squares = squares + _NOISE_PRIOR_RATINGS * max(np.mean(errors**2), 1e-3)
         counts = np.diff(self._by_item.indptr) + _NOISE_PRIOR_RATINGS
         self.noise[:] = squares / self._rng.chisquare(counts)
@@ -141,27 +139,40 @@ class Chain:
             self.users[:, :-1] = self._draw_alike(shifts, shared)
             return
         loadings, offsets = self.items[1, :, :-1], self.items[1, :, -1]
-        centred = self._ratings.copy()
-        centred.data -= offsets[centred.indices]
-        shifts += centred @ (loadings / self.noise[:, None])
-        scaled = loadings / np.sqrt(self.noise)[:, None]
-        self.users[:, :-1] = self._draw_each(
-            shifts, shared, scaled, np.ones(len(shifts), np.float32), centred
+        spreads = np.sqrt(self.noise)
+        scaled = self._ratings.copy()
+        scaled.data = (scaled.data - offsets.take(scaled.indices)) / spreads.take(scaled.indices)
+        weights = np.ones(len(shifts), np.float32)
+        self.users[:, :-1], _ = self._draw_each(
+            self.users[:, :-1], shifts, shared, loadings / spreads[:, None], weights, scaled
         )
 
     def _draw_alike(self, shifts: np.ndarray, precision: np.ndarray) -> np.ndarray:
         root = np.linalg.inv(np.linalg.cholesky(precision.astype(np.float64))).astype(np.float32)
-        return (shifts @ root.T + self._rng.standard_normal(shifts.shape, np.float32)) @ root
+        return (shifts @ root.T + draw_normals(shifts.shape, self._rng)) @ root
 
     def _draw_each(
         self,
+        vectors: np.ndarray,
         shifts: np.ndarray,
         shared: np.ndarray,
         others: np.ndarray,
         weights: np.ndarray,
         rows: "csr_array",
-    ) -> np.ndarray:
-        noise = self._rng.standard_normal(shifts.shape, np.float32)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The next `vectors`, and the residuals of their ratings in `rows`.
+
+        Before its ratings, a vector is N(shared^-1 shift, shared^-1). Drawing it whole would take a
+        factorisation for each row. Instead it is drawn a coordinate at a time, along axes that make both
+        that prior and the average row's ratings uncorrelated, so it mixes almost as well.
+        """
+        from scipy.linalg import eigh
+
+        counts = np.bincount(rows.indices, minlength=len(others)).astype(np.float32)
+        scatter = (others.T * counts) @ others
+        axes = eigh(scatter, shared.astype(np.float64), check_finite=False)[1].astype(np.float32)
+        turned, errors = vectors @ (shared @ axes), rows.data.astype(np.float32)
+        noise = draw_normals(shifts.shape, self._rng)
         pattern = (part.astype(np.int32, copy=False) for part in (rows.indptr, rows.indices))
-        draw_vectors(shifts, noise, np.ascontiguousarray(shared), others, weights, *pattern)
-        return shifts
+        draw_coordinates(turned, shifts @ axes, noise, others @ axes, weights, errors, *pattern)
+        return turned @ axes.T, errors

@@ -1,55 +1,105 @@
-"""The two inner loops of the Gibbs sampler."""
+"""The Gibbs sampler's inner loops."""
+
+import math
+from functools import cache
 
 import numpy as np
 
 from icf_gym.models.compiling import compiled
 
+_LEVELS = 2**16  # of a uniform draw
+_TAIL, _CERTAIN = np.float32(-2), np.float32(5)  # the range of scores whose chances are looked up
+_STEPS_PER_UNIT = np.float32(512)
 
-@compiled("void(f4[:,::1], b1[:,::1], npy_rng)")
+
 def draw_latents(scores: np.ndarray, seen: np.ndarray, rng: np.random.Generator) -> None:
     """Add unit noise to each score, so that the sum is positive just where seen (Albert and Chib, 1993)."""
-    for row in range(scores.shape[0]):
-        for column in range(scores.shape[1]):
-            sign = 1.0 if seen[row, column] else -1.0
-            least = -sign * scores[row, column]
-            if least < 0.3:
-                noise = rng.standard_normal()
-                while noise <= least:
-                    noise = rng.standard_normal()
-            else:  # in the tail, by rejection from an exponential (Robert, 1995)
+    _add_noise(scores, seen, _draw_levels(scores.shape, rng), *_normal_tables(), rng)
+
+
+def draw_normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Looked up, which is several times as fast as `rng.standard_normal`."""
+    return _normal_tables()[1].take(_draw_levels(shape, rng))
+
+
+def _draw_levels(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Uniform integers below `_LEVELS`, four from each 64 random bits."""
+    size = math.prod(shape)
+    return rng.integers(2**64, size=size // 4 + 1, dtype=np.uint64).view(np.uint16)[:size].reshape(shape)
+
+
+@cache
+def _normal_tables() -> tuple[np.ndarray, np.ndarray]:
+    """The normal distribution function from `_TAIL` to `_CERTAIN`, and its inverse."""
+    from scipy.special import ndtr, ndtri
+
+    chances = ndtr(np.arange(_TAIL, _CERTAIN + 1, 1 / _STEPS_PER_UNIT))
+    quantiles = ndtri((np.arange(_LEVELS) + 0.5) / _LEVELS)
+    return chances.astype(np.float32), quantiles.astype(np.float32)
+
+
+@compiled("void(f4[:,::1], b1[:,::1], u2[:,::1], f4[::1], f4[::1], npy_rng)")
+def _add_noise(
+    scores: np.ndarray,
+    seen: np.ndarray,
+    uniform: np.ndarray,
+    chances: np.ndarray,
+    quantiles: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    places = np.empty(scores.shape[1], np.uint32)
+    for row in range(len(scores)):
+        for column in range(len(places)):  # in a loop of its own, which the compiler can vectorise
+            score = scores[row, column] if seen[row, column] else -scores[row, column]
+            places[column] = np.int32((min(max(score, _TAIL), _CERTAIN) - _TAIL) * _STEPS_PER_UNIT)
+        for column in range(len(places)):
+            if places[column]:  # by inverting the distribution function
+                noise = -quantiles[np.uint32(chances[places[column]] * np.float32(uniform[row, column]))]
+            else:  # the tables are too coarse here, so by rejection from an exponential (Robert, 1995)
+                least = abs(scores[row, column])
                 rate = (least + np.sqrt(least * least + 4)) / 2
-                noise = least + rng.standard_exponential() / rate
-                while (noise - rate) ** 2 > 2 * rng.standard_exponential():
-                    noise = least + rng.standard_exponential() / rate
-            scores[row, column] += sign * noise
+                drawn = least + rng.standard_exponential() / rate
+                while (drawn - rate) ** 2 > 2 * rng.standard_exponential():
+                    drawn = least + rng.standard_exponential() / rate
+                noise = np.float32(drawn)
+            scores[row, column] += noise if seen[row, column] else -noise
 
 
-@compiled("void(f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[::1], i4[::1], i4[::1])")
-def draw_vectors(
-    shifts: np.ndarray,
+@compiled("void(f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[::1], f4[::1], i4[::1], i4[::1])")
+def draw_coordinates(
+    vectors: np.ndarray,
+    means: np.ndarray,
     noise: np.ndarray,
-    shared: np.ndarray,
     others: np.ndarray,
     weights: np.ndarray,
+    errors: np.ndarray,
     indptr: np.ndarray,
     indices: np.ndarray,
 ) -> None:
-    """Replace each row's shift `h` by a draw from N(P^-1 h, P^-1), given standard normal `noise`.
+    """Redraw each coordinate of each row's vector in turn, given the rest and standard normal `noise`.
 
-    P is `shared`, plus the row's weight times the outer products of the `others` that it has a rating with.
+    A vector's prior is N(its mean, I). Each of its ratings is its product with one of the `others`, and has
+    the row's weight as its precision. `errors` comes as the ratings, and is left as their residuals.
     """
-    rank = shifts.shape[1]
-    for row in range(len(shifts)):
-        partners = others[indices[indptr[row] : indptr[row + 1]]]
-        precision = shared + weights[row] * (partners.T @ partners) if len(partners) else shared.copy()
-        root, vector = np.linalg.cholesky(precision), shifts[row]
-        for i in range(rank):
-            total = vector[i]
-            for j in range(i):
-                total -= root[i, j] * vector[j]
-            vector[i] = total / root[i, i]
-        vector += noise[row]
-        for i in range(rank - 1, -1, -1):
-            vector[i] /= root[i, i]
-            for j in range(i):
-                vector[j] -= root[i, j] * vector[i]
+    rank = vectors.shape[1]
+    partners = np.empty((rank, len(others)), np.float32)
+    for row in range(len(vectors)):
+        own = errors[indptr[row] : indptr[row + 1]]
+        for at in range(len(own)):
+            other, predicted = indices[indptr[row] + at], np.float32(0)
+            for k in range(rank):
+                predicted += others[other, k] * vectors[row, k]
+            own[at] -= predicted
+            for k in range(rank):
+                partners[k, at] = others[other, k]
+        for k in range(rank):
+            squares, pull = np.float32(0), np.float32(0)
+            for at in range(len(own)):
+                squares += partners[k, at] * partners[k, at]
+                pull += partners[k, at] * own[at]
+            variance = np.float32(1) / (np.float32(1) + weights[row] * squares)
+            step = variance * (weights[row] * pull + means[row, k] - vectors[row, k])
+            step += np.sqrt(variance) * noise[row, k]
+            vectors[row, k] += step
+            for at in range(len(own)):
+                own[at] -= step * partners[k, at]
