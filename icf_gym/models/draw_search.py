@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from icf_gym.models.compiling import compiled
+from icf_gym.models.kernels import keep_best, project
 
 _CUTOFF = 3.5
 _BLOCK = 128
@@ -22,16 +23,18 @@ class DrawSearch:
     def __init__(self, factors: np.ndarray, roots: np.ndarray, cutoff: float = _CUTOFF) -> None:
         """`roots` are square roots of the covariances of the items' vectors."""
         self._cutoff = cutoff
-        self._factors, self._roots = (np.array(part, np.float32, order="C") for part in (factors, roots.mT))
+        self._roots = roots = np.require(roots, np.float32, ["C", "W"])
         # An item's deviation is at most its stretch times that of an item with the mean covariance.
-        self._typical = np.linalg.cholesky(np.tensordot(roots, roots.astype(float), ((0, 2), (0, 2))))
-        self._typical /= np.sqrt(len(roots))
-        whitened = np.linalg.inv(self._typical) @ roots
-        stretches = _ROUNDING * np.sqrt(np.linalg.eigvalsh(whitened @ whitened.mT)[:, -1])
+        parts = [roots[at : at + _BLOCK] for at in range(0, len(roots), _BLOCK)]  # each fits in the cache
+        total = sum(np.sum(part @ part.mT, axis=0, dtype=float) for part in parts)
+        self._typical = np.linalg.cholesky(total / len(roots))
+        whitening = np.linalg.inv(self._typical).astype(np.float32)
+        stretches = _ROUNDING * np.concatenate([_longest_stretch(whitening @ part) for part in parts])
+        self._factors = np.column_stack([factors, stretches]).astype(np.float32, order="C")
         lengths = _ROUNDING * np.linalg.norm(factors, axis=1)
         order = np.argsort(-lengths, kind="stable")
         self._items = items = np.pad(order, (0, -len(order) % _BLOCK), "edge").reshape(-1, _BLOCK)
-        self._blocks = np.column_stack([factors, stretches])[items].mT.astype(np.float32, order="C")
+        self._blocks = self._factors[items].mT.copy()
         reach = np.column_stack([lengths, stretches])[items].max(axis=1)
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
 
@@ -49,6 +52,18 @@ class DrawSearch:
         allowed = np.require(allowed, bool, ["C", "W"])
         _search(users, allowed, *tables, self._cutoff, rng.integers(2**32), slates, scores)
         return slates, scores
+
+
+def _longest_stretch(matrices: np.ndarray) -> np.ndarray:
+    """A close upper bound on each matrix's largest singular value, far quicker than finding it.
+
+    No eigenvalue of `M M'` lies further from their mean than the 8-norm of all their distances from it.
+    """
+    squares, rank = matrices @ matrices.mT, matrices.shape[-1]
+    means = np.einsum("ijj->i", squares) / rank
+    centred = squares / means[:, None, None] - np.eye(rank, dtype=np.float32)
+    fourth = np.linalg.matrix_power(centred, 4)
+    return np.sqrt(means * (1 + np.einsum("ijk,ijk->i", fourth, fourth) ** (1 / 8)))
 
 
 @compiled(
@@ -69,26 +84,21 @@ def _search(
     scores: np.ndarray,
 ) -> None:
     np.random.seed(seed)  # numba's own generator, not NumPy's
-    (n_items, rank), last = factors.shape, slates.shape[1] - 1
+    (n_items, rank), last = roots.shape[:2], slates.shape[1] - 1
     chance_above = math.erfc(cutoff / math.sqrt(2)) / 2
     drawn_for, bounds = np.full(n_items, -1, np.int32), np.empty(_BLOCK, np.float32)
+    projected, no_standing = np.empty(rank, np.float32), np.zeros(n_items)
+    hopeful = np.empty(_BLOCK, np.uint32)
 
     def offer(user: int, item: int, z: float) -> None:
         drawn_for[item] = user
-        mean = variance = np.float32(0)
+        mean = np.float32(0)
         for j in range(rank):
             mean += users[user, j] * factors[item, j]
-            projected = np.float32(0)
-            for k in range(rank):
-                projected += users[user, k] * roots[item, j, k]
-            variance += projected * projected
-        score, position = np.float32(mean + z * math.sqrt(variance)), last
-        if score > scores[user, last]:
-            while position and score > scores[user, position - 1]:
-                scores[user, position] = scores[user, position - 1]
-                slates[user, position] = slates[user, position - 1]
-                position -= 1
-            scores[user, position], slates[user, position] = score, item
+        widest = users[user, rank] / cutoff * factors[item, rank]
+        if mean + max(z, 0) * widest >= scores[user, last]:  # few pass, and the deviation is dear
+            score = mean + z * math.sqrt(project(users[user], roots[item], projected))
+            keep_best(item, np.float32(score), slates[user], scores[user], no_standing)
 
     for user in range(len(users)):
         item = np.random.geometric(chance_above) - 1
@@ -104,16 +114,18 @@ def _search(
         for block in range(len(blocks)):
             if length * tails[block, 0] + users[user, rank] * tails[block, 1] < scores[user, last]:
                 break
-            worst, has_hope = scores[user, last], False
             for at in range(_BLOCK):
                 bounds[at] = 0
             for k in range(rank + 1):
                 weight = users[user, k]
                 for at in range(_BLOCK):
                     bounds[at] += weight * blocks[block, k, at]
-            for at in range(_BLOCK):
-                has_hope |= bounds[at] >= worst
-            for at in range(_BLOCK if has_hope else 0):
+            worst, n_hopeful = scores[user, last], 0
+            for at in range(_BLOCK):  # no branch, since one would often be mispredicted
+                hopeful[n_hopeful] = at
+                n_hopeful += bounds[at] >= worst
+            for place in range(n_hopeful):
+                at = hopeful[place]
                 if bounds[at] < scores[user, last]:
                     continue
                 item = items[block, at]

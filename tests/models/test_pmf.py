@@ -5,7 +5,7 @@ from scipy.stats import chi2_contingency, ks_2samp
 from helpers import RATINGS, ratings_of, stars
 from icf_gym import InputError
 from icf_gym.models import PMF, GibbsPMF, gibbs
-from icf_gym.models.draw_search import DrawSearch
+from icf_gym.models.draw_search import DrawSearch, _longest_stretch
 from icf_gym.models.gibbs import FittedGibbsPMF
 from icf_gym.models.pmf import FittedPMF
 
@@ -110,6 +110,14 @@ def test_balancing_keeps_the_product_and_evens_the_scales():
     new_users = users @ items.T @ np.linalg.pinv(new_items.T)
     np.testing.assert_allclose(new_users @ new_items.T, users @ items.T, atol=1e-9)
     np.testing.assert_allclose(new_users.T @ new_users, new_items.T @ new_items, atol=1e-9)
+
+
+@pytest.mark.parametrize("rank", [1, 3, 20])
+def test_a_stretch_is_a_close_bound_on_the_largest_singular_value(rank):
+    rng = np.random.default_rng(0)
+    matrices = np.eye(rank) + rng.normal(size=(200, rank, rank)) * rng.lognormal(-3, 3, (200, 1, 1))
+    ratios = _longest_stretch(matrices.astype(np.float32)) / np.linalg.norm(matrices, 2, axis=(1, 2))
+    assert ratios.min() > 0.9999 and ratios.max() < 1.2
 
 
 @pytest.mark.parametrize("cutoff", [0.5, 2.0, 3.5])  # a low one gives the tail a large part
