@@ -6,11 +6,11 @@ at most that length times the distance that the user's has moved. A deviation ne
 worked out bounds the present one. BLAS can't stop early for each user, so this loop is compiled.
 """
 
-from math import ceil, prod
+from math import ceil
 
 import numpy as np
 
-from icf_gym.models.compiling import compiled, shared
+from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.kernels import keep_best, project
 
@@ -42,14 +42,13 @@ class BoundSearch:
         n_blocks = ceil(len(by_reach) / _BLOCK)
         items = by_reach.take(np.arange(n_blocks * _BLOCK), mode="clip").reshape(n_blocks, _BLOCK)
         self._items = items.astype(np.uint32)
-        self._blocks = _aligned(len(items), features.shape[1] + 1, _BLOCK)
+        self._blocks = aligned((len(items), features.shape[1] + 1, _BLOCK), 0)
         self._blocks[:, :-1], self._blocks[:, -1] = features.take(items, axis=0).mT, offsets.take(items)
         self._blocks[-1, -1, len(by_reach) % _BLOCK or _BLOCK :] = -np.inf  # the padding can't win
         # The greatest length, deviation and offset from each block on.
         reach = np.array([lengths, deviations, offsets]).take(items, axis=1).max(axis=2).T
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
-        self._deviations = _aligned(len(users.mean), *items.shape)
-        self._deviations[:] = deviations.take(items)
+        self._deviations = aligned((len(users.mean), *items.shape), deviations.take(items))
         # The items that each user's search has found blocked, and since passes over.
         self._blocked = np.empty((len(users.mean), items.size), np.uint32)
         self._n_blocked = np.zeros(len(users.mean), np.int64)
@@ -73,12 +72,6 @@ class BoundSearch:
         memory = self._deviations, self._ceilings, self._last_means, self._blocked, self._n_blocked
         _search(users.mean, users.root, width, self._through_tanh, allowed, *tables, *memory, slates)
         return slates
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    """An empty float32 array that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(prod(shape) + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
 
 
 @shared

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from math import prod
 from time import perf_counter
 from typing import Any
 
@@ -27,7 +28,7 @@ class Kernel:
         import numba.extending
 
         while _unregistered:
-            numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
+            numba.extending.register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(_unregistered.pop())
         try:
             try:
                 return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
@@ -43,6 +44,14 @@ class Kernel:
 def filled(shape: tuple[int, ...], values: Any, dtype: type = np.float32) -> np.ndarray:
     """A fresh array for a kernel, which neither converts nor broadcasts, and checks no bounds."""
     array: np.ndarray = np.empty(shape, dtype)
+    array[...] = values
+    return array
+
+
+def aligned(shape: tuple[int, ...], values: Any) -> np.ndarray:
+    """As `filled`, in float32 that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(prod(shape) + 16, np.float32)
+    array = memory[-memory.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
     array[...] = values
     return array
 

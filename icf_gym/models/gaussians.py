@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from icf_gym.errors import InputError
-from icf_gym.models.compiling import compiled, filled
+from icf_gym.models.compiling import aligned, compiled, filled
 from icf_gym.models.kernels import project
 
 
@@ -28,7 +28,7 @@ class Gaussians:
 
     @classmethod
     def prior(cls, n_users: int, mean: np.ndarray, root: np.ndarray) -> "Gaussians":
-        return cls(filled((n_users, len(mean)), mean), filled((n_users, *root.shape), root))
+        return cls(filled((n_users, len(mean)), mean), aligned((n_users, *root.shape), root))
 
     @property
     def covariance(self) -> np.ndarray:

@@ -1,7 +1,13 @@
 """Each user's best chances of a hit, found exactly while working out few of the items' variances.
 
-A variance never grows, so it lies between 0 and the last one worked out. That bounds each chance from above.
-Most items fall on the chance of being seen alone.
+A chance is Phi(a) Phi(b), where a and b are the two channels' scores over their deviations. Three sieves,
+each dearer than the last, find the best:
+
+1. The leading entries of the user's vector, and the length of the rest, bound a and b (Cauchy-Schwarz).
+   A chance of c needs each to reach Phi^-1(c), and as log Phi is concave, their mean to reach Phi^-1(sqrt c).
+2. A variance never grows, so it lies between 0 and the last one worked out. With the exact scores, that
+   bounds a chance on both sides.
+3. The items left get their variances, the most hopeful first, until no other can win.
 """
 
 import math
@@ -9,15 +15,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from icf_gym.models.compiling import compiled
+from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.kernels import keep_best, project
 
-_HEAD = 384  # most items that pass on being seen are among these, so their ratings are scored at once
+_BLOCK = 128
+_SKETCH = 32  # a multiple of 8
+_HEAD = 512  # the likeliest items, whose variances are remembered for each user
+_ROUNDING = 0.9999
 _REACH, _STEPS = 6, 64
-_PHI_ABOVE = np.array(  # Phi at the top of each small step, so never too low
-    [*(NormalDist().cdf((at + 1) / _STEPS - _REACH) for at in range(2 * _REACH * _STEPS)), 1], np.float32
-)
+_GRID = np.array([-np.inf, *np.arange(1 - _REACH * _STEPS, 1 + _REACH * _STEPS) / _STEPS, np.inf], np.float32)
+_PHI = np.array([NormalDist().cdf(z) for z in _GRID.tolist()], np.float32)
+_CHANCES = 1024
+_Z_BELOW = _GRID[(np.searchsorted(_PHI, np.arange(_CHANCES + 1) / _CHANCES) - 1).clip(0)]
 
 
 class ChanceSearch:
@@ -32,83 +42,165 @@ class ChanceSearch:
         popularity: np.ndarray,
     ) -> None:
         self._users = users
-        spreads = 1.0001 * (np.vecdot(loadings, loadings) + noise)  # the prior's bound all later ones
-        self._order = np.argsort(-(offsets / np.sqrt(spreads)).min(axis=0), kind="stable")
-        *self._items, spreads = (
-            part.take(self._order, axis=1) for part in (loadings, offsets, noise, spreads)
+        scales = _ROUNDING / np.sqrt(np.vecdot(loadings, loadings) + noise)  # the prior's are the least
+        self._order = np.argsort(-(offsets * scales).min(axis=0), kind="stable")
+        loadings, offsets, noise, scales = (
+            part.take(self._order, axis=1) for part in (loadings, offsets, noise, scales)
         )
-        self._scales = np.tile(1 / np.sqrt(spreads), (len(users.mean), 1, 1))
-        self._bases = [
-            np.ascontiguousarray(part.T) for part in (self._items[0][0], self._items[0][1, :_HEAD])
-        ]
+        self._items = aligned(loadings.shape, loadings), offsets, noise, scales
+        self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
+        self._scratch = aligned((3, max(_BLOCK, loadings.shape[-1])), 0)
+        # For each channel and item: its sketch, scaled for the prior, and by how much that scale can grow.
+        table = np.dstack([_sketch(loadings, offsets) * scales[..., None], 1 / (np.sqrt(noise) * scales)])
+        padding = (0, 0), (0, -len(self._order) % _BLOCK), (0, 0)
+        table = np.pad(table, padding, constant_values=np.nan)  # which fails every comparison
+        blocks = table.reshape(2, -1, _BLOCK, _SKETCH + 1).mT
+        self._blocks = aligned(blocks.shape, blocks)
+        # A user's row starts with the items that pass two sieves, and the most that their chances can be.
+        self._hopefuls = np.empty((len(users.mean), len(self._order)), np.uint32)
+        self._hopes = np.empty(self._hopefuls.shape, np.float32)
         self._standing = popularity - np.arange(len(popularity)) / len(popularity)
 
     def top(self, allowed: np.ndarray, slate_size: int) -> np.ndarray:
         users, slates = self._users, np.zeros((len(allowed), slate_size), np.int64)
-        scores, mask = (users.mean @ basis for basis in self._bases), np.require(allowed, bool, ["C", "W"])
-        tables = self._order, *self._items, self._standing, self._scales
-        _search(*scores, users.mean, users.root, mask, *tables, slates)
+        allowed = np.require(allowed, bool, ["C", "W"])
+        tables = self._order, self._blocks, *self._items, self._standing
+        memory = self._scales, self._hopefuls, self._hopes, self._scratch
+        _search(_sketch(users.mean, 1), users.mean, users.root, allowed, *tables, *memory, slates)
         return slates
 
 
+def _sketch(vectors: np.ndarray, last: np.ndarray | float) -> np.ndarray:
+    """Each vector's leading entries, the length of the rest, and `last`."""
+    leading, rest = vectors[..., : _SKETCH - 2], vectors[..., _SKETCH - 2 :]
+    sketch = np.zeros((*vectors.shape[:-1], _SKETCH), np.float32)
+    sketch[..., : leading.shape[-1]] = leading
+    sketch[..., -2], sketch[..., -1] = np.sqrt(np.vecdot(rest, rest)), last
+    return sketch
+
+
+@shared
+def _larger(x: float, y: float) -> float:
+    return x if x > y else y  # unlike max, this is vectorised
+
+
+@shared
+def _step_of(z: float) -> np.uint32:
+    """The last place in the grid that is not above z."""
+    return np.uint32(min(_larger(z + _REACH, 0), 2 * _REACH) * _STEPS)
+
+
+@shared
+def _bound(
+    sketches: np.ndarray, user: int, blocks: np.ndarray, block: int, channel: int, bounds: np.ndarray
+) -> None:
+    """Write the highest that a channel's score over its deviation can be, for each item in a block."""
+    for place in range(_BLOCK):
+        bounds[place] = 0
+    for k in range(0, _SKETCH, 8):
+        a, b, c, d = sketches[user, k], sketches[user, k + 1], sketches[user, k + 2], sketches[user, k + 3]
+        e, f, g, h = (
+            sketches[user, k + 4],
+            sketches[user, k + 5],
+            sketches[user, k + 6],
+            sketches[user, k + 7],
+        )
+        for place in range(_BLOCK):
+            bounds[place] += (
+                a * blocks[channel, block, k, place]
+                + b * blocks[channel, block, k + 1, place]
+                + c * blocks[channel, block, k + 2, place]
+                + d * blocks[channel, block, k + 3, place]
+                + e * blocks[channel, block, k + 4, place]
+                + f * blocks[channel, block, k + 5, place]
+                + g * blocks[channel, block, k + 6, place]
+                + h * blocks[channel, block, k + 7, place]
+            )
+    for place in range(_BLOCK):
+        bounds[place] = _larger(bounds[place], bounds[place] * blocks[channel, block, _SKETCH, place])
+
+
 @compiled(
-    "void(f4[:,::1], f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], "
-    "i8[::1], f4[:,:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], i8[:,::1])"
+    "void(f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], i8[::1], f4[:,:,:,::1], f4[:,:,::1], "
+    "f4[:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], u4[:,::1], f4[:,::1], f4[:,::1], i8[:,::1])"
 )
 def _search(
-    seeing: np.ndarray,
-    rating: np.ndarray,
+    sketches: np.ndarray,
     means: np.ndarray,
     roots: np.ndarray,
     allowed: np.ndarray,
     order: np.ndarray,
+    blocks: np.ndarray,
     loadings: np.ndarray,
     offsets: np.ndarray,
     noise: np.ndarray,
+    bluntest: np.ndarray,
     standing: np.ndarray,
     scales: np.ndarray,
+    hopefuls: np.ndarray,
+    hopes: np.ndarray,
+    scratch: np.ndarray,
     slates: np.ndarray,
 ) -> None:
-    rank, size, n_items = roots.shape[1], slates.shape[1], len(order)
-    best, projected, bounds = np.empty(size), np.empty(rank, np.float32), np.empty(n_items, np.float32)
-    sharpest, scores = 1 / np.sqrt(noise), np.empty(2, np.float32)
+    n_users, rank = means.shape
+    a, b, projected = scratch[0], scratch[1], scratch[2]
+    passes = np.empty(_BLOCK, np.uint8)
+    eights = passes.view(np.uint64)
+    sharpest = 1 / np.sqrt(noise)
+    best, n_hopefuls = np.full(slates.shape, -1.0), np.zeros(n_users, np.int64)
+    leasts = np.full((n_users, 2), -np.inf, np.float32)  # what a and b must reach, and their sum
 
-    def at_most(z: float) -> float:
-        return _PHI_ABOVE[int(min(max(z + _REACH, 0), 2 * _REACH) * _STEPS)]
+    def score(user: int, channel: int, at: np.uint64) -> float:
+        total = np.float32(0)
+        for k in range(rank):
+            total += loadings[channel, at, k] * means[user, k]
+        return total + offsets[channel, at]
 
-    for user in range(len(roots)):
-        slate, best[:], worst, least = slates[user], -1.0, -1.0, np.float32(-np.inf)
-        root = roots[user]
-        for at in range(n_items):
-            score = seeing[user, at] + offsets[0, at]
-            sharp, blunt = score * sharpest[0, at], score * scales[user, 0, at]
-            bounds[at] = sharp if sharp > blunt else blunt  # unlike max, this is vectorised
-        for at in range(n_items):
-            if bounds[at] < least:
+    for block in range(blocks.shape[1]):  # outermost, so that a block stays in the cache for all users
+        for user in range(n_users):
+            least, least_sum, any_passes = leasts[user, 0], leasts[user, 1], False
+            _bound(sketches, user, blocks, block, 0, a)
+            for place in range(_BLOCK):
+                any_passes |= a[place] >= least
+            if not any_passes:
                 continue
-            if not allowed[user, order[at]]:
-                continue
-            score = offsets[1, at]
-            if at < rating.shape[1]:
-                score += rating[user, at]
-            else:
-                for k in range(rank):
-                    score += loadings[1, at, k] * means[user, k]
-            liking = at_most(max(score * sharpest[1, at], score * scales[user, 1, at]))
-            if at_most(bounds[at]) * liking < worst:
-                continue
+            _bound(sketches, user, blocks, block, 1, b)
+            for place in range(_BLOCK):
+                passes[place] = (a[place] >= least) & (b[place] >= least) & (a[place] + b[place] >= least_sum)
+            for eight in range(_BLOCK // 8):  # few pass, so most are skipped eight at a time
+                for place in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
+                    if not passes[place] or a[place] + b[place] < leasts[user, 1]:
+                        continue
+                    at = np.uint64(block * _BLOCK + place)
+                    scores = score(user, 0, at), score(user, 1, at)
+                    at_least, at_most = _ROUNDING, 1.0
+                    for channel in range(2):
+                        sharp = scores[channel] * sharpest[channel, at]
+                        scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
+                        blunt = scores[channel] * scale
+                        at_least *= _PHI[_step_of(min(sharp, blunt))]
+                        at_most *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
+                    if at_most < best[user, -1] or not allowed[user, order[at]]:
+                        continue
+                    hopefuls[user, n_hopefuls[user]], hopes[user, n_hopefuls[user]] = at, at_most
+                    n_hopefuls[user] += 1
+                    if at_least > best[user, -1]:
+                        keep_best(order[at], at_least, slates[user], best[user], standing)
+                        assured = max(best[user, -1], 0)
+                        leasts[user, 0] = _Z_BELOW[int(assured * _CHANCES)]
+                        leasts[user, 1] = 2 * _Z_BELOW[int(math.sqrt(assured) * _CHANCES)]
 
-            chance, item, scores[0], scores[1] = 1.0, order[at], seeing[user, at] + offsets[0, at], score
+    best[:] = -1.0
+    for user in range(n_users):
+        for _ in range(n_hopefuls[user]):
+            first = hopes[user, : n_hopefuls[user]].argmax()
+            if hopes[user, first] < _ROUNDING * best[user, -1]:
+                break
+            at, chance = hopefuls[user, first], 1.0
+            hopes[user, first] = -np.inf
             for channel in range(2):
-                spread = noise[channel, at] + project(loadings[channel, at], root, projected)
-                scales[user, channel, at] = 0.9999 / np.sqrt(spread)  # so that rounding can't break the bound
-                chance *= math.erfc(-scores[channel] / np.sqrt(2 * spread)) / 2
-                if channel == 0 and chance * liking < worst:
-                    chance = -2.0
-                    break
-
-            keep_best(item, chance, slate, best, standing)
-            if best[-1] > worst:
-                worst = best[-1]
-                if worst > _PHI_ABOVE[0]:
-                    least = np.float32(np.searchsorted(_PHI_ABOVE, worst) / _STEPS - _REACH)
+                spread = noise[channel, at] + project(loadings[channel, at], roots[user], projected)
+                if at < _HEAD:
+                    scales[user, at, channel] = _ROUNDING / np.sqrt(spread)
+                chance *= math.erfc(-score(user, channel, at) / np.sqrt(2 * spread)) / 2
+            keep_best(order[at], chance, slates[user], best[user], standing)
