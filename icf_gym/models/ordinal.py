@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icf_gym.models.compiling import compiled, filled
+from icf_gym.models.compiling import compiled, filled, shared
 from icf_gym.packing import Storable
 
 _TILE = 1024
@@ -96,6 +96,23 @@ class Levels(Storable):
         return np.minimum(np.minimum(gaps[..., :-1], gaps[..., 1:]), 1) / 2.5
 
 
+@shared
+def centred_phi(z: np.float32) -> np.float32:
+    """Phi(z) - 1/2, to within 0.0002.
+
+    2 Phi(z) - 1 is nearly tanh(2 x). The library's tanh has no vector form, so tanh(x) is odd / even by
+    Lambert's continued fraction, and the angle is then doubled.
+    """
+    single = np.float32
+    x = z * (single(0.7988 / 2) + single(0.03528 / 2) * z * z)
+    x = single(5) if x > single(5) else x
+    x = single(-5) if x < single(-5) else x
+    square = x * x
+    odd = x * (single(135135) + square * (single(17325) + square * (single(378) + square)))
+    even = single(135135) + square * (single(62370) + square * (single(3150) + square * single(28)))
+    return odd * even / (odd * odd + even * even)
+
+
 @compiled("f4[:,::1](f4[:,::1], f4[:,::1], f4[:,::1], f4[::1])")
 def _expected(
     means: np.ndarray, variances: np.ndarray, thresholds: np.ndarray, rewards: np.ndarray
@@ -112,18 +129,7 @@ def _expected(
             for level in range(len(rewards) - 1):
                 threshold, rise = thresholds[row, level], rewards[level + 1] - rewards[level]
                 for at in range(len(mean)):
-                    # 2 Phi(z) - 1 = tanh(2 x) to within 0.0003. The library's tanh has no vector form, so
-                    # tanh(x) is odd / even by Lambert's continued fraction, and the angle is then doubled.
-                    z = (mean[at] - threshold) * scales[at]
-                    x = z * (single(0.7988 / 2) + single(0.03528 / 2) * z * z)
-                    x = single(5) if x > single(5) else x
-                    x = single(-5) if x < single(-5) else x
-                    square = x * x
-                    odd = x * (single(135135) + square * (single(17325) + square * (single(378) + square)))
-                    even = single(135135) + square * (
-                        single(62370) + square * (single(3150) + square * single(28))
-                    )
-                    total[at] += rise * odd * even / (odd * odd + even * even)
+                    total[at] += rise * centred_phi((mean[at] - threshold) * scales[at])
     return totals
 
 

@@ -145,6 +145,45 @@ def test_the_search_finds_the_highest_chances(slate_size, task):
         belief.update(slates, stars(*rng.integers(6, size=slates.shape)))
 
 
+def random_fit(rank, n_items, rng, has_ratings=True):
+    loadings = rng.normal(0, 1.2 / np.sqrt(rank), (2, n_items, rank))
+    offsets = rng.normal([[-1], [0]], 0.3, (2, n_items))
+    if not has_ratings:
+        loadings[1], offsets[1] = 0, 8
+    noise = rng.uniform(0.5, 2, (2, n_items))
+    return FittedExposure(*map(np.float32, (loadings, offsets, noise)), "rated", 3.5)
+
+
+@pytest.mark.parametrize(
+    ("rank", "slate_size", "has_ratings"), [(45, 1, True), (45, 6, False), (3, 40, True)]
+)
+def test_the_search_is_exact_on_long_vectors_and_many_items(rank, slate_size, has_ratings):
+    rng = np.random.default_rng(0)
+    belief = random_fit(rank, 900, rng, has_ratings).belief(5)
+    for _ in range(20):
+        allowed = rng.random((5, 900)) < 0.7
+        chances = allowed.astype(float)
+        for _, features, offsets, noise in belief.channels:
+            spreads = np.square(features @ belief.users.root.astype(float)).sum(axis=2) + noise
+            chances *= stats.norm.cdf((belief.users.mean @ features.T + offsets) / np.sqrt(spreads))
+        slates = belief.top(0, allowed, slate_size, np.ones(900))
+        best = -np.sort(-chances)[:, :slate_size]
+        np.testing.assert_allclose(np.take_along_axis(chances, slates, axis=1), best, atol=1e-5)
+        belief.update(slates, stars(*rng.integers(6, size=slates.shape)))
+
+
+def test_previewing_pools_agrees_with_a_branch_for_each_user():
+    rng = np.random.default_rng(0)
+    belief = random_fit(6, 400, rng).belief(5)
+    belief.update(rng.integers(400, size=(5, 4)), stars(*rng.integers(6, size=(5, 4))))
+    pools = np.array([rng.permutation(400)[:300] for _ in range(5)])
+    together = zip(*belief.preview_pools(pools, 100), strict=True)
+    branches = (belief.branch(user, pool, 1) for user, pool in enumerate(pools))
+    apart = zip(*(branch.preview(np.arange(100), rng) for branch in branches), strict=True)
+    for ours, theirs in zip(together, apart, strict=True):
+        np.testing.assert_allclose(np.hstack(ours), np.hstack(theirs), atol=1e-5)
+
+
 def test_looking_ahead_agrees_with_updating():
     chances, means = LINE.belief(1).preview(np.array([0]), np.random.default_rng(0))
     unseen = LINE.belief(1)

@@ -1,5 +1,6 @@
 """A fitted exposure model, and its online updates for new users."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -8,15 +9,17 @@ import numpy as np
 
 from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
-from icf_gym.models.belief import Belief, Channel, GaussianBelief
+from icf_gym.models.belief import Belief, Channel, GaussianBelief, Preview
+from icf_gym.models.compiling import compiled, filled
 from icf_gym.models.exposure.search import ChanceSearch
 from icf_gym.models.gaussians import Gaussians, log_density, times
-from icf_gym.models.ordinal import Levels
+from icf_gym.models.ordinal import Levels, centred_phi
 from icf_gym.models.scorer import Scorer
 from icf_gym.overriding import inherits
 
 CERTAIN = 8.0
 """The offset of a channel that the data doesn't have: everything is seen, or whatever is seen is a hit."""
+_CELLS_AT_ONCE = 1 << 16  # of candidates by items, so that previews stay in the processor's cache
 _NO_OR_YES = Levels(np.array([0.0, 1.0]), np.zeros(1))
 
 
@@ -155,22 +158,29 @@ class ExposureBelief(GaussianBelief):
         )
         self._take(np.full(len(vectors), item), seen > 0, rating)
 
-    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        # The outcomes are unseen, a miss and a hit. Each moves the mean by a probit update in each channel.
-        predictive, covariance = (self._predictive(0), self._predictive(1)), self.users.covariance
-        asked = [(mean[:, candidates], spread[:, candidates]) for mean, spread in predictive]
-        gains = [channel.features[candidates] @ covariance for channel in self.channels]
-        (unseen, seen), (miss, hit) = (
-            _NO_OR_YES.evidence(np.arange(2)[:, None, None], *some)[0][..., None] * gain
-            for some, gain in zip(asked, gains, strict=True)
-        )
-        shifts = np.array([unseen, seen + miss, seen + hit], np.float32)
-        sees, likes = (
-            _chance(mean[:, None] + shifts @ channel.features.T, spread[:, None])
-            for (mean, spread), channel in zip(predictive, self.channels, strict=True)
-        )
-        is_seen, is_liked = (_chance(*some) for some in asked)
-        return np.array([1 - is_seen, is_seen * (1 - is_liked), is_seen * is_liked]), sees * likes
+    def preview(self, candidates: np.ndarray, rng: np.random.Generator) -> Preview:
+        features = [channel.features[None] for channel in self.channels]
+        return _outcomes(features, [self._predictive(0), self._predictive(1)], self.users.root, candidates)
+
+    def preview_pools(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview] | None:
+        is_plain = inherits(self, ExposureBelief, "branch", "preview")
+        return self._previews(pools, n_candidates) if is_plain else None
+
+    def _previews(self, pools: np.ndarray, n_candidates: int) -> Iterator[Preview]:
+        spreads = [
+            np.take_along_axis(scorer.variance(), pools, axis=1) + channel.noise[pools]
+            for scorer, channel in zip(self._scorers, self.channels, strict=True)
+        ]
+        n_users = max(1, _CELLS_AT_ONCE // (n_candidates * pools.shape[1]))
+        for start in range(0, len(pools), n_users):
+            users = slice(start, start + n_users)
+            channels = [channel.over(pools[users]) for channel in self.channels]
+            predictive = [
+                (times(channel.features, self.users.mean[users]) + channel.offsets, spread[users])
+                for channel, spread in zip(channels, spreads, strict=True)
+            ]
+            features = [channel.features for channel in channels]
+            yield _outcomes(features, predictive, self.users.root[users], slice(n_candidates))
 
     def _take(self, items: np.ndarray, seen: np.ndarray, rating: np.ndarray) -> None:
         for at, channel in enumerate(self.channels):
@@ -190,6 +200,54 @@ class ExposureBelief(GaussianBelief):
         """The mean and variance of a channel's noisy scores, users x items."""
         scorer = self._scorers[at]
         return scorer.scores(self.users.mean), scorer.variance() + self.channels[at].noise
+
+
+def _outcomes(
+    features: list[np.ndarray],
+    predictive: list[tuple[np.ndarray, np.ndarray]],
+    roots: np.ndarray,
+    candidates: np.ndarray | slice,
+) -> Preview:
+    """`preview`, from each channel's features (users x items x rank) and the moments of its scores.
+
+    The outcomes are unseen, a miss and a hit. Each moves the mean by a probit update in each channel.
+    """
+    asked = [(mean[:, candidates], spread[:, candidates]) for mean, spread in predictive]
+    (unseen, seen), (miss, hit) = (
+        _NO_OR_YES.evidence(np.arange(2)[:, None, None], *some)[0].astype(np.float32) for some in asked
+    )
+    pulls = np.array([[unseen, seen, seen], [np.zeros_like(miss), miss, hit]])
+    gains = np.concatenate([part[:, candidates] for part in features], axis=1) @ roots @ roots.mT
+    sees, likes = (
+        _chances_after(pulls, gains @ part.mT, *(filled(moments[0].shape, some) for some in moments))
+        for part, moments in zip(features, predictive, strict=True)
+    )
+    sees *= likes
+    is_seen, is_liked = (_chance(*some) for some in asked)
+    return np.array([1 - is_seen, is_seen * (1 - is_liked), is_seen * is_liked]), sees
+
+
+@compiled("f4[:,:,:,::1](f4[:,:,:,::1], f4[:,:,::1], f4[:,::1], f4[:,::1])")
+def _chances_after(
+    pulls: np.ndarray, covariances: np.ndarray, means: np.ndarray, spreads: np.ndarray
+) -> np.ndarray:
+    """Outcomes x users x candidates x items: the chance that one channel's score is positive.
+
+    `pulls` is channels x outcomes x users x candidates. `covariances` has the candidates for each channel.
+    """
+    _, n_outcomes, n_users, n_candidates = pulls.shape
+    n_items, scales = means.shape[1], np.float32(1) / np.sqrt(spreads)
+    chances = np.empty((n_outcomes, n_users, n_candidates, n_items), np.float32)
+    for outcome, user, asked in np.ndindex(n_outcomes, n_users, n_candidates):
+        by_seeing, by_rating = pulls[0, outcome, user, asked], pulls[1, outcome, user, asked]
+        for item in range(n_items):
+            shift = by_seeing * covariances[user, asked, item]
+            shift += by_rating * covariances[user, n_candidates + asked, item]
+            chances[outcome, user, asked, item] = (means[user, item] + shift) * scales[user, item]
+    cells = chances.reshape(-1)
+    for at in range(len(cells)):
+        cells[at] = np.float32(0.5) + centred_phi(cells[at])
+    return chances
 
 
 def _chance(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
