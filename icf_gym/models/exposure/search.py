@@ -144,7 +144,7 @@ def _search(
 ) -> None:
     n_users, rank = means.shape
     a, b, projected = scratch[0], scratch[1], scratch[2]
-    passes = np.empty(_BLOCK, np.uint8)
+    passes, passed = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK, np.uint32)
     eights = passes.view(np.uint64)
     sharpest = 1 / np.sqrt(noise)
     best, n_hopefuls = np.full(slates.shape, -1.0), np.zeros(n_users, np.int64)
@@ -167,28 +167,38 @@ def _search(
             _bound(sketches, user, blocks, block, 1, b)
             for place in range(_BLOCK):
                 passes[place] = (a[place] >= least) & (b[place] >= least) & (a[place] + b[place] >= least_sum)
+            n_passed = 0
             for eight in range(_BLOCK // 8):  # few pass, so most are skipped eight at a time
                 for place in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
-                    if not passes[place] or a[place] + b[place] < leasts[user, 1]:
-                        continue
-                    at = np.uint64(block * _BLOCK + place)
-                    scores = score(user, 0, at), score(user, 1, at)
-                    at_least, at_most = _ROUNDING, 1.0
-                    for channel in range(2):
-                        sharp = scores[channel] * sharpest[channel, at]
-                        scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
-                        blunt = scores[channel] * scale
-                        at_least *= _PHI[_step_of(min(sharp, blunt))]
-                        at_most *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
-                    if at_most < best[user, -1] or not allowed[user, order[at]]:
-                        continue
-                    hopefuls[user, n_hopefuls[user]], hopes[user, n_hopefuls[user]] = at, at_most
+                    passed[n_passed] = block * _BLOCK + place
+                    n_passed += passes[place]
+
+            # Short loops with no unpredictable branch, so that the processor works on many items at once.
+            for place in range(n_passed):
+                at, seeing, rating = passed[place], np.float32(0), np.float32(0)
+                for k in range(rank):
+                    seeing += loadings[0, at, k] * means[user, k]
+                    rating += loadings[1, at, k] * means[user, k]
+                a[place], b[place] = seeing + offsets[0, at], rating + offsets[1, at]
+            for place in range(n_passed):
+                at = passed[place]
+                scores = a[place], b[place]
+                at_least, at_most = np.float32(_ROUNDING), np.float32(1)
+                for channel in range(2):
+                    scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
+                    sharp, blunt = scores[channel] * sharpest[channel, at], scores[channel] * scale
+                    at_least *= _PHI[_step_of(min(sharp, blunt))]
+                    at_most *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
+                a[place], b[place] = at_least, at_most
+            for place in range(n_passed):
+                if b[place] >= best[user, -1] and allowed[user, order[passed[place]]]:
+                    hopefuls[user, n_hopefuls[user]], hopes[user, n_hopefuls[user]] = passed[place], b[place]
                     n_hopefuls[user] += 1
-                    if at_least > best[user, -1]:
-                        keep_best(order[at], at_least, slates[user], best[user], standing)
-                        assured = max(best[user, -1], 0)
-                        leasts[user, 0] = _Z_BELOW[int(assured * _CHANCES)]
-                        leasts[user, 1] = 2 * _Z_BELOW[int(math.sqrt(assured) * _CHANCES)]
+                    if a[place] > best[user, -1]:
+                        keep_best(order[passed[place]], a[place], slates[user], best[user], standing)
+            assured = max(best[user, -1], 0)
+            leasts[user, 0] = _Z_BELOW[int(assured * _CHANCES)]
+            leasts[user, 1] = 2 * _Z_BELOW[int(math.sqrt(assured) * _CHANCES)]
 
     best[:] = -1.0
     for user in range(n_users):
@@ -203,4 +213,6 @@ def _search(
                 if at < _HEAD:
                     scales[user, at, channel] = _ROUNDING / np.sqrt(spread)
                 chance *= math.erfc(-score(user, channel, at) / np.sqrt(2 * spread)) / 2
+                if chance < best[user, -1]:
+                    break
             keep_best(order[at], chance, slates[user], best[user], standing)
