@@ -172,6 +172,14 @@ def test_the_search_is_exact_on_long_vectors_and_many_items(rank, slate_size, ha
         belief.update(slates, stars(*rng.integers(6, size=slates.shape)))
 
 
+def test_beliefs_share_the_search_tables_but_a_branch_has_its_own():
+    fitted = random_fit(6, 50, np.random.default_rng(0))
+    belief = fitted.belief(2)
+    assert belief.tables is fitted.belief(1).tables
+    branch = belief.branch(0, np.arange(10, 20), 1)
+    assert branch.top(0, np.ones((1, 10), bool), 1, np.ones(10)).item() == branch.mean().argmax()
+
+
 def test_previewing_pools_agrees_with_a_branch_for_each_user():
     rng = np.random.default_rng(0)
     belief = random_fit(6, 400, rng).belief(5)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from icf_gym.data.scale import Feedback
 from icf_gym.models.base import FittedModel
 from icf_gym.models.belief import Belief, Channel, GaussianBelief, Preview
 from icf_gym.models.compiling import compiled, filled
-from icf_gym.models.exposure.search import ChanceSearch
+from icf_gym.models.exposure.search import ChanceSearch, SearchTables
 from icf_gym.models.gaussians import Gaussians, log_density, times
 from icf_gym.models.ordinal import Levels, centred_phi
 from icf_gym.models.scorer import Scorer
@@ -40,7 +41,13 @@ class FittedExposure(FittedModel):
     cut: float
 
     def belief(self, n_users: int) -> "ExposureBelief":
-        return self._sharing_reader(self._belief, n_users)
+        belief = self._sharing_reader(self._belief, n_users)
+        belief.tables = self._tables
+        return belief
+
+    @cached_property  # so it is not saved
+    def _tables(self) -> SearchTables:
+        return SearchTables(self.loadings, self.offsets, self.noise)
 
     def _belief(self, n_users: int) -> "ExposureBelief":
         rank = self.loadings.shape[-1]
@@ -55,6 +62,7 @@ class ExposureBelief(GaussianBelief):
     def __init__(self, channels: list[Channel], users: Gaussians, cut: float) -> None:
         super().__init__(channels, users)
         self._cut = cut
+        self.tables: SearchTables | None = None
         self._chances: ChanceSearch | None = None
         self._scorers = [Scorer(users, channel.features, channel.offsets) for channel in channels]
 
@@ -102,8 +110,10 @@ class ExposureBelief(GaussianBelief):
         if width or not inherits(self, ExposureBelief, "mean", "upper_bound", "update"):
             return Belief.top(self, width, allowed, slate_size, popularity)
         if self._chances is None:
-            _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
-            self._chances = ChanceSearch(self.users, loadings, offsets, noise, popularity)
+            if self.tables is None:  # as in a branch, whose items are its own
+                _, loadings, offsets, noise = map(np.array, zip(*self.channels, strict=True))
+                self.tables = SearchTables(loadings, offsets, noise)
+            self._chances = ChanceSearch(self.users, self.tables, popularity)
         return self._chances.top(allowed, slate_size)
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:

@@ -11,6 +11,7 @@ each dearer than the last, find the best:
 """
 
 import math
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -26,36 +27,38 @@ _ROUNDING = 0.9999
 _REACH, _STEPS = 6, 64
 _GRID = np.array([-np.inf, *np.arange(1 - _REACH * _STEPS, 1 + _REACH * _STEPS) / _STEPS, np.inf], np.float32)
 _PHI = np.array([NormalDist().cdf(z) for z in _GRID.tolist()], np.float32)
-_CHANCES = 1024
+_CHANCES = 1024  # the steps from 0 to 1 in this table of Phi^-1, which is never too high
 _Z_BELOW = _GRID[(np.searchsorted(_PHI, np.arange(_CHANCES + 1) / _CHANCES) - 1).clip(0)]
 
 
-class ChanceSearch:
-    """`loadings`, `offsets` and `noise` have the two channels on their first axis."""
+class SearchTables:
+    """What a search needs of the items. It is worked out on first use, and a model's beliefs share it."""
 
-    def __init__(
-        self,
-        users: Gaussians,
-        loadings: np.ndarray,
-        offsets: np.ndarray,
-        noise: np.ndarray,
-        popularity: np.ndarray,
-    ) -> None:
-        self._users = users
+    def __init__(self, loadings: np.ndarray, offsets: np.ndarray, noise: np.ndarray) -> None:
+        """Each array has the two channels on its first axis."""
+        self._items = loadings, offsets, noise
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """The items' order, likeliest first; and in it their blocks, loadings, offsets, noise and scales."""
+        loadings, offsets, noise = self._items
         scales = _ROUNDING / np.sqrt(np.vecdot(loadings, loadings) + noise)  # the prior's are the least
-        self._order = np.argsort(-(offsets * scales).min(axis=0), kind="stable")
-        loadings, offsets, noise, scales = (
-            part.take(self._order, axis=1) for part in (loadings, offsets, noise, scales)
-        )
-        self._items = aligned(loadings.shape, loadings), offsets, noise, scales
-        self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
-        self._scratch = aligned((3, max(_BLOCK, loadings.shape[-1])), 0)
+        order = np.argsort(-(offsets * scales).min(axis=0), kind="stable")
+        loadings, offsets, noise, scales = (part.take(order, axis=1) for part in (*self._items, scales))
         # For each channel and item: its sketch, scaled for the prior, and by how much that scale can grow.
         table = np.dstack([_sketch(loadings, offsets) * scales[..., None], 1 / (np.sqrt(noise) * scales)])
-        padding = (0, 0), (0, -len(self._order) % _BLOCK), (0, 0)
+        padding = (0, 0), (0, -len(order) % _BLOCK), (0, 0)
         table = np.pad(table, padding, constant_values=np.nan)  # which fails every comparison
         blocks = table.reshape(2, -1, _BLOCK, _SKETCH + 1).mT
-        self._blocks = aligned(blocks.shape, blocks)
+        return order, aligned(blocks.shape, blocks), aligned(loadings.shape, loadings), offsets, noise, scales
+
+
+class ChanceSearch:
+    def __init__(self, users: Gaussians, tables: SearchTables, popularity: np.ndarray) -> None:
+        self._users, self._tables = users, tables.arrays
+        self._order, *_, scales = self._tables
+        self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
+        self._scratch = aligned((3, max(_BLOCK, users.mean.shape[1])), 0)
         # A user's row starts with the items that pass two sieves, and the most that their chances can be.
         self._hopefuls = np.empty((len(users.mean), len(self._order)), np.uint32)
         self._hopes = np.empty(self._hopefuls.shape, np.float32)
@@ -63,8 +66,10 @@ class ChanceSearch:
 
     def top(self, allowed: np.ndarray, slate_size: int) -> np.ndarray:
         users, slates = self._users, np.zeros((len(allowed), slate_size), np.int64)
+        if allowed.shape != (len(users.mean), len(self._order)):
+            raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
         allowed = np.require(allowed, bool, ["C", "W"])
-        tables = self._order, self._blocks, *self._items, self._standing
+        tables = *self._tables, self._standing
         memory = self._scales, self._hopefuls, self._hopes, self._scratch
         _search(_sketch(users.mean, 1), users.mean, users.root, allowed, *tables, *memory, slates)
         return slates
@@ -97,14 +102,10 @@ def _bound(
     """Write the highest that a channel's score over its deviation can be, for each item in a block."""
     for place in range(_BLOCK):
         bounds[place] = 0
-    for k in range(0, _SKETCH, 8):
+    for k in range(0, _SKETCH, 8):  # eight at a time, which keeps the sums in registers
         a, b, c, d = sketches[user, k], sketches[user, k + 1], sketches[user, k + 2], sketches[user, k + 3]
-        e, f, g, h = (
-            sketches[user, k + 4],
-            sketches[user, k + 5],
-            sketches[user, k + 6],
-            sketches[user, k + 7],
-        )
+        e, f = sketches[user, k + 4], sketches[user, k + 5]
+        g, h = sketches[user, k + 6], sketches[user, k + 7]
         for place in range(_BLOCK):
             bounds[place] += (
                 a * blocks[channel, block, k, place]
@@ -144,13 +145,15 @@ def _search(
 ) -> None:
     n_users, rank = means.shape
     a, b, projected = scratch[0], scratch[1], scratch[2]
+    scores = np.empty((2, _BLOCK), np.float32)
+    floors, ceilings = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     passes, passed = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK, np.uint32)
     eights = passes.view(np.uint64)
     sharpest = 1 / np.sqrt(noise)
     best, n_hopefuls = np.full(slates.shape, -1.0), np.zeros(n_users, np.int64)
     leasts = np.full((n_users, 2), -np.inf, np.float32)  # what a and b must reach, and their sum
 
-    def score(user: int, channel: int, at: np.uint64) -> float:
+    def score(user: int, channel: int, at: int) -> float:
         total = np.float32(0)
         for k in range(rank):
             total += loadings[channel, at, k] * means[user, k]
@@ -173,34 +176,31 @@ def _search(
                     passed[n_passed] = block * _BLOCK + place
                     n_passed += passes[place]
 
-            # Short loops with no unpredictable branch, so that the processor works on many items at once.
+            # The second sieve. Its short loops let the processor work on many items at once.
             for place in range(n_passed):
-                at, seeing, rating = passed[place], np.float32(0), np.float32(0)
-                for k in range(rank):
-                    seeing += loadings[0, at, k] * means[user, k]
-                    rating += loadings[1, at, k] * means[user, k]
-                a[place], b[place] = seeing + offsets[0, at], rating + offsets[1, at]
+                scores[0, place] = score(user, 0, passed[place])
+                scores[1, place] = score(user, 1, passed[place])
             for place in range(n_passed):
-                at = passed[place]
-                scores = a[place], b[place]
-                at_least, at_most = np.float32(_ROUNDING), np.float32(1)
+                at, floor, ceiling = passed[place], np.float32(_ROUNDING), np.float32(1)
                 for channel in range(2):
                     scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
-                    sharp, blunt = scores[channel] * sharpest[channel, at], scores[channel] * scale
-                    at_least *= _PHI[_step_of(min(sharp, blunt))]
-                    at_most *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
-                a[place], b[place] = at_least, at_most
+                    sharp = scores[channel, place] * sharpest[channel, at]
+                    blunt = scores[channel, place] * scale
+                    floor *= _PHI[_step_of(min(sharp, blunt))]
+                    ceiling *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
+                floors[place], ceilings[place] = floor, ceiling
             for place in range(n_passed):
-                if b[place] >= best[user, -1] and allowed[user, order[passed[place]]]:
-                    hopefuls[user, n_hopefuls[user]], hopes[user, n_hopefuls[user]] = passed[place], b[place]
+                at, count = passed[place], n_hopefuls[user]
+                if ceilings[place] >= best[user, -1] and allowed[user, order[at]]:
+                    hopefuls[user, count], hopes[user, count] = at, ceilings[place]
                     n_hopefuls[user] += 1
-                    if a[place] > best[user, -1]:
-                        keep_best(order[passed[place]], a[place], slates[user], best[user], standing)
+                    if floors[place] > best[user, -1]:
+                        keep_best(order[at], floors[place], slates[user], best[user], standing)
             assured = max(best[user, -1], 0)
             leasts[user, 0] = _Z_BELOW[int(assured * _CHANCES)]
             leasts[user, 1] = 2 * _Z_BELOW[int(math.sqrt(assured) * _CHANCES)]
 
-    best[:] = -1.0
+    best[:] = -1.0  # it held floors, and in the third sieve it holds chances
     for user in range(n_users):
         for _ in range(n_hopefuls[user]):
             first = hopes[user, : n_hopefuls[user]].argmax()
