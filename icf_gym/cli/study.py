@@ -38,7 +38,7 @@ def serve(
     finish_url: Annotated[str | None, typer.Option(help="A link for those who finish.")] = None,
     finish_code: Annotated[str | None, typer.Option(help="A completion code for those who finish.")] = None,
     shared_computer: Annotated[
-        bool, typer.Option("--shared-computer", help="Offer to start the next person in the same browser.")
+        bool, typer.Option("--shared-computer", help="Keep apart people who use the same browser.")
     ] = False,
     accept_changes: Annotated[
         bool,
@@ -90,16 +90,19 @@ def report(
 @app.command()
 def export(
     db: Database = DEFAULT_DATABASE,
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("answers.csv"),
+    out: Annotated[Path, typer.Option(help="The .csv or .xlsx file to write.")] = Path("answers.csv"),
+    participants: Annotated[
+        bool, typer.Option("--participants", help="A row for each person, saying who finished.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write every item shown, with its answer, as CSV."""
+    """Write every item shown, with its answer."""
     from icf_gym.study import export_answers
 
-    print(f"Wrote {export_answers(db, out, overwrite):,} rows to {out}")
+    print(f"Wrote {export_answers(db, out, overwrite, participants):,} rows to {out}")
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # a panel's id may start with a dash
 def remove(
     code: Annotated[str, typer.Argument(help="The participant's reference code, or their panel id.")],
     db: Database = DEFAULT_DATABASE,
@@ -113,6 +116,6 @@ def remove(
 @app.command()
 def wording() -> None:
     """Print the default wording, to edit for serve --wording."""
-    from icf_gym.study.wording import TEMPLATE
+    from icf_gym.study.wording import editable_wording
 
-    print(TEMPLATE, end="")
+    print(editable_wording(), end="")

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from icf_gym.errors import InputError, needs_extra
@@ -18,6 +19,7 @@ with needs_extra("study"):
     from werkzeug.exceptions import HTTPException
 
 _COOKIE_SECONDS = 90 * 24 * 3600
+_IDLE_SECONDS = 30 * 60  # after which a shared computer forgets someone who has walked away
 # What the page after a post has to say, by its parameter. The underscore keeps clear of any id's name.
 _NOTICES = {Outcome.INCOMPLETE: "_incomplete", Outcome.FIRST_ANSWERS_STAND: "_answered"}
 
@@ -32,15 +34,28 @@ class Card(NamedTuple):
 class Pages:
     def __init__(self, study: Study, is_secure: bool) -> None:
         self._study, self._is_secure = study, is_secure
+        self._is_shared = study.recruiting.shared_computer
         self._consent = re.split(r"\n\s*\n", study.database.settings["consent"].strip())
 
     def show(self, page: str = "") -> Response:
         """The page asked for, if it suits where the person is in the study; else the one that does."""
         visit = Visit.of(self._study, request.cookies, request.args)
-        participant = None if visit.lacks_id else self._study.participant(visit.key)
+        if visit.has_left:  # a shared computer shows a last page once, and then starts the next person
+            visit = visit.afresh()
+        participant = self._participant(visit)
+        if participant and self._is_shared:
+            visit = replace(visit, panel_id=None)
         template, values = self._taking_part(participant, page) if participant else self._outside(visit, page)
-        html = self._render(template, visit, participant=participant, **values)
-        return self._remembering(visit, make_response(html))
+        is_last = template in ("thanks", "end")
+        if participant and is_last and self._is_shared:
+            visit = replace(visit, has_left=True)
+        response = make_response(
+            self._render(template, visit, participant=participant, is_last=is_last, **values)
+        )
+        if is_last and not participant and not visit.seat:  # nothing is kept of someone who doesn't take part
+            response.delete_cookie(self._study.database.settings["cookie"], path=None)
+            return response
+        return self._remembering(visit, response, has_joined=participant is not None)
 
     def submit(self) -> ResponseReturnValue:
         """Each post that is taken ends in a redirect, so that Back and reload never send it again."""
@@ -48,19 +63,19 @@ class Pages:
         is_forged = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if is_forged or not secrets.compare_digest(form.get("proof", "").encode(), visit.proof.encode()):
             abort(403)
-        if "next_person" in form and self._study.recruiting.shared_computer:
-            return self._remembering(Visit(new_token()), make_response(redirect("./", 303)))
-        if visit.lacks_id:
+        if "next_person" in form and self._is_shared:
+            return self._going_on(Visit(new_token()))
+        if "code" in form and self._is_shared:
+            return self._resume(visit, form["code"])
+        if "consent" in form and not visit.lacks_id and not visit.has_left:
+            return self._join(visit)
+        participant = self._participant(visit)
+        if participant is None:
             abort(403)
-        notice: dict[str, Any] = {}
-        if "consent" in form:
-            notice = {} if self._study.join(visit.key, visit.panel_id) else {"_crowded": 1}
-        elif not (participant := self._study.participant(visit.key)):
-            abort(403)
-        elif "withdraw" in form:
+        if "withdraw" in form:
             withdraw(self._study.database, participant)
-        elif not participant.has_withdrawn:
-            notice = self._take_answers(participant)
+            return self._going_on(replace(visit, has_left=False))
+        notice = {} if participant.has_withdrawn else self._take_answers(participant)
         return ("", 204) if "draft" in form else redirect(visit.link(**notice), 303)
 
     def explain(self, error: HTTPException) -> ResponseReturnValue:
@@ -76,18 +91,47 @@ class Pages:
         visit = Visit.of(self._study, {}, request.args)  # without cookies, it needs no database
         return self._render("problem", visit, message=message, **values)
 
+    def _participant(self, visit: Visit) -> Participant | None:
+        by_key = None if visit.lacks_id else self._study.participant(visit.key)
+        if not self._is_shared:
+            return by_key
+        if not visit.seat:
+            return None if visit.id_parameter else by_key
+        seated = self._study.participant_with_code(visit.seat)
+        return None if visit.panel_id and by_key != seated else seated
+
+    def _join(self, visit: Visit) -> Response:
+        if not self._study.join(visit.key, visit.panel_id, visit.own_code):
+            return self._going_on(visit, _crowded=1)
+        participant = self._study.participant(visit.key)
+        if self._is_shared and visit.panel_id and participant and participant.code == visit.own_code:
+            visit = visit.seating(participant)
+        return self._going_on(visit)
+
+    def _resume(self, visit: Visit, code: str) -> Response:
+        participant = self._study.participant_with_code(code)
+        if participant is None:
+            return self._going_on(visit, "resume", _unknown=1)
+        return self._going_on(visit.seating(participant))
+
+    def _going_on(self, visit: Visit, page: str = "", **notice: int) -> Response:
+        return self._remembering(visit, make_response(redirect(visit.link(page, **notice), 303)), False)
+
     def _outside(self, visit: Visit, page: str) -> tuple[str, dict[str, Any]]:
-        if visit.lacks_id:
-            return "id", {}
+        is_taken = visit.panel_id and self._study.participant(visit.key)
+        if self._is_shared and (is_taken or page == "resume"):
+            return "resume", {}
         if page == "declined":
             return "end", {"reason": "declined"}
+        if visit.lacks_id:
+            return "id", {}
         return ("end", {"reason": "full"}) if self._study.is_full() else ("consent", {})
 
     def _taking_part(self, participant: Participant, page: str) -> tuple[str, dict[str, Any]]:
         offer = self._study.offer(participant)
         if page == "consent":
             return "agreed", {}
-        if page == "next-person" and self._study.recruiting.shared_computer:
+        if page == "next-person" and self._is_shared:
             return "confirm", {"step": "next_person"}
         if offer is None:
             return "end", {"reason": "withdrawn"}
@@ -119,16 +163,18 @@ class Pages:
             words=self._study.wording,
             consent=self._consent,
             visit=visit,
+            is_shared=self._is_shared,
             root="../" * (request.path.count("/") - 1),
             **values,
         )
 
-    def _remembering(self, visit: Visit, response: Response) -> Response:
+    def _remembering(self, visit: Visit, response: Response, has_joined: bool) -> Response:
+        seconds = _IDLE_SECONDS if self._is_shared else _COOKIE_SECONDS
         # With no path given, a browser keeps the cookie to the page's own folder, wherever a proxy puts it.
         response.set_cookie(
             self._study.database.settings["cookie"],
-            visit.token,
-            _COOKIE_SECONDS,
+            visit.cookie,
+            seconds if has_joined else None,  # until then, only for as long as the browser is open
             path=None,
             secure=self._is_secure,
             httponly=True,

@@ -21,8 +21,14 @@ class Participant(NamedTuple):
     has_withdrawn: bool
 
 
-def enrol(sql: sqlite3.Connection, token: str, arm: str, panel_id: str | None) -> None:
-    code = "-".join(secrets.token_hex(2) for _ in range(3)).upper()
+def as_code(typed: str) -> str:
+    """A reference code as it is stored, however it was typed."""
+    digits = "".join(filter(str.isalnum, typed)).upper()
+    return f"{digits[:4]}-{digits[4:8]}-{digits[8:]}"
+
+
+def enrol(sql: sqlite3.Connection, token: str, arm: str, panel_id: str | None, code: str | None) -> None:
+    code = code or as_code(secrets.token_hex(6))
     sql.execute(
         "INSERT INTO participants (token_hash, arm, seed, joined_at, code, panel_id) "
         "VALUES (?, ?, ?, ?, ?, ?)",
@@ -32,6 +38,11 @@ def enrol(sql: sqlite3.Connection, token: str, arm: str, panel_id: str | None) -
 
 def holder_of(sql: sqlite3.Connection, token: str) -> Participant | None:
     row = sql.execute(f"{_SELECT} WHERE token_hash = ?", (_hashed(token),)).fetchone()
+    return row and Participant(*row)
+
+
+def holder_of_code(sql: sqlite3.Connection, code: str) -> Participant | None:
+    row = sql.execute(f"{_SELECT} WHERE code = ?", (as_code(code),)).fetchone()
     return row and Participant(*row)
 
 
@@ -57,12 +68,12 @@ def withdraw(database: Database, participant: Participant) -> int:
 def remove_participant(study: StrPath, code: str) -> int:
     """Withdraw the person with this reference code or panel id, and return how many answers were deleted."""
     with Database(study) as database, database.transaction(writes=False) as sql:
-        query = f"{_SELECT} WHERE replace(code, '-', '') = ? OR panel_id = ?"
-        row = sql.execute(query, ("".join(filter(str.isalnum, code)).upper(), code.strip())).fetchone()
-    if row is None:
+        panel_id = code.strip().removeprefix("'")  # as a CSV export may have it
+        participant = holder_of(sql, f"id {panel_id}") or holder_of_code(sql, code)
+    if participant is None:
         raise InputError(f"Nobody in {study} has the reference code or id {code!r}. Check it, and the file.")
     with Database(study, {}) as database:
-        return withdraw(database, Participant(*row))
+        return withdraw(database, participant)
 
 
 def _hashed(token: str) -> str:

@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from icf_gym.errors import InputError, listing
+from icf_gym.progress import announce
 from icf_gym.results import tables
 from icf_gym.results.statistics import holm
 from icf_gym.storage import StrPath, atomic_write
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
+from icf_gym.study.wording import NEUTRAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _MEASURES = {"liked_share": ["liked", "disliked"], "wanted_share": ["wanted", "unwanted"]}
 _IDLE_MINUTES = 30
 _NO_ANSWERS = "no answers yet"
+_TOO_FEW = "too few answers"
 _PLOT_FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 _RESAMPLES = 9_999
 _NOTE = (
@@ -54,7 +57,7 @@ class StudyReport:
     def of(
         cls, participants: pd.DataFrame, shown: pd.DataFrame, settings: Mapping[str, Any]
     ) -> "StudyReport":
-        people = _tallied(participants, shown, settings["rounds"])
+        people = tallied(participants, shown, settings["rounds"])
         by_arm = {arm: people[people["arm"] == arm] for arm in settings["agents"]}
         rng = np.random.default_rng(0)
         shares, tests = [], []
@@ -87,17 +90,27 @@ class StudyReport:
 
     def plot(self) -> "Figure":
         from icf_gym.results.plots import draw_intervals, finish, new_figure
+        from icf_gym.study.fonts import families_for
 
         names = [textwrap.fill(re.sub(r"([:,])\s*", r"\1 ", arm), 28) for arm in self.participation["arm"]]
         row_inches = 0.35 + 0.17 * max(name.count("\n") + 1 for name in names)
+        shares, families = self.shares, families_for([*names, *self.shares["measure"]])
+        if families is None:
+            announce("No installed font has the letters of the shares' names, so the plot has English ones.")
+            english = dict(zip(shares["measure"].unique(), map(NEUTRAL.get, _MEASURES), strict=True))
+            shares = shares.assign(measure=shares["measure"].map(english))
         figure = new_figure(9, 1.2 + row_inches * len(names))
-        measures = self.shares.groupby("measure", sort=False)
+        measures = shares.groupby("measure", sort=False)
         for ax, (measure, rows) in zip(figure.subplots(1, 2, sharey=True), measures, strict=True):
             draw_intervals(ax, names, rows.rename(columns={"share": "mean"}))
             for row in np.flatnonzero(rows["share"].isna()):
                 ax.text(0.5, row, _NO_ANSWERS, ha="center", va="center", color="dimgrey")
             finish(ax, textwrap.fill(f"Share {measure}", 32) + ",\nwith its 95% interval", "")
+            for row in np.flatnonzero(rows["share"].notna() & rows["ci_low"].isna()):
+                ax.text(0.5, row + 0.3, _TOO_FEW, ha="center", va="center", color="dimgrey")
             ax.set_xlim(0, 1)
+            for label in (ax.xaxis.label, *ax.get_yticklabels()):
+                label.set_fontfamily(families or label.get_fontfamily())
         return figure
 
     def save_plot(self, path: StrPath) -> None:
@@ -136,8 +149,9 @@ def permutation_test(ours: np.ndarray, theirs: np.ndarray, rng: np.random.Genera
 
 
 def _bootstrap(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """NaN unless two people or more have answered, and have done so differently."""
     n = len(counts)
-    if n < 2 or not counts.any():
+    if len(np.unique(counts[counts.any(axis=1)], axis=0)) < 2:
         return np.full(_RESAMPLES, np.nan)
     return np.concatenate(
         [smoothed_share(counts[rng.integers(n, size=(size, n))].sum(axis=1)) for size in _batches(n)]
@@ -150,10 +164,11 @@ def _batches(n_people: int) -> list[int]:
 
 
 def _interval(draws: np.ndarray) -> dict[str, float]:
-    return dict(zip(("ci_low", "ci_high"), np.percentile(draws, [2.5, 97.5]).tolist(), strict=True))
+    low, high = np.percentile(draws, [2.5, 97.5]).tolist()
+    return {"ci_low": low, "ci_high": high} if low < high else {"ci_low": np.nan, "ci_high": np.nan}
 
 
-def _tallied(participants: pd.DataFrame, shown: pd.DataFrame, rounds: int) -> pd.DataFrame:
+def tallied(participants: pd.DataFrame, shown: pd.DataFrame, rounds: int) -> pd.DataFrame:
     """Each person's arm and state, their complete rounds, and how often they gave each answer in those."""
     people, complete = participants.set_index("participant"), shown.dropna(subset="submitted_at")
     counts = {
@@ -179,6 +194,6 @@ def _participation(arm: str, people: pd.DataFrame) -> dict[str, Any]:
 
 
 def _printed(table: pd.DataFrame, estimate: str) -> str:
-    """An interval is blank until an arm has two people."""
     cells = table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else str(cell)).mask(table.isna())
+    cells.loc[table[estimate].notna() & table["ci_low"].isna(), "ci_low"] = _TOO_FEW
     return tables.text(cells.fillna({estimate: _NO_ANSWERS}).set_index("measure"))

@@ -26,7 +26,7 @@ from icf_gym.study.design import (
     Recruiting,
     default_consent,
 )
-from icf_gym.study.participants import Participant, enrol, holder_of, is_taking_part
+from icf_gym.study.participants import Participant, enrol, holder_of, holder_of_code, is_taking_part
 from icf_gym.study.restart import Begun, titles_digest
 from icf_gym.study.titles import is_about_movies
 from icf_gym.study.wording import FOR_MOVIES, checked_wording
@@ -107,6 +107,12 @@ class Study:
             # Cookies don't tell ports apart, so two studies on one machine need names of their own.
             "cookie": begun.settings.get("cookie", f"study-{secrets.token_hex(4)}"),
         }
+        language = settings["wording"]["language"]
+        if consent is None and not begun.settings and language.lower().partition("-")[0] != "en":
+            raise InputError(
+                f"The wording is in {language!r}, but the default consent text is in English. "
+                "Give people one that they can read, with --consent FILE."
+            )
         begun.check_design(settings)  # before the fitting, which can be slow
         task = whole_task(ratings, rounds, slate_size)
         arms = {label: fitted_arm(player, task) for label, player in players.items()}
@@ -124,7 +130,7 @@ class Study:
         with self.database.transaction(writes=False) as sql:
             return _arm_sizes(sql).total() >= self.limits.max_participants
 
-    def join(self, token: str, panel_id: str | None = None) -> bool:
+    def join(self, token: str, panel_id: str | None = None, code: str | None = None) -> bool:
         """Enrol the holder of `token` once, if the limits allow. Each block of people has every arm once."""
         with self.database.transaction() as sql:
             if holder_of(sql, token):
@@ -135,12 +141,18 @@ class Study:
             if sizes.total() >= self.limits.max_participants or n_recent >= self.limits.sign_ups_per_minute:
                 return False
             fewest = min(sizes[arm] for arm in self.arms)
-            enrol(sql, token, secrets.choice([arm for arm in self.arms if sizes[arm] == fewest]), panel_id)
+            enrol(
+                sql, token, secrets.choice([arm for arm in self.arms if sizes[arm] == fewest]), panel_id, code
+            )
             return True
 
     def participant(self, token: str) -> Participant | None:
         with self.database.transaction(writes=False) as sql:
             return holder_of(sql, token)
+
+    def participant_with_code(self, code: str) -> Participant | None:
+        with self.database.transaction(writes=False) as sql:
+            return holder_of_code(sql, code)
 
     def offer(self, participant: Participant) -> list[Shown] | None:
         """The open round, chosen and stored if need be. Empty after the last, and None after withdrawal."""

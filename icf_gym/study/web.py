@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
@@ -22,6 +23,9 @@ with needs_extra("study"):
     from werkzeug.exceptions import HTTPException
 
 MAX_REQUEST_BYTES = 64 * 1024
+_MOST_CONNECTIONS = 1000
+_OTHER_FILES = 64  # kept free for the database, templates and imports
+_IDLE_SECONDS = 15  # after which a connection makes room for another
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; "
@@ -40,7 +44,7 @@ def create_app(study: Study, host: str = "127.0.0.1", url: str | None = None) ->
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES, SEND_FILE_MAX_AGE_DEFAULT=600)
     app.add_template_filter(filled)
     app.get("/")(pages.show)
-    app.get("/<any(consent, declined, withdraw, 'next-person'):page>", endpoint="page")(pages.show)
+    app.get("/<any(consent, declined, resume, withdraw, 'next-person'):page>", endpoint="page")(pages.show)
     app.post("/")(pages.submit)
     app.register_error_handler(HTTPException, pages.explain)
     app.register_error_handler(UnavailableError, pages.ask_to_retry)
@@ -76,7 +80,9 @@ def serve(
             host=host,
             port=port,
             threads=2,
-            connection_limit=1000,
+            connection_limit=_most_connections(),
+            channel_timeout=_IDLE_SECONDS,
+            cleanup_interval=1,
             asyncore_use_poll=True,
             max_request_body_size=MAX_REQUEST_BYTES,
         )
@@ -92,6 +98,21 @@ def serve(
             f"The study is at {address}\nAnswers go to {study.database.path}. Stop with Ctrl+C.", flush=True
         )
         server.run()
+
+
+def _most_connections() -> int:
+    """Each takes a file descriptor, of which macOS allows 256 unless it is asked for more."""
+    if sys.platform == "win32":
+        return 500  # select() takes no more than 512
+    import resource
+
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_CONNECTIONS + _OTHER_FILES
+    if allowed == resource.RLIM_INFINITY or allowed >= wanted:
+        return _MOST_CONNECTIONS
+    allowed = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, ceiling))
+    return max(8, allowed - _OTHER_FILES)
 
 
 def _is_loopback(host: str) -> bool:

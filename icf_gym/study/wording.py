@@ -23,6 +23,11 @@ FOR_MOVIES = {
 _BLANK = re.compile(r"\{(\w+)\}")
 
 
+def editable_wording() -> str:
+    """The template, with the lines whose default depends on the data as comments, so that they keep it."""
+    return re.sub(rf"(?m)^(?=({'|'.join(FOR_MOVIES)}) =)", "# ", TEMPLATE)
+
+
 def read_wording(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

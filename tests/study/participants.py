@@ -65,10 +65,10 @@ def answers(study):
 
 
 @contextmanager
-def serving(*options, cwd):
+def serving(*options, cwd, **settings):
     """Yields the server's process and address."""
     command = [sys.executable, "-m", "icf_gym", "study", "serve", "--port", "0", *map(str, options)]
-    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True, **settings) as process:
         try:
             yield process, process.stdout.readline().split()[-1]
         finally:

@@ -1,10 +1,18 @@
 """Declining, withdrawing, panels and shared computers."""
 
 import re
+import resource
+import socket
+import time
+from contextlib import ExitStack
+from functools import partial
+from urllib.parse import urlsplit
 
+import openpyxl
 import pandas as pd
 import pytest
-from participants import Person, answers, form_of, joined
+import requests
+from participants import Person, answers, form_of, joined, serving
 
 from helpers import run_command
 from icf_gym import InputError
@@ -117,3 +125,52 @@ def test_a_shared_computer_starts_the_next_person(open_study):
 def test_bad_options(wrong):
     with pytest.raises(InputError, match="such as"):
         Recruiting(**wrong)
+
+
+def test_the_export_says_who_finished(open_study, tmp_path):
+    study = open_study(recruiting=PANEL)
+    for link, last_round in ((ANN, {}), (BO, {"draft": "yes"})):
+        person = joined(study, link)
+        for extra in ({}, {}, last_round):
+            person.post(person.filled() | extra)
+    for participants in (False, True):
+        export_answers(study.database.path, tmp_path / "out.csv", True, participants)
+        exported = pd.read_csv(tmp_path / "out.csv")
+        assert exported.groupby("panel_id")["finished"].all().to_dict() == {"ann5f3a": True, "bo77c1": False}
+    assert len(exported) == 2
+    refused = run_command("study", "export", "--db", study.database.path, "--out", tmp_path)
+    assert "is a folder" in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_ids_that_start_with_a_sign_stay_as_they_are(open_study, tmp_path):
+    study = open_study(recruiting=PANEL)
+    ids = ["-ab12", "+cd34", "=A1", "007"]
+    for panel_id in ids:
+        person = joined(study, f"/?PROLIFIC_PID={panel_id}")
+        person.post(person.filled())
+    export_answers(study.database.path, tmp_path / "out.xlsx", participants=True)
+    *_, panel_ids, _ = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_cols(min_row=2)
+    assert [(cell.value, cell.data_type) for cell in panel_ids] == [(panel_id, "s") for panel_id in ids]
+    assert "Deleted 2" in run_command("study", "remove", "-ab12", "--db", study.database.path).stdout
+    assert remove_participant(study.database.path, "'+cd34") == 2  # as the CSV has it
+
+
+def test_a_typed_id_with_a_space_is_told_what_is_allowed(open_study):
+    browser = create_app(open_study(recruiting=PANEL)).test_client()
+    assert "no spaces" in Person(browser, "/?PROLIFIC_PID=P+017&_typed=1").page()
+    assert "PROLIFIC_PID=P017" in Person(browser, "/?PROLIFIC_PID=+P017+&_typed=1").page()
+
+
+def test_the_server_keeps_within_the_systems_limit_on_open_files(tmp_path):
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (256, 256))
+    options = "pop", "random", "--dataset", "synthetic"
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving(*options, cwd=tmp_path, preexec_fn=limit, stderr=log) as (_, url),
+    ):
+        with ExitStack() as idle:
+            for _ in range(260):
+                idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(url).port), 10))
+            time.sleep(0.5)
+        assert "I agree" in requests.get(url, timeout=30).text
+    assert "Traceback" not in (tmp_path / "log").read_text()

@@ -108,3 +108,19 @@ def test_a_plot_needs_a_pictures_name(tmp_path):
     )
     assert done.returncode == 1 and "End it in one of: png" in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_an_arm_in_which_one_person_has_tried_anything_has_too_few_answers():
+    rows = [(0, 1, "liked"), (0, 1, "disliked"), (1, 1, "wanted"), (2, 1, "liked"), (3, 1, "disliked")]
+    report = report_from(["a", "a", "b", "b"], rows, ["a", "b"])
+    assert report.shares["ci_low"].isna().tolist()[:2] == [True, False]
+    assert "too few answers" in repr(report)
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_japanese_labels_are_never_drawn_as_boxes(tmp_path):
+    report = report_from(["a", "b"], [(0, 1, "liked"), (1, 1, "wanted")], ["a", "b"])
+    names = dict(zip(report.shares["measure"].unique(), ["好きな割合", "欲しい割合"], strict=True))
+    report.shares["measure"] = report.shares["measure"].map(names)
+    report.save_plot(tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").stat().st_size

@@ -65,7 +65,7 @@ def test_a_file_sets_the_words_and_the_language(open_study, tmp_path):
         'round_heading = "<{round}/{rounds}>"',
     ]
     (tmp_path / "words.toml").write_text("\n".join([*lines, 'liked_share = "loved"']), "utf-8")
-    open_study(wording=read_wording(tmp_path / "words.toml"))
+    open_study(wording=read_wording(tmp_path / "words.toml"), consent="Terms.")
     study = open_study(wording={"instruction": "A mended typo."})
     page = joined(study).page()
     assert all(part in page for part in ('lang="he" dir="rtl"', "אהבתי", "<h1>&lt;1/3&gt;", "A mended typo."))
@@ -93,3 +93,20 @@ def test_bad_wording(line, cause, tmp_path):
     (tmp_path / "words.toml").write_text(line)
     with pytest.raises(InputError, match=cause):
         checked_wording(read_wording(tmp_path / "words.toml"))
+
+
+def test_an_edited_printout_changes_only_what_was_edited(open_study, tmp_path, monkeypatch):
+    monkeypatch.setattr("icf_gym.study.survey.is_about_movies", lambda ratings: True)
+    (tmp_path / "words.toml").write_text(run_command("study", "wording").stdout.replace("Thank you", "Ta"))
+    edited, usual = open_study(wording=read_wording(tmp_path / "words.toml")), open_study("usual.sqlite")
+    assert edited.wording["liked"] == "Seen and liked"
+    assert {name for name in usual.wording if usual.wording[name] != edited.wording[name]} == {
+        "thanks_heading",
+        "full",
+    }
+
+
+def test_another_language_needs_its_own_consent_text(open_study):
+    with pytest.raises(InputError, match="--consent"):
+        open_study(wording={"language": "de"})
+    assert open_study(wording={"language": "de"}, consent="Ja?").wording["language"] == "de"
