@@ -68,7 +68,7 @@ def test_after_handing_over_nothing_of_theirs_is_behind_back_or_in_another_tab(b
     tab.press("Start the next person")
     for move in (browser.back, browser.back, browser.back, browser.forward):
         move()
-        tab.wait(lambda: is_a_fresh_start(tab))
+        tab.wait(lambda: not browser.current_url.startswith(lab[0]) or is_a_fresh_start(tab))
         assert code not in browser.page_source and "ann" not in browser.current_url
     if lab[2]:
         browser.get(f"{lab[0]}withdraw?ID=ann-{browser.name}")

@@ -12,9 +12,10 @@ addEventListener("click", (event) => {
   if (isSoon && Math.hypot(tap.x - pressed.x, tap.y - pressed.y) < DOUBLE_TAP.pixels) {
     event.preventDefault();
     pressed = tap;
-  } else if (event.target.closest("button, a")) {
-    sessionStorage.setItem("pressed", JSON.stringify(tap));
+    return;
   }
+  pressed = null;
+  if (event.target.closest("button, a")) sessionStorage.setItem("pressed", JSON.stringify(tap));
 }, true);
 
 // Back may bring up a page from the browser's memory, with a round that is over or someone else's code.
