@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 from selenium import webdriver
 from selenium.common import WebDriverException
@@ -62,7 +63,9 @@ class Tab:
         self.wait(lambda: self.driver.execute_script("return document.readyState") == "complete")
 
     def press(self, words):
+        pressed_at = time.monotonic()
         self.leave(self.driver.find_element("xpath", f'(//a | //button)[contains(., "{words}")]').click)
+        time.sleep(max(0, pressed_at + 0.8 - time.monotonic()))  # or the next tap could count as a double one
 
     def tick(self, *answers):
         """Answer the first few cards."""
