@@ -31,7 +31,7 @@ class KnowingPeriods(Counting, Skill):
 
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
-        self.n_early_items = None
+        self.n_early_items = 0
         if isinstance(task.rules.truth, Drift):
             periods = task.rules.truth.periods(task.ratings, task.horizon)
             self.n_early_items = np.count_nonzero(periods == 0) * task.slate_size
@@ -40,7 +40,7 @@ class KnowingPeriods(Counting, Skill):
         super().reset(n_users, rng)
         belief = getattr(belief_agent_in(self), "belief", None)
         self._belief = belief if isinstance(belief, PeriodBelief) else None
-        if self._belief is not None and self.n_early_items is None:
+        if self._belief is not None and not self.n_early_items:
             raise InputError("This agent was fitted for drift, but this task has none. Fit it to this task.")
 
     def _note_shown(self, items: np.ndarray) -> None:
