@@ -24,6 +24,6 @@ from icf_gym.isolation import seeded as seeded
 from icf_gym.overriding import inherits as inherits
 from icf_gym.progress import progress_bar as progress_bar
 from icf_gym.wrappers.base import PerUserWrapper as PerUserWrapper
-from icf_gym.wrappers.belief_features import UserFeatures as UserFeatures
+from icf_gym.wrappers.belief_features import BeliefSummary as BeliefSummary
 from icf_gym.wrappers.belief_features import answers_in as answers_in
 from icf_gym.wrappers.belief_features import past_in as past_in

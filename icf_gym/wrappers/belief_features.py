@@ -23,7 +23,7 @@ from icf_gym.wrappers.base import MaskedWrapper, PerUserWrapper, alters_nothing,
 _BOUND = 100.0
 
 
-class UserFeatures:
+class BeliefSummary:
     """Each user's posterior mean and deviations, in units of the prior's, then the share of steps."""
 
     def __init__(self, fitted: FittedModel, n_users: int, horizon: int) -> None:
@@ -137,7 +137,7 @@ class _Observer:
         if not isinstance(model, FittedModel):
             model = core.task.fit(make_model(model))
             trained_on.append(Provenance.of(core.task.ratings))
-        self.features = UserFeatures(model, n_users, core.scenario.rules.horizon)
+        self.features = BeliefSummary(model, n_users, core.scenario.rules.horizon)
         self.space = with_slots(
             self.features.space(), beneath.low[self._width :], beneath.high[self._width :]
         )

@@ -1,3 +1,3 @@
-"""The `blend` agent. docs/blend.md describes it."""
+"""The `blend` agent. docs/time.md describes it."""
 
 from icf_agents.blend.agent import Blend as Blend

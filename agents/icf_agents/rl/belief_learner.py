@@ -14,7 +14,7 @@ from icf_agents.rl.learner import Learner
 from icf_agents.rl.probe import slot_effects
 from icf_gym import EnvNeeds, Feedback, InputError, Ratings, Task, Turn
 from icf_gym.models import Empirical, Model, make_model
-from icf_gym.toolkit import PerStep, UserFeatures, check_number, with_model
+from icf_gym.toolkit import BeliefSummary, PerStep, check_number, with_model
 
 _HIDDEN = 64
 
@@ -28,7 +28,7 @@ class FactorHead(nn.Module):
 
     factors: torch.Tensor
 
-    def __init__(self, features: UserFeatures, scale: float) -> None:
+    def __init__(self, features: BeliefSummary, scale: float) -> None:
         super().__init__()
         reward = features.belief.channels[0]
         columns = [reward.features * features.unit, reward.offsets, np.ones_like(reward.offsets)]
@@ -107,18 +107,18 @@ class BeliefLearner(Learner):
         self.effects = slot_effects(env, genres, task.seed)
         self.genres = None if self.effects is None else genres
         vars(self).pop("env_needs", None)  # those of an earlier fit
-        features = UserFeatures(self.fitted, env.num_envs, task.rules.n_shown)
+        features = BeliefSummary(self.fitted, env.num_envs, task.rules.n_shown)
         return Remembering(env, task, [features, *memories], self.n_slots)
 
     def network(self) -> nn.Module:
-        head = FactorHead(UserFeatures(self.fitted, 1, self.horizon), self.score_scale)
+        head = FactorHead(BeliefSummary(self.fitted, 1, self.horizon), self.score_scale)
         if self.genres is None or self.effects is None:
             return head
         return self.with_slots(head, self.genres, self.effects)
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
-        self._features = UserFeatures(self.fitted, n_users, self.horizon)
+        self._features = BeliefSummary(self.fitted, n_users, self.horizon)
         self._slots = None
 
     def recall(self, past: Ratings) -> None:

@@ -67,7 +67,7 @@ def latest_of(past: Ratings) -> np.ndarray:
 
 
 class Remembering(PerUserWrapper):
-    """Observes some memories of the user side by side, such as `UserFeatures` and a `History`.
+    """Observes some memories of the user side by side, such as `BeliefSummary` and a `History`.
 
     Before them come the last `n_slots` slots of the observation beneath.
     """
