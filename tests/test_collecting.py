@@ -23,6 +23,7 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_data_set_and_blocks_no_rerun(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED], check=False).returncode == 9
     assert not minari.list_local_datasets()

@@ -22,6 +22,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_compare_with_settings_and_an_agent_in_the_current_folder(run, tmp_path):
     (tmp_path / "mine.py").write_text("from icf_agents import Pop\nclass Mine(Pop): ...")
     agents = ["pop", "linucb:alpha=0.3,rank=4", "mine:Mine"]
@@ -37,11 +38,13 @@ def test_compare_with_settings_and_an_agent_in_the_current_folder(run, tmp_path)
     assert "hits@12" in run(*importing)
 
 
+@pytest.mark.slow
 def test_the_error_for_too_few_eligible_users_gives_a_command_that_works(run):
     suggestion = run("compare", "--dataset", "shop.csv", "--slate-size", "3", fails=True).splitlines()[-1]
     assert "linucb" in run(*shlex.split(suggestion)[1:])
 
 
+@pytest.mark.slow
 def test_what_tune_prints_goes_into_compare_and_train(run):
     tuned = shlex.split(
         run("tune", "linucb:rank=3", "--search", "alpha=0,9", "-j", "1", *DATA).splitlines()[-1]
@@ -57,6 +60,7 @@ def test_what_tune_prints_goes_into_compare_and_train(run):
     assert "Saved mine.agent" in run(*overwriting)
 
 
+@pytest.mark.slow
 def test_describing_a_file_and_following_its_errors(run, tmp_path):
     rows = [f"{n};{n % 7};{1 + n % 5}" for n in range(50)]
     (tmp_path / "odd.csv").write_text("\n".join(["buyer;item;stars", *rows, "1;9;99"]))
@@ -81,6 +85,7 @@ def test_listing_the_known_sets(run):
     assert {"ml-100k", "ml-32m", "netflix"} <= {line.split()[0] for line in run("data", "list").splitlines()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

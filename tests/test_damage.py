@@ -18,6 +18,7 @@ def double(number):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "read"),
     [

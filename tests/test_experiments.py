@@ -13,6 +13,7 @@ from icf_gym.packing import registered_agents
 TINY = SMALL | {"test_users": 6, "horizon": 8, "n_jobs": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_every_experiment_writes_its_outputs(name, tmp_path, monkeypatch):
     start = Learner.__init__
@@ -33,6 +34,7 @@ def test_the_results_page_has_every_agent():
     assert set(all_agents.our_agents()) == set(registered_agents())
 
 
+@pytest.mark.slow
 def test_tuning_uses_what_it_found_on_the_papers_model(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "_SEARCH", {"greedy": {"rank": [3]}, "linucb": {"alpha": [0.1, 50.0]}})
     icf_gym.reproduce("case-studies", tmp_path, tune=True, user=7, **TINY)
@@ -42,6 +44,7 @@ def test_tuning_uses_what_it_found_on_the_papers_model(tmp_path, monkeypatch):
     assert (model["rank"], model["unrated_weight"], results.evaluated[0].users.tolist()) == (3, 0, [7])
 
 
+@pytest.mark.slow
 def test_a_folder_holds_one_experiment(tmp_path):
     icf_gym.reproduce("sweep", tmp_path, **TINY)
     icf_gym.reproduce("sweep", tmp_path, **TINY)
@@ -57,6 +60,7 @@ def test_diversity_by_hand():
     assert slate_diversity(results)["mean"][0] == pytest.approx((1 - 0.5**0.5 + 1 + 1) / 3)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_cold_start_on_movielens(tmp_path):
     table = icf_gym.reproduce("cold-start", tmp_path, n_jobs=1).table
@@ -67,6 +71,7 @@ def test_cold_start_on_movielens(tmp_path):
     assert f"{linucb['p_holm']:.2g}" in (tmp_path / "table.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_case_studies_on_movielens():
     report = icf_gym.reproduce("case-studies", n_jobs=1)
@@ -74,6 +79,7 @@ def test_case_studies_on_movielens():
     assert "Star Wars (1977)" in str(report)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("ml-latest-small")
 @pytest.mark.parametrize("name", ["cold-start", "drift", "top-n"])
 def test_other_data_has_no_papers_column(name):
@@ -81,6 +87,7 @@ def test_other_data_has_no_papers_column(name):
     assert table["mean"].notna().all() and table["paper"].isna().all()
 
 
+@pytest.mark.slow
 def test_a_users_own_file_in_the_folder_is_never_replaced(tmp_path):
     (tmp_path / "hits.png").write_text("mine")
     with pytest.raises(InputError, match=r"has hits\.png in it already"):

@@ -23,6 +23,7 @@ def datasets(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [ID, "ICF-MovieLens-Boredom-v0"])
 def test_torchrl(name):
     from torchrl.envs import GymEnv, check_env_specs
@@ -32,6 +33,7 @@ def test_torchrl(name):
     assert env.rollout(99)["next", "terminated"][-1]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*is set to None")
 @pytest.mark.parametrize("keywords", [{}, {"slate_size": 2, "warm_start": 3}, {"user_features": USERS}])
 def test_minaris_own_collector(keywords):
@@ -70,6 +72,7 @@ def test_logged_episodes_are_those_of_the_environment(keywords):
         assert any(outcome[1:]) and (observation == episode.observations[-1]).all()
 
 
+@pytest.mark.slow
 def test_weighting_by_propensity_recovers_another_policys_reward():
     keywords = SMALL | {"horizon": 1}
     dataset = icf_gym.collect("pop", episodes=6000, epsilon=0.5, **keywords)
@@ -86,6 +89,7 @@ def test_weighting_by_propensity_recovers_another_policys_reward():
     assert abs(weighted.mean() - truth) < 2.5 * error < abs(rewards.mean() - truth)
 
 
+@pytest.mark.slow
 def test_a_cloned_policy_beats_pop_and_keeps_its_provenance():
     episodes = list(icf_gym.collect("empirical-bayes", episodes=272, **SMALL))
     observations, masks, actions = (
@@ -112,6 +116,7 @@ def test_a_cloned_policy_beats_pop_and_keeps_its_provenance():
         icf_gym.compare([policy], split_seed=1, **SMALL)
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_loads_without_icf_gym():
     done = run_command("collect", "pop", "--dataset", "synthetic", "--episodes", "3", "--horizon", "4")
     assert "Wrote icf/pop-v0, with 12 steps" in done.stdout, done.stderr

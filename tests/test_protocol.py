@@ -47,6 +47,7 @@ def test_drift():
     assert_scores(results, "recall", {60: 0.2737, 80: 0.3157, 100: 0.3557, 120: 0.3989})
 
 
+@pytest.mark.slow
 def test_simulated_users():
     results = icf_gym.compare(["pop"], "ICF-MovieLens-Simulated-v0")
     assert items_of(results).shape == (45, 20, 10)
@@ -77,6 +78,7 @@ def test_new_items():
     assert_scores(results, "hits", {120: 32.035})
 
 
+@pytest.mark.slow
 def test_boredom():
     for rule, hits, length in (({}, 1.205, 2), ({"window": 9, "tolerance": 1}, 2.7, 6)):
         assert scores_of(icf_gym.compare(["pop"], BOREDOM, **rule)) == pytest.approx([hits, hits, length])
@@ -120,12 +122,14 @@ BANDITS = ["greedy", "epsilon-greedy", "thompson", "linucb", "glm-linear", "glm-
 EACHMOVIE = "samples/eachmovie-heavy-users.csv.gz"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", HITS)
 def test_each_agent_keeps_its_own_score(agent):
     """If one moves, raise its `version`. The tolerance is for other processors' rounding."""
     assert mean_of(icf_gym.compare([agent]), agent) == pytest.approx(HITS[agent], abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "hits"), FIRST_RELEASE.items())
 def test_the_old_settings_give_the_old_scores_and_the_defaults_no_less(old, hits):
     results = icf_gym.compare({"old": old, "default": old.partition(":")[0]})
@@ -138,6 +142,7 @@ def assert_bandits_beat_most_liked(*env, **keywords):
     assert [agent for agent in BANDITS if mean_of(results, agent) < mean_of(results, "most-liked")] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [
@@ -149,11 +154,13 @@ def test_defaults_beat_most_liked_on_films(source, data_folder):
     assert_bandits_beat_most_liked(dataset=data_folder / source)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("jester")
 def test_defaults_beat_most_liked_on_jester():
     assert_bandits_beat_most_liked("ICF-Jester-v0")
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("samples")
 def test_defaults_beat_most_liked_on_kuairec(data_folder, tmp_path, monkeypatch):
     (tmp_path / "KuaiRec.zip").write_bytes(kuairec_from_likes(data_folder / "samples"))
@@ -166,6 +173,7 @@ def test_training_users_who_are_evaluated_are_held_out():
     assert mean_of(results, results.agents[0]) == pytest.approx(46.2, abs=0.3)
 
 
+@pytest.mark.slow
 def test_defaults_reach_their_marks():
     results = icf_gym.compare(["linucb", "empirical-bayes"], splits=5)
     assert mean_of(results, "linucb") >= 53
@@ -174,6 +182,7 @@ def test_defaults_reach_their_marks():
     assert mean_of(icf_gym.compare(["empirical-bayes"], DRIFT), "empirical-bayes") >= 33
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("ml-latest-small", "samples/eachmovie-heavy-users.csv.gz")
 @pytest.mark.parametrize("source", ["ml-latest-small", "samples/eachmovie-heavy-users.csv.gz"])
 def test_empirical_bayes_leads_elsewhere(source, data_folder):

@@ -15,6 +15,7 @@ from icf_gym.experiments import all_agents, published_scores
 from icf_gym.experiments.columns import COLUMNS
 
 
+@pytest.mark.slow
 def test_scores_run_from_most_liked_to_the_oracle(tmp_path):
     card = icf_gym.scorecard(["greedy"], controls=False, out=tmp_path, **SMALL)
     assert list(card.results) == list(COLUMNS)[:7]
@@ -31,6 +32,7 @@ def test_scores_run_from_most_liked_to_the_oracle(tmp_path):
     pd.testing.assert_frame_equal(before, after)
 
 
+@pytest.mark.slow
 def test_what_an_agent_or_the_data_rules_out_is_left_out_with_a_note():
     card = icf_gym.scorecard([first_allowed], controls=False, **SMALL)
     cells = card.layout().loc["first_allowed"]
@@ -42,6 +44,7 @@ def test_what_an_agent_or_the_data_rules_out_is_left_out_with_a_note():
         icf_gym.scorecard(["pop"], **SMALL | {"horzon": 3})
 
 
+@pytest.mark.slow
 def test_a_task_of_ones_own_has_its_wrappers_keywords_and_control(tmp_path):
     def doubled(env):
         return gym.wrappers.TransformReward(env, lambda reward: 2 * reward)
@@ -63,6 +66,7 @@ def test_a_task_of_ones_own_has_its_wrappers_keywords_and_control(tmp_path):
         icf_gym.scorecard(["pop"], tasks={"mine": {"horzon": 3}}, **SMALL)
 
 
+@pytest.mark.slow
 def test_the_command_takes_an_id_with_settings(tmp_path):
     task = "ICF-MovieLens-v0:min_ratings=30,test_users=24,wrappers=gymnasium:Wrapper,control=random,label=own"
     data = ["--dataset", str(write_ratings(tmp_path / "ratings.csv")), "--horizon", "5"]
@@ -78,6 +82,7 @@ def test_results_from_an_earlier_id_are_kept_apart(tmp_path):
     assert card.results["new-items"].setup["env"].endswith("v1") and earlier.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_published_scores_stand_in_for_running_our_agents(tmp_path, monkeypatch):
     shipped = tmp_path / published_scores.FILE.name
     monkeypatch.setattr(published_scores, "FILE", shipped)
@@ -116,12 +121,14 @@ def test_published_scores_stand_in_for_running_our_agents(tmp_path, monkeypatch)
         icf_gym.scorecard({"greedy": InOrder()}, tasks=tasks, published=True, **SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("ml-100k", "jester")
 def test_the_command_leaves_a_large_download_to_the_user():
     done = run_command("scorecard", "pop", "--no-controls")
     assert "jester tests" in done.stdout and "icf-gym data fetch kuairec" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("ml-latest-small")
 def test_a_task_split_by_time_brings_its_baselines_to_the_verdict():
     card = icf_gym.scorecard(["random"], tasks="timeline", controls=False)

@@ -53,6 +53,7 @@ def test_every_stored_agent_plays_in_its_own_way():
     assert len(set(first)) == len(first) > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENT_FILES)
 def test_agents(name, tmp_path):
     assert outcome(STORED / name) == EXPECTED[name]

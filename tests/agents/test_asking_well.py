@@ -38,6 +38,7 @@ def test_a_question_is_worth_the_variance_it_explains_at_the_edge_less_what_it_u
     assert values == pytest.approx([0.01 / 2 * 0.25 / 0.1, far, far - 0.1 * np.log(2)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slate_size", [1, 2])
 @pytest.mark.parametrize("agent", [AskingWell(Greedy(model="empirical")), VOI(model="empirical")])
 def test_questions_are_about_what_will_be_recommended(agent, slate_size):
@@ -57,6 +58,7 @@ def test_without_questions_it_plays_as_its_agent():
     assert (played(AskingWell("greedy")) == played("greedy")).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["empirical", "matchbox"])
 @pytest.mark.parametrize("rules", [APART, {"questions": 2, "slate_size": 3, "warm_start": 3}])
 def test_it_asks_until_the_questions_end_and_repeats_nothing(model, rules):

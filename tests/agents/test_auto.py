@@ -39,12 +39,14 @@ def fitted(agent, env="ICF-MovieLens-v0", **keywords):
     return agent
 
 
+@pytest.mark.slow
 def test_where_no_skill_is_called_for_it_is_its_belief():
     assert play_alike("auto", "exposure")
     assert play_alike("auto", "blend", split="time", cut=0.7, min_ratings=1)
     assert play_alike("auto", "greedy:model=matchbox", truth="simulated")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("piece", "task"),
     [
@@ -61,6 +63,7 @@ def test_a_piece_matters_only_where_the_task_calls_for_it(piece, task):
     assert play_alike("auto", f"auto:without={piece}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", [{}, {"new_items": 0.5}, DRIFT, {"env": "ICF-MovieLens-Handover-v0"}, {"questions": 3}]
 )
@@ -107,6 +110,7 @@ def test_it_is_the_default_of_fit_on_any_data(frame):
     assert np.isfinite([pick.score for pick in picks]).all()
 
 
+@pytest.mark.slow
 def test_a_new_process_can_load_it(tmp_path):
     recommender = icf_gym.fit(dataset=gym.make(DRIFT["env"], split="random", **SMALL).unwrapped.task)
     recommender.save(tmp_path / "saved")
@@ -115,6 +119,7 @@ def test_a_new_process_can_load_it(tmp_path):
     assert printed.strip() == str(recommender.recommend({3: 5}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [BORED, ONBOARDING, {"env": "ICF-MovieLens-Handover-v0"}])
 def test_a_saved_one_follows_the_task_that_it_plays(task, tmp_path):
     icf_gym.fit(dataset=gym.make("ICF-MovieLens-v0", **SMALL).unwrapped.task).save(tmp_path / "saved.agent")
@@ -126,10 +131,12 @@ def test_a_fitted_one_refuses_a_task_that_takes_another_model():
         run(fitted(Auto()), **DRIFT)
 
 
+@pytest.mark.slow
 def test_the_skill_of_boredom_plays_as_diverse_does():
     assert play_alike(AvoidingBoredom("empirical-bayes"), Diverse(), warm_start=2, **BORED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [ONBOARDING, {"questions": 2, "slate_size": 2, "horizon": 4}])
 def test_neither_questions_nor_a_list_bore(task):
     steps = run("auto", **BORED, **task).steps()
@@ -150,6 +157,7 @@ def test_a_new_item_that_pleased_others_rises(inner):
     assert np.count_nonzero(change) == 2
 
 
+@pytest.mark.slow
 def test_with_three_needs_at_once_it_beats_each_piece_alone():
     pieces = ["change", "new-items", "boredom"]
     alone = [Auto([other for other in pieces if other != piece]) for piece in pieces]

@@ -27,6 +27,7 @@ def started(agent, task, n_users=1):
     return agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keywords", [SMALL | {"horizon": 60}, pytest.param({"test_users": 20}, marks=pytest.mark.realdata)]
 )
@@ -47,6 +48,7 @@ def test_linucb_is_algorithm_2(keywords):
             shown.append(item)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slate_size", [1, 3])
 def test_no_exploration_is_greedy(slate_size):
     agents = [
@@ -65,6 +67,7 @@ def test_the_papers_greedy_starts_with_the_most_popular_item(task):
     assert (items_of(icf_gym.compare(["greedy:prior=zero"], **SMALL))[:, 0] == task.popularity.argmax()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["greedy", "linucb:alpha=2,rank=7", "glm-linear", "empirical-bayes"])
 @pytest.mark.parametrize("slate_size", [1, 4])
 def test_the_compiled_search_finds_what_scoring_every_item_does(name, slate_size):
@@ -113,6 +116,7 @@ def test_a_subclass_with_scores_of_its_own_is_obeyed():
         assert (chosen == task.n_items - 1).all()
 
 
+@pytest.mark.slow
 def test_the_search_compiles_where_nothing_is_writable(tmp_path):
     shutil.copytree(ROOT / "icf_gym", tmp_path / "icf_gym", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "icf_gym/models/__pycache__").touch()  # a file in the folder's place stops even root
@@ -199,6 +203,7 @@ def test_most_liked_counts_hits_and_pop_counts_ratings():
     assert "".join(steps["item"]) == "abc" + "bac"
 
 
+@pytest.mark.slow
 @given(seed=st.integers(0, 10**6), slate_size=st.integers(1, 4))
 def test_top_items_is_a_sort_with_ties_by_popularity(seed, slate_size):
     rng = np.random.default_rng(seed)

@@ -129,6 +129,7 @@ def test_very_large_data_is_sampled(monkeypatch):
     assert sizes[0] == pytest.approx(RATINGS.n_users / 4, abs=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keywords", "least"),
     [

@@ -35,6 +35,7 @@ def run(name, frame=FRAME, **keywords):
     return icf_gym.compare([agent], dataset=frame, users=USERS, test_users=0, min_ratings=30, **keywords)
 
 
+@pytest.mark.slow
 @every_agent
 @pytest.mark.parametrize("case", CASES)
 def test_no_repeats_and_the_same_result_from_the_same_seed(name, case):
@@ -47,6 +48,7 @@ def test_no_repeats_and_the_same_result_from_the_same_seed(name, case):
         assert (steps["item"] == 777).sum() == len(USERS)
 
 
+@pytest.mark.slow
 @every_agent
 def test_unshown_ratings_of_test_users_change_nothing(name):
     before = run(name, horizon=8)
@@ -57,6 +59,7 @@ def test_unshown_ratings_of_test_users_change_nothing(name):
     assert (items_of(before) == items_of(run(name, changed, horizon=8))).all()
 
 
+@pytest.mark.slow
 @every_agent
 def test_live_recommendations_survive_saving(name, tmp_path):
     recommender = icf_gym.fit(icf_gym.make_agent(name, **QUICK.get(name, {})), RATINGS, horizon=20)
@@ -67,6 +70,7 @@ def test_live_recommendations_survive_saving(name, tmp_path):
     assert icf_gym.Recommender.load(tmp_path / "saved").recommend(**question) == picks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["greedy", "epsilon-greedy", "linucb", "thompson", "active-learning", "voi"])
 @pytest.mark.parametrize("model", ["pmf", "pmf-gibbs", "matchbox", "empirical", "exposure,sweeps=4"])
 def test_policies_run_on_any_model(name, model):
@@ -74,12 +78,14 @@ def test_policies_run_on_any_model(name, model):
     assert len(steps.drop_duplicates(["user", "item"])) == 6 * len(USERS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in registered_agents() if name not in ("ppo", "dqn", "nicf")])
 def test_data_without_ratings(name):
     steps = run(name, FRAME[["user", "item"]], horizon=5).steps()
     assert (steps["hit"] == steps["rating"].notna()).all() and steps["hit"].any()
 
 
+@pytest.mark.slow
 @every_agent
 def test_all_that_is_learned_is_declared(name):
     agent = icf_gym.fit(icf_gym.make_agent(name, **QUICK.get(name, {})), RATINGS, horizon=20).agent

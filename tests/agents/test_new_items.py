@@ -100,6 +100,7 @@ def test_without_new_items_it_is_greedy(explore):
     assert (first == second).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("explore", WAYS)
 @pytest.mark.parametrize("model", ["pmf", "pmf-gibbs", "matchbox", "empirical"])
 def test_any_model_shows_a_whole_catalogue_without_genres_in_slates(explore, model):
@@ -191,6 +192,7 @@ def test_bad_settings_are_refused(name, message):
         icf_gym.make_agent(name)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_exploring_pays_on_movielens():
     results = icf_gym.compare(["item-ucb", "empirical-bayes"], ENV, splits=5, n_jobs=1)

@@ -8,6 +8,7 @@ from helpers import SMALL, items_of
 BORED = {"env": "ICF-MovieLens-Boredom-v0"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rules"),
     [

@@ -52,6 +52,7 @@ def fitted(name, task):
     return agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keywords", [{"offer_again": True}, {"offer_again": False, "slate_size": 2}])
 @pytest.mark.parametrize("name", sorted(registered_agents()))
 def test_every_agent_keeps_to_the_masks_and_uses_the_past(name, keywords, shop):
@@ -94,6 +95,7 @@ def test_retraining_adds_answers_to_the_ratings_and_the_events_alike(shop):
     assert after.last_time == before.last_time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("kind", ["vector_entry_point", "sync"])
 def test_belief_features_start_from_the_past(shop, mode, kind):
@@ -143,6 +145,7 @@ def test_dqn_rules_out_the_past_and_only_what_the_environment_does(shop):
             observations = envs.step(values.argmax(axis=1))[0]
 
 
+@pytest.mark.slow
 def test_nicf_trains_and_plays_on_the_latest_ratings_in_order(shop):
     task = task_of(shop, offer_again=True)
     agent = fitted("nicf", task)
@@ -160,6 +163,7 @@ def test_nicf_trains_and_plays_on_the_latest_ratings_in_order(shop):
         np.testing.assert_allclose(5 * turns[:, 1], latest.rating, rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [4, 6], ids=["within an episode", "at the start of one"])
 @pytest.mark.parametrize("wrap", [lambda envs: envs, BeliefFeatures], ids=["plain", "features"])
 def test_a_model_trained_on_the_past_is_accepted_and_one_that_saw_later_events_is_not(

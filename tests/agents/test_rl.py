@@ -29,6 +29,7 @@ CAMPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "steps"), [("ppo", 30_000), ("dqn", 20_000), ("nicf", 40_000)])
 def test_each_learner_learns_and_is_saved(name, steps, tmp_path):
     path = tmp_path / "learner"
@@ -87,6 +88,7 @@ def test_the_adapter_equals_dummy_vec_env(slate_size):
             assert my_infos[seat]["episode"]["r"] == their_infos[seat]["episode"]["r"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "wrapper", "keywords"),
     [

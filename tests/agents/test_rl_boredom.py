@@ -30,6 +30,7 @@ DATA = {
 GENRES = DATA | {"window": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "steps"), [("ppo", 30_000), ("dqn", 20_000)])
 def test_looking_ahead_keeps_the_user(name, steps, tmp_path):
     agent = icf_gym.make_agent(name, steps=steps)
@@ -46,6 +47,7 @@ def test_looking_ahead_keeps_the_user(name, steps, tmp_path):
     assert mean_of(results, "saved") > 8  # 7 by taking the genres in turn, without getting to know the user
 
 
+@pytest.mark.slow
 def test_without_looking_ahead_the_user_leaves():
     results = icf_gym.compare({"myopic": "ppo:steps=30000,gamma=0"}, BORED, **GENRES)
     assert mean_of(results, "myopic", "length") < 5
@@ -71,6 +73,7 @@ def test_an_agent_that_reads_slots_needs_them(name, tmp_path):
     assert not icf_gym.train(name, PLAIN, **DATA).policy.env_needs.observations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppo", "dqn", "nicf"])
 def test_slates_under_boredom(name):
     results = icf_gym.compare([f"{name}:steps=200"], BORED, **GENRES | {"slate_size": 2, "horizon": 4})

@@ -37,6 +37,7 @@ def test_buy_again_starts_with_own_hits_the_most_taken_first():
     assert slates[:3].tolist() == [[1, 0, 2, 4, 3], [2, 0, 1, 4, 3], [0, 2, 1, 4, 3]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "hits"),
     [

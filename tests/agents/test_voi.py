@@ -109,6 +109,7 @@ def test_a_question_is_chosen_for_what_it_teaches():
     assert firsts == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_asking_well_pays():
     agents = [
@@ -122,6 +123,7 @@ def test_asking_well_pays():
     assert voi > myopic + 0.8 and voi > max(uncertain, interview) and min(uncertain, interview) > myopic
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_planning_round_boredom_pays():
     results = icf_gym.compare(["empirical-bayes", "diverse"], "ICF-MovieLens-Boredom-v0")

@@ -49,6 +49,7 @@ def test_damage_is_rebuilt(path, damage):
     assert entry.read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_a_kill_while_writing_leaves_no_entry(path):
     killed = subprocess.run(
         [sys.executable, "-c", f"import os; os.fsync = os._exit; {LOAD}", path], check=False
@@ -57,6 +58,7 @@ def test_a_kill_while_writing_leaves_no_entry(path):
     assert load_ratings(path) == EXPECTED
 
 
+@pytest.mark.slow
 def test_processes_can_load_at_once(path):
     readers = [
         subprocess.Popen([sys.executable, "-c", LOAD, path], stdout=subprocess.PIPE, text=True)

@@ -50,6 +50,7 @@ def test_jester_needs_all_three_files_as_published(tmp_path):
             load_ratings(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("jester")
 def test_jester_check_values():
     assert len(load_ratings("jester")) == 4_136_360
@@ -94,6 +95,7 @@ def test_other_files_with_kuairecs_names_are_read_as_usual(tmp_path):
     assert ratings.values.tolist() == [5, 3] and ratings.catalogue.genre_names == ("Toys",)
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("samples")
 def test_kuairec_rebuilt_from_its_likes(data_folder, tmp_path, monkeypatch):
     (tmp_path / "KuaiRec.zip").write_bytes(kuairec_from_likes(data_folder / "samples"))

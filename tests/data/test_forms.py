@@ -75,6 +75,7 @@ def files(draw, rows):
     return content.encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "latin-1", "utf-16"])))
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(data=st.data(), rows=tables(), suffix=st.sampled_from(list(COMPRESSIONS)))
 def test_delimited_text(data, rows, suffix, tmp_path_factory):
@@ -114,6 +115,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=6)
 @given(rows=tables())
@@ -128,6 +130,7 @@ def test_other_formats(name, rows, tmp_path_factory):
     assert loaded == ratings_of(rows)
 
 
+@pytest.mark.slow
 def test_blocks_join_up_even_inside_quotes(tmp_path, monkeypatch):
     frame = RATINGS.to_frame().assign(review="fine")
     frame.loc[::97, "review"] = 'two lines,\n# and a "quote"'

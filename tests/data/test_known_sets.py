@@ -32,6 +32,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.realdata(name)) for name in SAMPLES])
 def test_real_samples(name, data_folder):
     ratings = load_ratings(data_folder / name)

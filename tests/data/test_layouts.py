@@ -30,6 +30,7 @@ def test_a_labelled_matrix_keeps_its_ids(form, tmp_path):
     assert rows_of(load_ratings(path, layout="matrix", unrated=0)) == PIVOT_ROWS
 
 
+@pytest.mark.slow
 def test_matrices_in_memory_and_without_labels(source):
     for frame in (PIVOT, PIVOT.reset_index(), PIVOT.rename_axis(None)):
         assert rows_of(load_ratings(frame, layout="matrix", unrated=0)) == PIVOT_ROWS
@@ -51,6 +52,7 @@ def test_matrices_in_memory_and_without_labels(source):
 LISTED = [(0, 7, 1), (0, 9, 1), (1, 8, 1), (3, 7, 1), (3, 8, 1), (3, 200, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

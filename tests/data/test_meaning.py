@@ -83,6 +83,7 @@ DOUBTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", DOUBTS)
 def test_a_question_offers_the_option_that_answers_it(case, source):
     frame, wanted, expected = DOUBTS[case]
@@ -154,6 +155,7 @@ def test_ties_in_time_are_asked_about():
     assert [ratings_of(rows, keep=keep).values[0] for keep in ("latest", "last")] == [5, 2]
 
 
+@pytest.mark.slow
 def test_counts_are_not_left_with_a_threshold_that_nothing_reaches(source):
     plays = RATINGS.to_frame()[["user", "item"]]
     plays = source(plays.assign(plays=np.random.default_rng(0).lognormal(3, 2, len(plays)).astype(int) + 1))
@@ -259,6 +261,7 @@ ROW = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     data=st.data(),

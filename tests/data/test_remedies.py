@@ -27,6 +27,7 @@ def test_remedies_survive_pickling_and_a_prefix(error, advice):
     assert sent.remedies[0].keywords == error.remedies[0].keywords
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "options"),
     [

@@ -36,6 +36,7 @@ def offers(env, user, choose):
             return lists, infos
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("candidates", [7, "answered"])
 @pytest.mark.parametrize(("name", "changes"), TASKS)
 def test_it_works_on_every_task_and_the_vector_form_equals_sync(name, changes, candidates):
@@ -93,6 +94,7 @@ def test_answered_offers_what_the_user_rated_until_it_runs_out():
         assert mean_of(results, agent) == np.count_nonzero(STARS[:2] >= 4) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("candidates", [6, "answered"])
 @pytest.mark.parametrize("name", sorted(set(registered_agents()) - {"exposure", "auto"}))
 def test_every_agent_keeps_to_the_candidates(name, candidates):
@@ -108,6 +110,7 @@ class Plain(icf_gym.BeliefAgent):
         return self.belief.upper_bound(0.4 if self.model.stored_as == "pmf" else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["linucb", "empirical-bayes", "exposure:sweeps=8,rank=3"])
 def test_scoring_just_the_shortlist_picks_the_same(agent):
     agent = icf_gym.make_agent(agent)

@@ -44,9 +44,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrappe
 @pytest.mark.parametrize("name", ENVIRONMENTS)
 @pytest.mark.parametrize("keywords", [{}, {"slate_size": 3}, {"observation": "history"}])
 def test_check_env(name, keywords):
-    check_env(gym.make(name, **SHORT, **keywords, questions=2))
+    if "cut" in gym.spec(name).kwargs:  # the id's own date is outside this data
+        keywords = keywords | {"cut": 0.8, "min_ratings": 1}
+    check_env(gym.make(name, **SHORT | keywords, questions=2))
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("ml-100k", "jester")
 @pytest.mark.parametrize(
     "name", [name for name in ENVIRONMENTS if not any(own in name for own in ("Each", "Netflix", "Kuai"))]
@@ -70,6 +73,7 @@ def assert_same_steps(native, sync, mode):
             assert "reset_mask" in options
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(("name", "keywords"), VARIANTS)
 def test_native_vector_equals_sync(name, keywords, mode):
@@ -78,6 +82,7 @@ def test_native_vector_equals_sync(name, keywords, mode):
     assert_same_steps(native, sync, mode)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(
     "wrapper",
@@ -96,6 +101,7 @@ def test_vector_wrappers_equal_single_ones(wrapper, mode, slate_size):
     assert_same_steps(native, sync, mode)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("context", ["fork", "spawn"])
 def test_async_vector_env(context):
@@ -137,6 +143,7 @@ def test_copies_carry_on_independently(duplicate, wrapper):
     assert data_equivalence(env.reset(), twin.reset())
 
 
+@pytest.mark.slow
 def test_importing_and_making_load_nothing_heavy():
     script = (
         "import sys, gymnasium; gymnasium.make('icf_gym:ICF-Synthetic-v0').reset(); import icf_gym.cli;"

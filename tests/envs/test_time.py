@@ -94,6 +94,7 @@ def test_splits_are_successive_cuts_that_share_out_the_later_events():
         assert set(results.evaluated[split].users) == set(frame["user"][start : start + 200])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", list(AutoresetMode)[:2])
 @pytest.mark.parametrize(
     ("name", "keywords"),
@@ -129,6 +130,7 @@ def all_that_training_sees(frame):
     return seen
 
 
+@pytest.mark.slow
 def test_no_rating_after_the_cut_changes_what_training_sees():
     frame = orders()
     is_later = frame["timestamp"].rank() > 2400

@@ -97,6 +97,7 @@ class Spy(InOrder):
         assert inner.new_items.sum() == 22 and not (inner.new_items & task.new_items).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keywords", "horizon"),
     [
@@ -124,6 +125,7 @@ def whole_episodes(envs):
     return [envs.step(np.full(envs.num_envs, item)) for item in range(90)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [{}, {"truth": "simulated"}, {"wrappers": [icf_gym.TasteDrift]}])
 def test_withheld_ratings_change_nothing_that_can_be_seen(variant):
     keywords = SMALL | {"horizon": 90}

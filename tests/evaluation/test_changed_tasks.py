@@ -52,6 +52,7 @@ def leaving_env():
     return LeaveAfterMisses(gym.make(ID, users="test", **SMALL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_an_agent_scores_as_in_a_loop_by_hand(n_jobs):
     env, agent = leaving_env(), icf_gym.make_agent("linucb")
@@ -76,6 +77,7 @@ def test_a_function_scores_as_in_a_loop_by_hand():
     assert scores_of(results) == pytest.approx(by_hand(leaving_env(), first_allowed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [False, True])
 def test_a_stable_baselines3_model_scores_as_in_a_loop_by_hand(features):
     wrap = BeliefFeatures if features else lambda env: env
@@ -88,6 +90,7 @@ def test_a_stable_baselines3_model_scores_as_in_a_loop_by_hand(features):
     assert scores_of(icf_gym.compare([Policy(model, wrappers=[])], **LEAVING)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_registered_subclass_is_played_tuned_and_trained_in():
     results = icf_gym.compare(["pop"], "Costly-v0", **SMALL)
     assert mean_of(results, "pop", "return") == pytest.approx(mean_of(results, "pop") - 3)
@@ -108,6 +111,7 @@ class Bare(gym.Env):
 gym.register("Bare-v0", Bare)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppo:steps=1", "dqn:steps=300", "nicf:steps=300"])
 def test_learners_train_under_the_wrappers(name):
     pays_ten = partial(TransformReward, func=lambda reward: 10)
@@ -167,6 +171,7 @@ def test_agents_see_what_the_wrappers_left_and_hits_are_the_true_ones():
     assert mean_of(results, "Listening") == mean_of(results, "Listening", "return") > 0
 
 
+@pytest.mark.slow
 def test_wrappers_that_change_nothing_change_no_score():
     keywords = SMALL | {"slate_size": 2, "reward": "ndcg", "env": DRIFT}
     agents = ["random", "thompson", "linucb"]
@@ -212,6 +217,7 @@ def test_a_policys_own_wrappers_have_no_say_in_its_return():
     assert scores_of(icf_gym.compare([doubled], **SMALL)) == scores_of(icf_gym.compare([InOrder], **SMALL))
 
 
+@pytest.mark.slow
 def test_the_command_takes_wrappers():
     options = "compare pop --dataset synthetic --wrappers helpers:LeaveAfterMisses --metric length"
     done = run_command(*options.split(), cwd=__file__.rpartition("evaluation")[0])

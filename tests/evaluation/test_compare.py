@@ -62,6 +62,7 @@ def test_seeds_and_repeats(results):
     assert results.timings()["decisions"].tolist() == [24 * 12] * 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [{"split_seed": 1}, {"splits": 2}, {"env": "ICF-MovieLens-Drift-v0"}])
 def test_what_was_trained_on_one_split_is_refused_on_another(other, task, tmp_path):
     icf_gym.train("greedy", out=tmp_path / "greedy", **SMALL)

@@ -63,6 +63,7 @@ def test_a_fitted_agent_is_not_fitted_again(task):
     assert picks(agent)[0][:2] == [[0], [1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda env: env, BeliefFeatures])
 @pytest.mark.parametrize("leak", [{"users": "test"}, {"split_seed": 1}])
 def test_a_saved_model_knows_its_users_whatever_is_declared(leak, wrap, task, tmp_path):
@@ -72,6 +73,7 @@ def test_a_saved_model_knows_its_users_whatever_is_declared(leak, wrap, task, tm
             icf_gym.compare([given], **SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
 @pytest.mark.parametrize("wrap", [lambda env: env, BeliefFeatures])
 def test_normalised_observations_are_played_as_trained_or_refused(algorithm, wrap, tmp_path):
@@ -83,6 +85,7 @@ def test_normalised_observations_are_played_as_trained_or_refused(algorithm, wra
     assert picks(reloaded(model, tmp_path, env=env)) == picks(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
 @pytest.mark.parametrize("normalise", [lambda env: env, partial(VecNormalize, norm_obs=False)])
 def test_plain_observations_need_no_declaration(algorithm, normalise, tmp_path):
@@ -92,6 +95,7 @@ def test_plain_observations_need_no_declaration(algorithm, normalise, tmp_path):
     assert picks(reloaded(model, tmp_path)) == picks(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [64, 60])  # the second ends just as an episode starts
 @pytest.mark.parametrize(
     "wrapper",
@@ -142,6 +146,7 @@ class Counter:
         return self.count // 7 % 90
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "function", [with_a_global, with_a_closure(), with_a_default, Counter(), Counter().__call__]
 )
@@ -218,6 +223,7 @@ class Logger:
         self.count, self.file = 0, sys.stderr
 
 
+@pytest.mark.slow
 def test_state_in_a_class_a_recipe_or_beside_a_file_starts_afresh():
     fits, logger = [], Logger()
 
@@ -292,6 +298,7 @@ def test_training_further_keeps_the_earlier_users(tmp_path):
                 picks(again)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [sb3.PPO, sb3.DQN])
 @pytest.mark.parametrize(
     ("leak", "message"), [({"users": "test"}, MET), ({"new_items": 0}, "items that are new here")]

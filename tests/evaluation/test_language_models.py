@@ -105,6 +105,7 @@ def test_a_title_cannot_forge_a_candidate_or_an_answer():
     assert sum(line.startswith("- ") for line in prompt.splitlines()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slate_size", [1, 3])
 @pytest.mark.parametrize("by_title", [False, True])
 def test_picking_the_most_liked_title_scores_what_most_liked_does(task, by_title, slate_size):
@@ -150,6 +151,7 @@ class Calls:
         return "[2]"
 
 
+@pytest.mark.slow
 def test_after_an_error_only_the_missing_calls_are_made(tmp_path):
     keywords = THOUSAND_CALLS | {"out": tmp_path / "run"}
     with pytest.raises(AgentError, match="over quota"):
@@ -160,6 +162,7 @@ def test_after_an_error_only_the_missing_calls_are_made(tmp_path):
         assert (calls.n, len(results.transcripts())) == (n_calls, 1000)
 
 
+@pytest.mark.slow
 def test_after_a_kill_only_the_missing_calls_are_made(tmp_path):
     script = f"""
 import itertools, os, icf_gym
@@ -175,6 +178,7 @@ icf_gym.compare([icf_gym.Chat(reply, version="m1")], out={str(tmp_path / "run")!
     assert calls.n == 40
 
 
+@pytest.mark.slow
 def test_workers_serve_several_users_at_once():
     together = threading.Barrier(8, timeout=20)
     results = icf_gym.compare([Chat(lambda _: f"[{together.wait() * 0 + 1}]", workers=8)], **SMALL)

@@ -7,6 +7,7 @@ from helpers import SMALL
 from icf_gym.evaluation.tuning import _ranked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["hits", "regret"])
 def test_latex_marks_the_best_and_those_significantly_behind(metric):
     results = icf_gym.compare({"a_1": "greedy", "twin": "greedy", "[b]": "random"}, **SMALL)

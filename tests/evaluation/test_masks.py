@@ -56,6 +56,7 @@ def ignoring(observation, info):
 gym.register("Shortlist-v0", ShortlistEnv, vector_entry_point=ShortlistVectorEnv)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [{"wrappers": [Shortlist]}, {"env": "Shortlist-v0"}])
 @pytest.mark.parametrize(
     "agent", [Ignoring, ignoring, icf_gym.Policy(ignoring, wrappers=[icf_gym.BeliefFeatures])]

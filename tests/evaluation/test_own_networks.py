@@ -78,6 +78,7 @@ def ppo(task):
     return MaskablePPO("MlpPolicy", envs, n_steps=32, seed=task.seed).learn(64)
 
 
+@pytest.mark.slow
 def test_a_recipe_is_trained_for_each_split_and_repeat():
     results = icf_gym.compare([Recipe(ppo)], splits=2, repeats=2, **SMALL)
     assert results.agents == ["ppo"] and len({run.trace.items.tobytes() for run in results.runs}) == 4
@@ -99,6 +100,7 @@ def recurrent_ppo():
     return RecurrentPPO("MlpLstmPolicy", SB3VecEnv(gym.make_vec(ID, 2, **SMALL)), **keywords).learn(64)
 
 
+@pytest.mark.slow
 def test_recurrent_ppo_plays_with_its_state_and_the_masks():
     model, memory = recurrent_ppo(), []
 
@@ -126,6 +128,7 @@ def stateful():
     return Policy(function, wrappers=[BeliefFeatures], reset=lambda: total.fill(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [stateful, recurrent_ppo, lambda: Recipe(ppo)])
 def test_fit_serves_what_compare_played(make, task):
     policy = make()

@@ -37,6 +37,7 @@ def first_items(agent, **keywords):
     return [run.trace.items[0, 0, 0] for run in icf_gym.compare([agent], **SMALL, **keywords).runs]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("forks", "n_jobs"), [(True, 1), (True, 2), (False, 1), (False, 2)])
 def test_globals_and_class_attributes_start_as_the_caller_left_them(forks, n_jobs, monkeypatch, request):
     if not forks:
@@ -69,6 +70,7 @@ def test_what_cannot_be_pickled_works_in_a_fork():
     assert first_items(locking, repeats=2) == [3, 3]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_sent_is_refused_with_a_remedy(without_forks):
     def with_its_own_lock(observation, info):
         with threading.Lock():
@@ -102,6 +104,7 @@ icf_gym.compare([icf_gym.Recipe(recipe)], "ICF-Synthetic-v0", horizon=1, repeats
 """
 
 
+@pytest.mark.slow
 def test_a_script_without_a_guard_that_imports_torch_late_is_seeded_and_run_once(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     run = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, check=True)

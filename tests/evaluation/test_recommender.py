@@ -30,6 +30,7 @@ def shop():
     return icf_gym.fit("linucb", frame, items=pd.DataFrame({"item": ["sku1"], "title": ["Tea"]}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DETERMINISTIC)
 @pytest.mark.parametrize("k", [1, 3])
 def test_it_returns_what_the_agent_chose_in_compare(name, k, tmp_path):
@@ -113,6 +114,7 @@ def people(n, seed=0):
     return [{item: rng.choice([None, 1, 3, 5]) for item in items} for items in shown]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [*DETERMINISTIC, "glm-linear:c=0.8", "glm-sigmoid:c=0.8", "exposure:sweeps=6"]
 )

@@ -15,6 +15,7 @@ from icf_gym.results.plots import new_figure
 SAME = SMALL | {"splits": 2, "repeats": 2}
 
 
+@pytest.mark.slow
 def test_saving_keeps_everything(results, tmp_path):
     results.save(tmp_path / "run")
     loaded = Results.load(tmp_path / "run")
@@ -46,6 +47,7 @@ def test_merging_equals_running_together(results):
     pd.testing.assert_frame_equal(merged.steps(), results.steps())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agents", "change", "cause"),
     [
@@ -78,6 +80,7 @@ def test_labels_stay_text(tmp_path):
     assert len(ax.get_legend().get_texts()) == 1
 
 
+@pytest.mark.slow
 def test_printing_says_how_it_was_scored(results):
     for fact in (
         "hits@12",
@@ -128,6 +131,7 @@ def test_a_users_own_metric_and_groups(results):
         results.summary(by={"nobody": 1})
 
 
+@pytest.mark.slow
 def test_joining_splits_equals_running_them_together(results):
     parts = [icf_gym.compare(results.agents, split_seed=seed, repeats=2, **SMALL) for seed in (1, 0, 1)]
     pd.testing.assert_frame_equal(Results.concat(parts).summary(), results.summary())

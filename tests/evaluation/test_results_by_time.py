@@ -89,6 +89,7 @@ def test_the_default_agents_include_what_shops_use():
     assert compared(None).agents[-3:] == ["trending", "buy-again", "blend"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_items", "days"),
     [(40, range(1, 30)), (6, range(1, 30)), (40, [1] * 30 + [2, 3]), (40, [1, 2] + [3] * 30)],

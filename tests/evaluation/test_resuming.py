@@ -55,6 +55,7 @@ def rerun(tmp_path):
     return partial(icf_gym.compare, out=tmp_path / "run", **SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [function, partial(function), Helped, HelpedGreedy, Heir])
 def test_code_without_a_version_is_run_again(agent, rerun, tmp_path, monkeypatch):
     rerun({"mine": agent, "pop": "pop"}, repeats=2)
@@ -72,6 +73,7 @@ def test_declared_code_is_reused(agent, rerun):
     assert rerun([agent]).timings().equals(rerun([agent]).timings())
 
 
+@pytest.mark.slow
 def test_a_new_version_or_file_is_run_again(rerun, tmp_path):
     icf_gym.train("greedy", out=tmp_path / "saved", **SMALL)
     agents = {"mine": Policy(function, version=1), "saved": tmp_path / "saved"}
@@ -91,6 +93,7 @@ def test_other_rules_are_refused(change, rerun):
         rerun(["pop"], **change)
 
 
+@pytest.mark.slow
 def test_an_environment_without_a_version_is_run_again_whole(rerun):
     assert mean_of(rerun(["pop", InOrder], truth=Constant(5)), "pop") > 0
     assert mean_of(rerun(["pop", InOrder], truth=Constant(1)), "pop") == 0
@@ -98,6 +101,7 @@ def test_an_environment_without_a_version_is_run_again_whole(rerun):
         rerun(["pop"], truth=Constant(5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["compare", "train"])
 def test_a_second_command_with_the_same_file_is_refused(command, tmp_path):
     with claimed(tmp_path / "run"):
@@ -125,6 +129,7 @@ class Offset:
         return self.first + info["action_mask"][self.first :].argmax()
 
 
+@pytest.mark.slow
 def test_another_kind_of_player_or_other_attributes_are_never_taken_for_the_same(rerun, task, tmp_path):
     icf_gym.fit("greedy", task).save(tmp_path / "greedy")
     rerun(
@@ -176,6 +181,7 @@ RETITLED = replace(RATINGS, catalogue=replace(RATINGS.catalogue, titles=TITLES))
 LISTED = RATINGS.user_ids[:5].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "cause"),
     [

@@ -45,10 +45,12 @@ def fits(tmp_path, monkeypatch):
     return tmp_path / "fits"
 
 
+@pytest.mark.slow
 def test_two_processes(expected):
     pd.testing.assert_frame_equal(icf_gym.compare(AGENTS, n_jobs=2, **KEYWORDS).steps(), expected)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_without_the_data_or_the_cache(expected, tmp_path):
     (tmp_path / "here").mkdir()
     write_ratings(tmp_path / "here/shop.csv")
@@ -77,6 +79,7 @@ def test_a_dask_cluster_without_the_data_or_the_cache(expected, tmp_path):
     pd.testing.assert_frame_equal(Results.load(tmp_path / "here/run").steps(), expected)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes(tmp_path, fits):
     script = "import icf_gym, sys; from test_scaling_out import *;"
     script += "os.environ['CALLER'] = str(os.getpid());"

@@ -50,6 +50,7 @@ def first_shown(agent, **keywords):
     return results.evaluated[0].users.tolist(), results.catalogue.ids[items_of(results)[:, 0, 0]].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offer_again", [None, False])
 @pytest.mark.parametrize("agent", ["blend", "buy-again", "linucb", "empirical-bayes", "retraining"])
 def test_a_customer_gets_what_compare_showed_first(agent, offer_again, tmp_path):
@@ -64,6 +65,7 @@ def test_a_customer_gets_what_compare_showed_first(agent, offer_again, tmp_path)
         assert [recommender.recommend(user=str(user))[0].item for user in users[:9]] == shown[:9]
 
 
+@pytest.mark.slow
 @pytest.mark.realdata("online-retail")
 def test_every_retail_customer_gets_what_compare_showed_first(tmp_path):
     users, shown = first_shown("blend", env="ICF-Retail-v0")

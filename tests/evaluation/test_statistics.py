@@ -103,6 +103,7 @@ class Lucky(icf_gym.Agent):
         return self.best(self.order, allowed)
 
 
+@pytest.mark.slow
 def test_compare_counts_the_luck_of_the_fit():
     keywords = SMALL | {"test_users": 100, "horizon": 5}
     results = icf_gym.compare([Lucky(salt) for salt in range(40)], repeats=5, **keywords)

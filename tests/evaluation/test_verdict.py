@@ -32,6 +32,7 @@ def test_a_win_must_be_clear_against_every_baseline():
     assert found.startswith("Nothing clearly beats `pop`: `mine` leads it by 0.20")
 
 
+@pytest.mark.slow
 def test_the_best_of_many_equal_agents_seldom_wins():
     rng, n_wins, n_naive_wins = np.random.default_rng(1), 0, 0
     for _ in range(40):

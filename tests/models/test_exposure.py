@@ -206,6 +206,7 @@ def test_large_data_is_sampled():
     assert icf_gym.compare(["voi:model=exposure,sweeps=4"], questions=3, slate_size=2, **SMALL).runs
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_it_leads_on_movielens_and_its_chances_are_calibrated():
     env = gym.make("ICF-MovieLens-v0", users="test").unwrapped

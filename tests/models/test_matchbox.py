@@ -90,6 +90,7 @@ def test_own_thresholds_help_where_users_use_the_scale_differently():
     assert np.corrcoef(np.ptp(found, axis=1), np.ptp(cuts[:80], axis=1))[0, 1] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 def test_accuracy_and_calibration_on_movielens():
     frame = load_ratings("ml-100k").to_frame()

@@ -120,6 +120,7 @@ def test_a_stretch_is_a_close_bound_on_the_largest_singular_value(rank):
     assert ratios.min() > 0.9999 and ratios.max() < 1.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cutoff", [0.5, 2.0, 3.5])  # a low one gives the tail a large part
 def test_skipping_items_leaves_the_distribution_of_the_best_draws(cutoff):
     n, n_items, rng = 20_000, 400, np.random.default_rng(0)

@@ -13,6 +13,8 @@ from icf_gym.study import StudyReport
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=[chromium, firefox])
 def browser(request):

@@ -17,6 +17,8 @@ from participants import Person, serving
 from helpers import ROOT
 from icf_gym.study import StudyReport
 
+pytestmark = pytest.mark.slow
+
 # The logs are on, as on any server, unless the snippet turns them off.
 CONFIGURATION = """
 daemon off; master_process off; pid nginx.pid; error_log error.log info;

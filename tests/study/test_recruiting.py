@@ -61,6 +61,7 @@ def test_no_round_is_stored_for_someone_who_withdraws_while_it_is_chosen(open_st
     assert answers(study) == []
 
 
+@pytest.mark.slow
 def test_a_later_request_is_honoured_by_code_or_id(open_study):
     study = open_study(recruiting=PANEL)
     ann, bo = joined(study, ANN), joined(study, BO)
@@ -127,6 +128,7 @@ def test_bad_options(wrong):
         Recruiting(**wrong)
 
 
+@pytest.mark.slow
 def test_the_export_says_who_finished(open_study, tmp_path):
     study = open_study(recruiting=PANEL)
     for link, last_round in ((ANN, {}), (BO, {"draft": "yes"})):
@@ -142,6 +144,7 @@ def test_the_export_says_who_finished(open_study, tmp_path):
     assert "is a folder" in refused.stderr and "Traceback" not in refused.stderr
 
 
+@pytest.mark.slow
 def test_ids_that_start_with_a_sign_stay_as_they_are(open_study, tmp_path):
     study = open_study(recruiting=PANEL)
     ids = ["-ab12", "+cd34", "=A1", "007"]
@@ -161,6 +164,7 @@ def test_a_typed_id_with_a_space_is_told_what_is_allowed(open_study):
     assert "PROLIFIC_PID=P017" in Person(browser, "/?PROLIFIC_PID=+P017+&_typed=1").page()
 
 
+@pytest.mark.slow
 def test_the_server_keeps_within_the_systems_limit_on_open_files(tmp_path):
     limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (256, 256))
     options = "pop", "random", "--dataset", "synthetic"

@@ -47,6 +47,7 @@ def test_a_planted_difference_is_found():
     assert tests.loc["wanted among unseen", "difference":].isna().all()
 
 
+@pytest.mark.slow
 def test_equal_arms_are_rejected_about_one_time_in_twenty():
     rng = np.random.default_rng(1)
     p_values = [
@@ -102,6 +103,7 @@ def test_the_plots_labels_fit_and_stay_apart():
     assert all(ax.get_position().width > 0.25 for ax in figure.axes)
 
 
+@pytest.mark.slow
 def test_a_plot_needs_a_pictures_name(tmp_path):
     done = run_command(
         "study", "report", "--db", ROOT / "tests/stored/study-v2.db", "--plot", tmp_path / "x.txt"

@@ -47,6 +47,7 @@ def test_people_carry_on_after_the_file_moves(open_study, tmp_path):
     assert "Round 2 of 3" in person.page()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "named"),
     [
@@ -75,6 +76,7 @@ def test_lost_titles_are_refused(open_study):
         open_study(dataset=UNTITLED)
 
 
+@pytest.mark.slow
 def test_an_edited_agent_is_refused_until_that_is_accepted(open_study, monkeypatch):
     agents = ["thompson", "own_arms:Bold"]
     open_study(agents=agents)
@@ -107,6 +109,7 @@ def test_an_agent_with_its_own_randomness_carries_on_with_a_warning(open_study, 
             open_study(agents=["pop", "own_arms:Bold"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("new_model", [PMF(rank=5, ridge=9.0), Matchbox(iterations=2)])
 def test_arms_keep_their_settings_when_defaults_change(new_model, open_study, monkeypatch):
     agents = ["linucb", "linucb:rank=4", "retraining", "own_arms:Bold"]
@@ -117,6 +120,7 @@ def test_arms_keep_their_settings_when_defaults_change(new_model, open_study, mo
     assert open_study("new.sqlite", agents=agents).arms["linucb"].agent.alpha == 7
 
 
+@pytest.mark.slow
 def test_a_start_on_a_busy_port_leaves_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
@@ -127,6 +131,7 @@ def test_a_start_on_a_busy_port_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_version_1_opens_whole(version_1, open_study):
     study = open_study(**VERSION_1)
     for name in ("participants", "shown"):
@@ -136,6 +141,7 @@ def test_version_1_opens_whole(version_1, open_study):
     assert StudyReport.load(version_1).participation["rounds"].tolist() == [1] * 6
 
 
+@pytest.mark.slow
 def test_version_1s_people_carry_on_with_their_cookies_pages_and_agents(version_1, open_study):
     open_study(**VERSION_1)
     app = create_app(open_study(**VERSION_1))
@@ -146,6 +152,7 @@ def test_version_1s_people_carry_on_with_their_cookies_pages_and_agents(version_
         assert form_of(person.submit(held["form"]))[1] == held["next_round"]
 
 
+@pytest.mark.slow
 def test_version_1_is_left_alone_by_reading_and_by_a_refused_start(version_1, open_study, tmp_path):
     assert export_answers(version_1, tmp_path / "out.csv") == 36
     for change in ({"rounds": 4}, {"dataset": UNTITLED}):
@@ -154,6 +161,7 @@ def test_version_1_is_left_alone_by_reading_and_by_a_refused_start(version_1, op
     assert version_1.read_bytes() == (STORED / "study-v1-arms.db").read_bytes()
 
 
+@pytest.mark.slow
 def test_version_1s_deleted_numbers_are_not_reused(version_1, open_study):
     with closing(sqlite3.connect(version_1)) as sql, sql:
         sql.execute("DELETE FROM participants WHERE participant = 6")

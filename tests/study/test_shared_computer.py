@@ -11,6 +11,8 @@ from icf_gym.study import Recruiting
 from icf_gym.study.database import Database
 from icf_gym.study.web import create_app
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("pop", "random", "--dataset", "synthetic", "--rounds", 2)
 
 
@@ -56,6 +58,7 @@ def n_answers(lab, code):
 
 
 def test_after_handing_over_nothing_of_theirs_is_behind_back_or_in_another_tab(browser, lab):
+    browser.switch_to.new_window("tab")  # or Back would reach earlier tests' servers, which are gone
     tab, code = begin(browser, lab, "ann")
     first = browser.current_window_handle
     browser.switch_to.new_window("tab")

@@ -32,6 +32,7 @@ def test_each_round_is_what_the_agent_recommends(open_study):
     assert recommender.recommend(so_far)[0].title.partition(" (")[0] in person.page()
 
 
+@pytest.mark.slow
 def test_arms_are_balanced_random_and_hidden(open_study):
     study = open_study()
     pages = "".join(joined(study).page() for _ in range(45))
@@ -95,6 +96,7 @@ def test_a_draft_is_kept_and_never_submits_the_round(open_study):
     assert answers(study) == ["disliked", "disliked", "", ""]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "headers", "status"),
     [
@@ -229,6 +231,7 @@ def test_other_files_are_refused_and_left_alone(open_study, tmp_path):
             open_study()
 
 
+@pytest.mark.slow
 def test_a_killed_server_loses_no_acknowledged_answer(tmp_path):
     options = [
         "random",

@@ -72,6 +72,7 @@ def test_a_file_sets_the_words_and_the_language(open_study, tmp_path):
     assert StudyReport.load(study.database.path).shares["measure"][0] == "loved"
 
 
+@pytest.mark.slow
 def test_the_printed_wording_is_a_valid_file(tmp_path):
     (tmp_path / "words.toml").write_text(run_command("study", "wording").stdout)
     assert checked_wording(read_wording(tmp_path / "words.toml")) == NEUTRAL
@@ -95,6 +96,7 @@ def test_bad_wording(line, cause, tmp_path):
         checked_wording(read_wording(tmp_path / "words.toml"))
 
 
+@pytest.mark.slow
 def test_an_edited_printout_changes_only_what_was_edited(open_study, tmp_path, monkeypatch):
     monkeypatch.setattr("icf_gym.study.survey.is_about_movies", lambda ratings: True)
     (tmp_path / "words.toml").write_text(run_command("study", "wording").stdout.replace("Thank you", "Ta"))
