@@ -53,7 +53,9 @@ def explore(
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+        # Optuna 5 changed the defaults of these two, and a seed must give the same trials under either.
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=False, constant_liar=False)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
         for done in range(0, trials, _TRIALS_AT_ONCE):
             asked = [study.ask() for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
             proposed = [{name: _proposal(trial, name, space[name]) for name in space} for trial in asked]

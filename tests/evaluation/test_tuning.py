@@ -8,6 +8,7 @@ from scipy import stats
 import icf_gym
 from helpers import RATINGS, SMALL, items_of, run_command
 from icf_gym import Agent, InputError
+from icf_gym.evaluation.search_space import Range, explore
 from icf_gym.models import PMF
 
 
@@ -21,6 +22,7 @@ class Signed(Agent):
         return self.best(self.sign * self.popularity, allowed)
 
 
+@pytest.mark.slow
 def test_a_users_own_agent_is_tuned_and_compared():
     tuning = icf_gym.tune(Signed(), {"sign": [-1, 1]}, n_jobs=1, **SMALL)
     assert tuning.best_settings == {"sign": 1}
@@ -77,6 +79,7 @@ class Doubling(Signed):
         self.sign = 2 * sign
 
 
+@pytest.mark.slow
 def test_an_argument_kept_under_another_name_survives():
     tuning = icf_gym.tune(Private(1), {"unused": [0, 1]}, n_jobs=1, **SMALL)
     assert (items_of(icf_gym.compare([tuning], **SMALL)) == items_of(icf_gym.compare(["pop"], **SMALL))).all()
@@ -95,6 +98,7 @@ class Peaked(Agent):
         return self.best(np.where(worst, -1, 1)[:, None] * self.popularity, allowed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("x", [(0.0, 10.0), (0.1, 10, "log"), stats.uniform(0, 10), FloatDistribution(0, 10)])
 def test_ranges_and_distributions(x):
     search = {"x": x, "n": (1, 4), "word": ["a", None]}
@@ -103,6 +107,7 @@ def test_ranges_and_distributions(x):
     assert set(tuning.table["n"]) <= {1, 2, 3, 4} and type(tuning.best_settings["n"]) is int
 
 
+@pytest.mark.slow
 def test_the_command_takes_ranges_and_a_falling_one_is_refused():
     done = run_command(
         *[
@@ -134,3 +139,14 @@ def test_regret_is_minimised():
 def test_whole_bounds_on_a_fractional_setting_still_give_a_range():
     table = icf_gym.tune("epsilon-greedy", {"epsilon": (0, 1)}, trials=4, folds=2, n_jobs=1, **SMALL).table
     assert table["epsilon"].between(0, 1, "neither").all()
+
+
+def test_a_seed_gives_the_trials_that_optuna_4_gave():
+    tried = []
+
+    def judge(batch):
+        tried.extend(batch)
+        return np.array([0.1 * (s["c"] == "y") - (s["a"] - 0.3) ** 2 - abs(s["n"] - 7) / 20 for s in batch])
+
+    explore({"a": Range(0.01, 2.0, True), "n": Range(1, 20, False), "c": ["x", "y", "z"]}, 30, 0, judge)
+    assert tried[-1] == {"a": pytest.approx(0.0445095665), "n": 3, "c": "x"}  # under Optuna 4.9
