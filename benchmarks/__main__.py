@@ -5,7 +5,18 @@ from importlib import import_module
 
 from icf_gym.errors import check_choice
 
-PARTS = ("peers", "targets", "latency", "features", "everything", "study", "scale")
+PARTS = (
+    "peers",
+    "targets",
+    "release",
+    "tasks",
+    "shop",
+    "latency",
+    "features",
+    "everything",
+    "study",
+    "scale",
+)
 
 if __name__ == "__main__":
     for part in sys.argv[1:]:

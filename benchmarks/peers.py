@@ -148,15 +148,5 @@ def main() -> None:
     for (name, other), (rate, mine, theirs) in pairs.items():
         rates = side_by_side({name: partial(rate, mine), other: partial(rate, theirs)})
         rows.append((name, rates[name], other, rates[other], rates[name] / rates[other]))
-    # Random items bore a user within three steps, so that case mostly times resets.
-    genres = task.ratings.catalogue.genre_flags()
-    varied = np.unique(genres[genres.sum(axis=1) == 1], axis=0, return_index=True)[1]
-    varied = np.flatnonzero(genres.sum(axis=1) == 1)[varied]
-    for name, cycle in (("Onboarding", None), ("NewItems", None), ("Boredom", varied), ("Boredom", None)):
-        for rate, make in ((single_rate, gym.make), (vector_rate, partial(gym.make_vec, num_envs=256))):
-            envs = {"ours": make(f"ICF-MovieLens-{name}-v0"), "plain": make(ID)}
-            rates = side_by_side({key: partial(rate, env, cycle=cycle) for key, env in envs.items()})
-            label = f"{name}, {'single' if rate is single_rate else 'vector'}{', varied' * (cycle is varied)}"
-            rows.append((label, rates["ours"], ID, rates["plain"], rates["ours"] / rates["plain"]))
     show("Environments", ["ours", "steps/s", "against", "steps/s", "ratio"], rows)
     history_models.main()

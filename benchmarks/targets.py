@@ -1,17 +1,25 @@
 """The speeds that we hold ourselves to, each as a ratio to something timed in the same run, on one thread."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
 
 import icf_gym
-from benchmarks import generated
 from benchmarks.measuring import compare_rate, seconds, show, side_by_side
 from benchmarks.peers import ID, textbook_inputs, textbook_rate
 from icf_gym.models import Matchbox
 
-LOOP, LARGE_LINUCB = "the NumPy loop", "linucb, 17,770 items"
+LOOP, VOI = "the NumPy loop", "voi:model=exposure"
+ON_OTHER_DATA = [
+    ("exposure", "empirical-bayes", "ml-100k", 0.33),
+    ("exposure", "empirical-bayes", "ml-latest-small", 0.25),
+    ("thompson", "linucb", "ml-latest-small", 0.2),
+    ("glm-sigmoid", "linucb", "ml-latest-small", 0.2),
+    ("thompson", "linucb", "online-retail", 0.2),
+    ("glm-sigmoid", "linucb", "online-retail", 0.2),
+]
 
 
 def fitted(name: str, task: icf_gym.Task) -> icf_gym.Policy:
@@ -25,27 +33,34 @@ def matchbox_rate(ratings: icf_gym.Ratings) -> float:
     return len(ratings) / seconds(lambda: Matchbox().fit(ratings))
 
 
+def on(dataset: Any, name: str, **keywords: Any) -> Callable[[], float]:
+    """How to time an agent, which is fitted once."""
+    task = gym.make(ID, dataset=dataset, **keywords).unwrapped.task
+    return partial(compare_rate, fitted(name, task), dataset=dataset, **keywords)
+
+
 def main() -> None:
     env: Any = gym.make(ID, users="test").unwrapped
     factors, signed = textbook_inputs(env.task)
-    large = icf_gym.load_ratings(generated.frame(2_400, 17_770, 500_000))
-    large_task, linucb = gym.make(ID, dataset=large).unwrapped.task, fitted("linucb", env.task)
-
-    def on_large(name: str) -> Any:
-        return partial(compare_rate, fitted(name, large_task), dataset=large)
-
-    targets = {
-        "linucb, 200 users": (partial(compare_rate, linucb), LOOP, 40),
-        "linucb, one user": (partial(compare_rate, linucb, users=env.user_ids[:1]), LOOP, 1),
-        "voi": (partial(compare_rate, fitted("voi", env.task)), LOOP, 0.4),
-        "thompson, 17,770 items": (on_large("thompson"), LARGE_LINUCB, 0.1),
-        "glm-sigmoid, 17,770 items": (on_large("glm-sigmoid"), LARGE_LINUCB, 0.1),
-        "Matchbox's fit, in ratings": (partial(matchbox_rate, icf_gym.load_ratings("ml-100k")), LOOP, 15),
+    linucb = on("ml-100k", "linucb")
+    rates = {
+        LOOP: partial(textbook_rate, factors, signed[:20]),
+        "linucb, 200 users": linucb,
+        "linucb, one user": partial(linucb, users=env.user_ids[:1]),
+        "voi": on("ml-100k", "voi"),
+        VOI: on("ml-100k", VOI),
+        "Matchbox's fit, in ratings": partial(matchbox_rate, icf_gym.load_ratings("ml-100k")),
     }
-    yardsticks = {LOOP: partial(textbook_rate, factors, signed[:20]), LARGE_LINUCB: on_large("linucb")}
-    rates = side_by_side(yardsticks | {name: rate for name, (rate, _, _) in targets.items()})
+    targets = [
+        (name, LOOP, least) for name, least in zip(list(rates)[1:], (40, 1, 0.4, 0.5, 15), strict=True)
+    ]
+    for name, yardstick, dataset, least in ON_OTHER_DATA:
+        for agent in (name, yardstick):
+            rates.setdefault(f"{agent}, {dataset}", on(dataset, agent))
+        targets.append((f"{name}, {dataset}", f"{yardstick}, {dataset}", least))
+    best = side_by_side(rates, rounds=3)
     rows = [
-        (name, rates[name], other, rates[other], rates[name] / rates[other], least)
-        for name, (_, other, least) in targets.items()
+        (name, best[name], other, best[other], best[name] / best[other], least)
+        for name, other, least in targets
     ]
     show("Decisions a second", ["what", "a second", "against", "a second", "ratio", "at least"], rows)
