@@ -6,29 +6,38 @@ theme:
 exclude_docs: "*.icf*"
 nav:
   - index.md
-  - environments.md
-  - protocol.md
-  - language-models.md
-  - time.md
-  - blend.md
-  - looking-ahead.md
-  - comparing.md
-  - scorecard.md
-  - changing-the-task.md
-  - agents.md
-  - auto.md
-  - rl.md
-  - data.md
-  - side-information.md
-  - Results: results/table.md
-  - papers.md
-  - serving.md
-  - study.md
-  - performance.md
-  - glossary.md
-  - formats.md
-  - api.md
-  - architecture.md
+  - Guides:
+      - your-agent.md
+      - language-models.md
+      - shop.md
+  - Tasks:
+      - environments.md
+      - protocol.md
+      - looking-ahead.md
+      - time.md
+      - changing-the-task.md
+  - Agents:
+      - comparing.md
+      - scorecard.md
+      - agents.md
+      - auto.md
+      - rl.md
+  - Your data:
+      - data.md
+      - side-information.md
+      - serving.md
+      - study.md
+  - Figures:
+      - Results: results/table.md
+      - papers.md
+      - performance.md
+      - Benchmarks: results/benchmarks.md
+  - Reference:
+      - glossary.md
+      - formats.md
+      - api.md
+      - architecture.md
+not_in_nav: /results/papers/
 plugins:
   - search
   - mkdocstrings:

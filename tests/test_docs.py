@@ -44,6 +44,7 @@ def chat_server(monkeypatch):
     server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch, chat_server):
@@ -66,7 +67,7 @@ def test_python_examples(page, tmp_path, monkeypatch, chat_server):
     if "app" in names:  # the endpoint
         served = names["app"].test_client().get("/recommendations/17").json
         assert served == [one._asdict() for one in names["recommender"].recommend(user=17, k=10)]
-    if page.name == "README.md":  # its last example is the MaskablePPO recipe
+    if page.name == "rl.md":
         assert mean_of(names["results"], "MaskablePPO") > mean_of(names["results"], "pop")
 
 
@@ -80,6 +81,7 @@ def test_documented_commands_have_only_options_that_exist():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.realdata
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
 def test_notebooks(path, tmp_path, monkeypatch):
@@ -97,3 +99,11 @@ def test_notebooks(path, tmp_path, monkeypatch):
 def test_generated_tables_are_current(page):
     text = page.read_text("utf-8")
     assert filled(text) == text, "run python tools/fill_manual.py"
+
+
+def test_the_api_page_has_every_public_name():
+    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
+    lists = [ROOT / "icf_gym" / name for name in ("__init__.pyi", "models/__init__.py", "toolkit.py")]
+    exports = "".join(path.read_text("utf-8") for path in lists)
+    names = set(re.findall(r"^from (?!\. )\S+ import \w+ as (\w+)$", exports, re.MULTILINE))
+    assert len(names) > 60 and names - words == set()

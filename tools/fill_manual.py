@@ -1,4 +1,4 @@
-"""Fills the manual's generated tables. From the repository's root: python tools/fill_manual.py"""
+"""Fills the manual's generated tables and picture. From the repository's root: python tools/fill_manual.py"""
 
 import re
 from functools import partial
@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from icf_gym.keywords import KEYWORDS
+from icf_gym.results.plots import draw_intervals, finish, new_figure
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_HEADLINE_AGENTS = ["auto", "(control)", "blend", "exposure", "empirical-bayes", "linucb"]
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -46,7 +48,35 @@ def answered() -> list[str]:
     return [*by_task("answered"), "", finding]
 
 
-TABLES = {"keywords": keywords, "splits": partial(by_task, "splits"), "answered": answered}
+def scorecard() -> list[str]:
+    scores = pd.read_csv(ROOT / "docs/results/table.csv")
+    scores["cell"] = scores["score"].map("{:z.0f}".format) + scores["beats_control"].map(
+        {True: "★", False: ""}
+    )
+    cells = scores.pivot(index="agent", columns="task", values="cell")
+    shown = cells.loc[_HEADLINE_AGENTS, scores["task"].unique()].fillna("")
+    return shown.to_markdown(disable_numparse=True).splitlines()
+
+
+def draw_splits() -> None:
+    scores = pd.read_csv(ROOT / "docs/results/splits.csv")
+    figure = new_figure(9, 2.8)
+    panels = figure.subplots(1, scores["task"].nunique(), sharex=True, sharey=True)
+    for ax, (task, rows) in zip(panels, scores.groupby("task", sort=False), strict=True):
+        draw_intervals(ax, rows["agent"], rows)
+        ax.set_title(task, fontsize="medium")
+        ax.set_xlim(0, 1.05 * scores["ci_high"].max())
+        finish(ax, "", "")
+    figure.supxlabel("Hits in 20 steps, with 95% intervals", fontsize="medium")
+    figure.savefig(ROOT / "docs/images/splits.png", dpi=130)
+
+
+TABLES = {
+    "keywords": keywords,
+    "splits": partial(by_task, "splits"),
+    "answered": answered,
+    "scorecard": scorecard,
+}
 
 
 def filled(text: str) -> str:
@@ -54,5 +84,6 @@ def filled(text: str) -> str:
 
 
 if __name__ == "__main__":
+    draw_splits()
     for page in PAGES:
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
