@@ -4,7 +4,7 @@ import lazy_loader
 
 from icf_gym.registration import register_environments
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in __init__.pyi are loaded on first use, so that importing costs little beyond Gymnasium.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
