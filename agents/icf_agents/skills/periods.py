@@ -34,7 +34,7 @@ class KnowingPeriods(Counting, Skill):
         self.n_early_items = 0
         if isinstance(task.rules.truth, Drift):
             periods = task.rules.truth.periods(task.ratings, task.horizon)
-            self.n_early_items = np.count_nonzero(periods == 0) * task.slate_size
+            self.n_early_items = int(np.count_nonzero(periods == 0)) * task.slate_size
 
     def reset(self, n_users: int, rng: np.random.Generator) -> None:
         super().reset(n_users, rng)
