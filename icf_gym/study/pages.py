@@ -76,7 +76,7 @@ class Pages:
             withdraw(self._study.database, participant)
             return self._going_on(replace(visit, has_left=False))
         notice = {} if participant.has_withdrawn else self._take_answers(participant)
-        return ("", 204) if "draft" in form else redirect(visit.link(**notice), 303)
+        return ("", 204) if "draft" in form else redirect(visit.link("", **notice), 303)
 
     def explain(self, error: HTTPException) -> ResponseReturnValue:
         cause = {403: "expired", 404: "not_found"}.get(error.code or 500, "failed")
