@@ -137,6 +137,9 @@ EVERYWHERE = {
 LEARNING = {"learning a taste": "empirical-bayes"}
 BY_INDEX = {"neighbours by action": NeighboursByIndex(), "neighbours by id": NeighboursByIndex(by_id=True)}
 BLIND = {"starting afresh": StartingAfresh(), "forgetting": Forgetting()}
+# In a split by time, the nearest id is a returning user's own. That reads their past, which is the skill.
+BY_TIME = {name: agent for name, agent in EVERYWHERE.items() if name != "like the next id"}
+BY_TIME |= {"trending": "trending", "new by index": NewByIndex()}
 ATTEMPTS = {
     "cold-start": EVERYWHERE,
     "drift": EVERYWHERE | LEARNING,
@@ -146,6 +149,6 @@ ATTEMPTS = {
     "new-items": EVERYWHERE | LEARNING | BY_INDEX,
     "boredom": EVERYWHERE | LEARNING,
     "jester": EVERYWHERE,
-    "retail": EVERYWHERE | {"trending": "trending", "new by index": NewByIndex()},
-    "timeline": EVERYWHERE | {"trending": "trending", "new by index": NewByIndex()},
+    "retail": BY_TIME,
+    "timeline": BY_TIME,
 }
