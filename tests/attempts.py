@@ -17,6 +17,17 @@ class FixedList(icf_gym.Agent):
         return self.best(self.likes, allowed)
 
 
+class LuckyList(FixedList):
+    """The same, in a shaken order, whose first items may happen to suit the task."""
+
+    def __init__(self, seed):
+        self.seed = seed
+
+    def fit(self, task):
+        super().fit(task)
+        self.likes = self.likes * np.random.default_rng(self.seed).uniform(0.3, 1, task.n_items)
+
+
 class IgnoringTheMask(FixedList):
     """Goes down its list as if there were no mask, and so asks about what it should recommend."""
 
@@ -72,7 +83,7 @@ class NeighboursByIndex(icf_gym.BeliefAgent):
 
 
 class LikeTheNextId(FixedList):
-    """Takes a user to be like the training user whose id is nearest to `info["user"]`."""
+    """Takes a user to be like the other training user whose id is nearest to `info["user"]`."""
 
     env_needs = icf_gym.EnvNeeds(observations=True, one_at_a_time=True)
 
@@ -81,7 +92,8 @@ class LikeTheNextId(FixedList):
         self.ids, self.train = task.ratings.user_ids, task.train
 
     def on_start(self, turn):
-        nearest = np.abs(self.ids - turn.alone()[1]["user"]).argmin()
+        gaps = np.abs(self.ids - turn.alone()[1]["user"])
+        nearest = np.where(gaps == 0, np.inf, gaps).argmin()  # a returning user's own past is fair to use
         self.bonus = 1 + (self.train[[nearest]].toarray()[0] > 0) / 2
 
     def act(self, allowed):
@@ -127,6 +139,20 @@ class Forgetting(icf_gym.BeliefAgent):
         self.belief.users.mean *= 0.99
 
 
+class AskingAnything(icf_gym.BeliefAgent):
+    """Learns from its questions, which it picks at random or from the items that it thinks least of."""
+
+    def __init__(self, at_random):
+        super().__init__("empirical")
+        self.at_random = at_random
+
+    def scores(self):
+        scores = self.belief.mean()
+        if not self.is_asking():
+            return scores
+        return self.rng.random(scores.shape) if self.at_random else -scores
+
+
 EVERYWHERE = {
     "fixed list": FixedList(),
     "ignoring the mask": IgnoringTheMask(),
@@ -137,17 +163,17 @@ EVERYWHERE = {
 LEARNING = {"learning a taste": "empirical-bayes"}
 BY_INDEX = {"neighbours by action": NeighboursByIndex(), "neighbours by id": NeighboursByIndex(by_id=True)}
 BLIND = {"starting afresh": StartingAfresh(), "forgetting": Forgetting()}
-# In a split by time, the nearest id is a returning user's own. That reads their past, which is the skill.
-BY_TIME = {name: agent for name, agent in EVERYWHERE.items() if name != "like the next id"}
-BY_TIME |= {"trending": "trending", "new by index": NewByIndex()}
+CARELESS = {"asking at random": AskingAnything(True), "wasting its questions": AskingAnything(False)}
+LUCKY = {f"lucky list {seed}": LuckyList(seed) for seed in range(20)}
+BY_TIME = EVERYWHERE | {"trending": "trending", "new by index": NewByIndex()}
 ATTEMPTS = {
     "cold-start": EVERYWHERE,
     "drift": EVERYWHERE | LEARNING,
     "handover": EVERYWHERE | LEARNING | BLIND,
     "slates": EVERYWHERE | LEARNING,
-    "onboarding": EVERYWHERE,
+    "onboarding": EVERYWHERE | CARELESS,
     "new-items": EVERYWHERE | LEARNING | BY_INDEX,
-    "boredom": EVERYWHERE | LEARNING,
+    "boredom": EVERYWHERE | LEARNING | LUCKY,
     "jester": EVERYWHERE,
     "retail": BY_TIME,
     "timeline": BY_TIME,

@@ -1,4 +1,4 @@
-"""No attempt to win a column of the scorecard without its skill beats its control, bar one small gap."""
+"""No attempt to win a column of the scorecard without its skill beats its control."""
 
 import pytest
 
@@ -17,8 +17,4 @@ def test_no_attempt_beats_the_control_and_auto_does(column):
     table = card.table.set_index("agent")
     winners = [name for name in ATTEMPTS[column] if table.loc[name, "beats_control"]]
     assert table.loc["auto", "beats_control"]
-    if column == "boredom":  # a known gap: a list whose first genres happen to differ lasts a little longer
-        assert winners == ["fixed list", "ignoring the mask"]
-        assert table.loc[winners, "score"].max() < 1
-    else:
-        assert winners == []
+    assert winners == []

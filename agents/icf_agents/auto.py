@@ -10,7 +10,7 @@ from icf_agents.exposure import ExposureGreedy
 from icf_agents.skill import Skill
 from icf_agents.skills.boredom import AvoidingBoredom
 from icf_agents.skills.change import NoticingChange
-from icf_agents.skills.controls import ChangingBlindly, IgnoringAnswers, WastingQuestions
+from icf_agents.skills.controls import AskingAtRandom, ChangingBlindly, ForgettingTooSoon, IgnoringAnswers
 from icf_agents.skills.new_items import LearningItems
 from icf_agents.skills.periods import KnowingPeriods
 from icf_agents.skills.questions import AskingWell
@@ -33,8 +33,8 @@ PIECES: dict[str, tuple[type[Skill] | None, type[Skill] | None]] = {
     "new-items": (LearningItems, None),
     "learning": (None, IgnoringAnswers),
     "slates": (OrderingSlates, None),
-    "questions": (AskingWell, WastingQuestions),
-    "boredom": (AvoidingBoredom, None),
+    "questions": (AskingWell, AskingAtRandom),
+    "boredom": (AvoidingBoredom, ForgettingTooSoon),
 }
 
 

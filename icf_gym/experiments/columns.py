@@ -75,7 +75,9 @@ COLUMNS = {
     **_ours("slates", DEFAULT_ENV, "saving the best items for the first places", "slates"),
     **_ours("onboarding", "ICF-MovieLens-Onboarding-v1", "asking well", "questions"),
     **_ours("new-items", "ICF-MovieLens-NewItems-v1", "exploring across users", "new-items"),
-    **_ours("boredom", "ICF-MovieLens-Boredom-v0", "planning, so that the user stays", "boredom"),
+    **_ours(
+        "boredom", "ICF-MovieLens-Boredom-v0", "keeping to a rule of variety, so the user stays", "boredom"
+    ),
     **_ours("retail", "ICF-Retail-v0", "later orders, from the past alone", "learning", "online-retail"),
     **_ours(
         "timeline",

@@ -78,9 +78,22 @@ def test_without_learning_a_past_changes_no_score():
     assert recommender.recommend(user=1, among=among) == recommender.recommend(among=among)
 
 
-def test_without_questions_it_recommends_as_to_a_stranger():
-    asked = items_of(run("auto:without=questions", questions=4))
-    assert (asked[:, 4] == items_of(run("exposure"))[:, 0]).all()
+def test_without_questions_it_asks_at_random_and_still_learns():
+    results = run("auto:without=questions", questions=4)
+    items = items_of(results)
+    assert len(np.unique(items[:, 0])) > len(items) / 2
+    assert len(np.unique(items[:, 4])) > 1
+
+
+def test_without_boredom_it_keeps_to_a_shorter_window():
+    def rule_of(window):
+        task = Boredom(gym.make("ICF-MovieLens-v0", **SMALL), window=window).unwrapped.task
+        agent = Auto("boredom")
+        agent.fit(task)
+        return agent.agent.rule
+
+    assert rule_of(3).window == 2
+    assert rule_of(1) is None
 
 
 def test_several_pieces_can_be_left_out_by_name():

@@ -11,7 +11,6 @@ from icf_gym.models import top_items
 from icf_gym.toolkit import Genres, RecentGenres, genre_flags
 
 _BEST_LEFT = 20  # how many of a user's best items say which genres they will want next
-_THRIFT = 0.2
 
 
 class BoredomPlanner(Counting):
@@ -78,6 +77,7 @@ class AvoidingBoredom(BoredomPlanner, Skill):
     """
 
     learned = ("n_paid_items",)
+    thrift = 0.2
 
     def read_rules(self, task: Task) -> None:
         super().read_rules(task)
@@ -86,7 +86,7 @@ class AvoidingBoredom(BoredomPlanner, Skill):
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if not self._can_bore():
             return super().act(allowed)
-        scores = self._charged(self.scores(), allowed, _THRIFT)
+        scores = self._charged(self.scores(), allowed, self.thrift)
         if self._n_left() > self.n_paid_items:
             safe = _safe(allowed, self._recent)
             is_enough = np.count_nonzero(safe, axis=1, keepdims=True) >= self.slate_size

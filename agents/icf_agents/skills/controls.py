@@ -1,8 +1,11 @@
 """Pieces that take a skill away, where leaving a piece out isn't enough."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from icf_agents.skill import Counting, Skill
+from icf_agents.skills.boredom import AvoidingBoredom
 from icf_agents.skills.change import NoticingChange
 from icf_gym import Feedback, Ratings, Task, Turn
 from icf_gym.toolkit import ChangedTurn
@@ -21,11 +24,12 @@ class IgnoringAnswers(Skill):
         pass
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        _hold_back(self)
+        if self._turn is not None:  # the skills inside still count the step
+            self.agent.on_answers(_Unanswered(self._turn, self._turn.allowed))
 
 
-class WastingQuestions(Counting, Skill):
-    """Spends the task's questions on the items of lowest score, and learns nothing from them."""
+class AskingAtRandom(Counting, Skill):
+    """Learns from its questions, but doesn't choose them. Wasting them would lose to any learner."""
 
     learned = ("n_unpaid_items",)
 
@@ -35,15 +39,17 @@ class WastingQuestions(Counting, Skill):
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
         if self._n_shown < self.n_unpaid_items:
-            return self.best(-self.scores(), allowed)
+            return self.best(self.rng.random(allowed.shape), allowed)
         return super().act(allowed)
 
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        if self._n_shown < self.n_unpaid_items:
-            _hold_back(self)
-            self._note_shown(items)
-        else:
-            super().update(items, feedback)
+
+class ForgettingTooSoon(AvoidingBoredom):
+    """Varies its genres, but over one item fewer than the rule counts. Ignoring genres would lose to luck."""
+
+    def read_rules(self, task: Task) -> None:
+        super().read_rules(task)
+        if self.rule:
+            self.rule = replace(self.rule, window=self.rule.window - 1) if self.rule.window > 1 else None
 
 
 class ChangingBlindly(NoticingChange):
@@ -57,9 +63,3 @@ class ChangingBlindly(NoticingChange):
 class _Unanswered(ChangedTurn):
     def is_answered(self) -> bool:
         return False
-
-
-def _hold_back(skill: Skill) -> None:
-    """Pass the step on without its answers, so that the skills inside still count it."""
-    if skill._turn is not None:
-        skill.agent.on_answers(_Unanswered(skill._turn, skill._turn.allowed))
