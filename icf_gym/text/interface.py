@@ -57,6 +57,7 @@ class TextInterface(gym.Wrapper, RecordConstructorArgs):
         self._core: Any = cores_of(env, "TextInterface")[0]
         self._prompts = Prompts(self._core.scenario, wording or {})
         self._tells_features = user_features
+        self._shuffler = np.random.RandomState(0)  # seeding it again is far quicker than making another
         self.observation_space, self.action_space = AnyText(), AnyText()
 
     def reset(
@@ -102,7 +103,8 @@ class TextInterface(gym.Wrapper, RecordConstructorArgs):
         # In the order of their actions, the first would often be the most popular.
         step = int(self._core.episodes.steps[0])
         seed = xxh32_intdigest(f"{info['user']} {step}".encode(), self._core.episodes.seed)
-        self._listed: list[int] = np.random.RandomState(seed).permutation(allowed).tolist()
+        self._shuffler.seed(seed)
+        self._listed: list[int] = self._shuffler.permutation(allowed).tolist()
         last_step = self._core.scenario.rules.horizon - 1
         prompt = self._prompts.prompt(min(step, last_step), self._known, self._answers, self._listed)
         return prompt, info | {"picks": tuple(picks), "listed": tuple(self._listed)}

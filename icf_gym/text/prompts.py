@@ -1,7 +1,7 @@
 """An episode so far, in words."""
 
-import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -153,7 +153,8 @@ def _in_words(features: Mapping[str, Any]) -> dict[str, str]:
     return {name: text for name, text in words.items() if text not in ("", "nan")}
 
 
-def one_line(text: Any) -> str:
+@lru_cache(1 << 16)  # the same titles and genres come up in every prompt
+def one_line(text: str) -> str:
     """The data's text, with no line breaks, quotation marks or square brackets to forge others with."""
-    printable = "".join(sign if sign.isprintable() else " " for sign in str(text)[:_LONGEST_TEXT])
-    return re.sub(r"\s+", " ", printable).strip().translate(_DISARMED)
+    printable = "".join(sign if sign.isprintable() else " " for sign in text[:_LONGEST_TEXT])
+    return " ".join(printable.split()).translate(_DISARMED)
