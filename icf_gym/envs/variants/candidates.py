@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from xxhash import xxh3_64_intdigest
 
 from icf_gym.envs.state import State
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from icf_gym.envs.episodes import Episodes
     from icf_gym.envs.rules import Rules
 
+_AT_ONCE = 64  # users, whose orders then fit in the processor's cache
 _MIXERS = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F], np.uint32)  # any large odd numbers
 
 
@@ -92,8 +94,8 @@ class Shortlists(_Offering):
         n_envs = len(episodes.steps)
         self._size = min(int(self.rules.candidates or 0), episodes.n_items)
         self._keys = np.zeros(n_envs, np.uint64)
-        self._lists = np.zeros((n_envs, self.rules.horizon + 1, self._size), np.intp)
-        """Each step's items, as places in the flat mask."""
+        self._lists = np.zeros((n_envs * (self.rules.horizon + 1), self._size), np.intp)
+        """A row for each step of each environment, with its items as places in the flat mask."""
         self._planned = State(until=np.zeros(n_envs, np.intp))
 
     def start(self, episodes: "Episodes", envs: np.ndarray, users: np.ndarray) -> dict[str, np.ndarray]:
@@ -103,52 +105,58 @@ class Shortlists(_Offering):
         return {}
 
     def offer(self, episodes: "Episodes", envs: np.ndarray) -> None:
-        step, size, n_items = episodes.steps.item(envs[0]), self._size, episodes.n_items
+        step, size = episodes.steps.item(envs[0]), self._size
         n_wanted = (self.rules.horizon + 1 - step) * size
+        lists = self._lists.reshape(len(episodes.steps), -1)
         episodes.allowed[envs] = False
-        for env, items in zip(
-            envs.tolist(), _in_own_order(self._keys[envs], self._pool, envs, n_wanted), strict=True
-        ):
-            n_lists = len(items) // size
-            if n_lists:
-                self._lists[env, step : step + n_lists] = (
-                    items[: n_lists * size].reshape(-1, size) + env * n_items
-                )
-            self._planned.arrays.until[env] = step + max(1, n_lists)
-            episodes.allowed[env, items[:size]] = True
+        for first in range(0, len(envs), _AT_ONCE):
+            some = envs[first : first + _AT_ONCE]
+            places, n_found = _in_own_order(self._keys[some], self._pool, some, n_wanted)
+            lists[some, step * size :] = places
+            self._planned.arrays.until[some] = step + np.maximum(1, n_found // size)
+            episodes.allowed.put(places[:, :size][np.arange(size) < n_found[:, None]], True)
 
     def after_step(self, episodes: "Episodes", state: Any, env: Any, outcome: Outcome) -> Outcome:
         planned = self._planned.numbers if type(env) is int else self._planned.arrays
-        step = state.steps[env]
-        is_due = step == planned.until[env]
-        going_on = envs_where(env, (step < planned.until[env]) & (step != self._second_part))
+        step, until = state.steps[env], planned.until[env]
+        going_on = envs_where(env, (step < until) & (step != self._second_part))
         if going_on is not None:
-            now = state.steps[going_on]
-            episodes.allowed.put(self._lists[going_on, now - 1], False)
-            episodes.allowed.put(self._lists[going_on, now], True)
-        self._renew(episodes, env, step, is_due)
+            now = going_on * (self.rules.horizon + 1) + state.steps[going_on]
+            episodes.allowed[going_on] = False
+            episodes.allowed.ravel()[self._lists[now]] = True
+        self._renew(episodes, env, step, step == until)
         return outcome
 
 
-def _in_own_order(keys: np.ndarray, pool: np.ndarray, envs: np.ndarray, n_wanted: int) -> list[np.ndarray]:
-    """For each key, the first `n_wanted` of its environment's pool in an order that the key decides."""
+def _in_own_order(
+    keys: np.ndarray, pool: np.ndarray, envs: np.ndarray, n_wanted: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each key, the first `n_wanted` of its environment's pool in an order that the key decides.
+
+    Returns their places in the flat pool, and how many each has. Past that number, a row means nothing.
+    """
     n_items = pool.shape[1]
     n_bits = max(2, (n_items - 1).bit_length())
-    n_places = min(1 << n_bits, 32 + (5 * n_wanted << n_bits) // (4 * n_items))
+    n_places = min(1 << n_bits, 32 + (9 * n_wanted << n_bits) // (8 * n_items))
     while True:
         orders = _shuffled(keys, n_places, n_bits)
-        is_open = (orders < n_items) & pool.take(orders + (envs * n_items)[:, None], mode="clip")
-        found = [order[own][:n_wanted] for order, own in zip(orders, is_open, strict=True)]
-        if n_places == 1 << n_bits or min(map(len, found)) == n_wanted:
-            return found
+        places = orders + (envs * n_items)[:, None]
+        is_open = (orders < n_items) & pool.take(places, mode="clip")
+        n_open = np.count_nonzero(is_open, axis=1)
+        if n_places == 1 << n_bits or n_open.min() >= n_wanted:
+            break
         n_places = min(1 << n_bits, 2 * n_places)
+    # All rows' open places stand end to end, and each row takes a window from its own start.
+    found = np.append(places.compress(is_open.ravel()), np.zeros(n_wanted, np.intp))
+    return sliding_window_view(found, n_wanted)[np.cumsum(n_open) - n_open], np.minimum(n_open, n_wanted)
 
 
 def _shuffled(keys: np.ndarray, n_places: int, n_bits: int) -> np.ndarray:
     """The start of each key's order of the numbers with `n_bits`. Every line below is one to one on them."""
-    numbers = np.tile(np.arange(n_places, dtype=np.uint32), (len(keys), 1))
-    for part, mixer in enumerate(_MIXERS):
-        numbers += (keys[:, None] >> np.uint64(12 * part)).astype(np.uint32)
+    kind = np.min_scalar_type((1 << n_bits) - 1)  # only the low bits count, and narrow numbers are quicker
+    numbers = np.tile(np.arange(n_places, dtype=kind), (len(keys), 1))
+    for part, mixer in enumerate(_MIXERS.astype(kind)):
+        numbers += (keys[:, None] >> np.uint64(12 * part)).astype(kind)
         numbers *= mixer
         numbers &= (1 << n_bits) - 1
         numbers ^= numbers >> (n_bits + 1) // 2
