@@ -45,7 +45,8 @@ class Scale:
 
     def answer(self, rating: Any, rated: Any) -> tuple[Any, Any, Any, Any]:
         """`feedback` as a plain tuple. Naming its fields would take a tenth of a step."""
-        return rating * rated, rated, self.is_hit(rating) & rated, self.signed(rating) * rated
+        shown = rating * rated + 0.0  # or a hidden rating below zero would show as -0.0
+        return shown, rated, self.is_hit(rating) & rated, self.signed(rating) * rated
 
 
 def count_levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -41,6 +41,7 @@ class Episodes:
 
         n_periods = int(self.periods.max()) + 1
         self.rating = np.zeros((n_envs, n_periods, self.n_items))
+        """It holds only where `rated`. Clearing the rest would slow each reset."""
         self.rated = np.zeros(self.rating.shape, bool)
         self.allowed = np.ones((n_envs, self.n_items), bool)
         self.offered = np.ones((n_envs, rules.slate_size), bool)
@@ -72,7 +73,6 @@ class Episodes:
         """Start episodes for the users at these positions of the scenario's list."""
         users = self._rows[positions]
         rows = envs.item() if len(envs) == 1 else envs  # an integer is a much faster index
-        self.rating[rows] = 0
         self.rated[rows] = False
         cells, ratings = self._answers(envs, users)
         self.rating.ravel()[cells] = ratings
@@ -133,7 +133,7 @@ class Episodes:
             turn = self.first_turn + step * rules.slate_size + place
             code = answer_code(rated, signed)
             self.encoding.record(state.observations, env, turn, item, counts & is_told, code)
-            answers.append((item, rating * is_told, rated & is_told, is_wasted))
+            answers.append((item, rating * is_told + 0.0, rated & is_told, is_wasted))
 
             if rules.reward == "hit":
                 reward = reward + hit
@@ -152,7 +152,6 @@ class Episodes:
 
     def withdraw(self, envs: np.ndarray, items: np.ndarray) -> None:
         """Take items out of these episodes. Once out of the truth, they are out of every metric."""
-        self.rating[envs, :, items] = 0
         self.rated[envs, :, items] = False
         self.allowed[envs, items] = False
 
@@ -164,4 +163,5 @@ class Episodes:
             (envs[:, None, None], self.periods[envs, :, None], items), self.rating.shape
         )
         rated = self.rated.take(cells) & counted & played
-        return Shown(np.where(played, items, -1), self.rating.take(cells) * rated, rated, ~counted & played)
+        rating = np.where(rated, self.rating.take(cells), 0.0)
+        return Shown(np.where(played, items, -1), rating, rated, ~counted & played)

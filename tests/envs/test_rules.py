@@ -172,3 +172,17 @@ def test_an_impossible_split_names_settings_that_work():
     with pytest.raises(InputError, match="These settings work") as caught:
         gym.make("ICF-MovieLens-v0", dataset=RATINGS, slate_size=5)
     assert icf_gym.compare(["pop"], dataset=RATINGS, slate_size=5, **caught.value.working).runs
+
+
+@pytest.mark.parametrize("changes", [{}, {"one_list": True}])
+def test_a_hidden_rating_does_not_show_in_the_sign_of_zero(changes):
+    frame = RATINGS.to_frame()
+    env = gym.make(
+        "ICF-MovieLens-v0", **SMALL | changes | {"dataset": frame.assign(rating=frame["rating"] - 9)}
+    )
+    for _ in range(3):
+        env.reset()
+        infos = [env.step(item)[-1] for item in range(SMALL["horizon"])]
+        hidden = [info["rating"] for info in infos if not info["rated"]]
+        assert hidden
+        assert not np.signbit(hidden).any()
