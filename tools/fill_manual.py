@@ -48,6 +48,14 @@ def answered() -> list[str]:
     return [*by_task("answered"), "", finding]
 
 
+def features() -> list[str]:
+    lines = ["| Features and task | Step | Hits without | Gain |", "|---|--:|--:|--:|"]
+    for row in pd.read_csv(ROOT / "docs/results/features.csv").itertuples():
+        gain = f"{row.difference:z.2f} ± {row.ci_high - row.difference:.2f}"
+        lines.append(f"| {row.case} | {row.step} | {row.without:.2f} | {gain} |")
+    return lines
+
+
 def scorecard() -> list[str]:
     scores = pd.read_csv(ROOT / "docs/results/table.csv")
     scores["cell"] = scores["score"].map("{:z.0f}".format) + scores["beats_control"].map(
@@ -75,6 +83,7 @@ TABLES = {
     "keywords": keywords,
     "splits": partial(by_task, "splits"),
     "answered": answered,
+    "features": features,
     "scorecard": scorecard,
 }
 
