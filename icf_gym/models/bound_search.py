@@ -12,10 +12,9 @@ import numpy as np
 
 from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
-from icf_gym.models.kernels import keep_best, project
+from icf_gym.models.kernels import BLOCK, keep_best, project, score_block
 
 FEWEST_USERS = 4  # one slate each for fewer doesn't repay sorting the items
-_BLOCK = 128
 _ROUNDING = 1.0001
 _OUT = -(2**31)  # the key of an item that is out of the running
 
@@ -39,12 +38,12 @@ class BoundSearch:
             spread = features * np.linalg.norm(users.root, axis=(1, 2)).max()
         deviations = _ROUNDING * np.sqrt(np.vecdot(spread, spread))
         by_reach = np.argsort(-(offsets + 2 * deviations))
-        n_blocks = ceil(len(by_reach) / _BLOCK)
-        items = by_reach.take(np.arange(n_blocks * _BLOCK), mode="clip").reshape(n_blocks, _BLOCK)
+        n_blocks = ceil(len(by_reach) / BLOCK)
+        items = by_reach.take(np.arange(n_blocks * BLOCK), mode="clip").reshape(n_blocks, BLOCK)
         self._items = items.astype(np.uint32)
-        self._blocks = aligned((len(items), features.shape[1] + 1, _BLOCK), 0)
+        self._blocks = aligned((len(items), features.shape[1] + 1, BLOCK), 0)
         self._blocks[:, :-1], self._blocks[:, -1] = features.take(items, axis=0).mT, offsets.take(items)
-        self._blocks[-1, -1, len(by_reach) % _BLOCK or _BLOCK :] = -np.inf  # the padding can't win
+        self._blocks[-1, -1, len(by_reach) % BLOCK or BLOCK :] = -np.inf  # the padding can't win
         # The greatest length, deviation and offset from each block on.
         reach = np.array([lengths, deviations, offsets]).take(items, axis=1).max(axis=2).T
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
@@ -105,8 +104,8 @@ def _search(
     slates: np.ndarray,
 ) -> None:
     rank, size = means.shape[1], slates.shape[1]
-    scores, bounds = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    bits, keys = bounds.view(np.int32), np.empty(_BLOCK, np.int32)
+    scores, bounds = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    bits, keys = bounds.view(np.int32), np.empty(BLOCK, np.int32)
     projected, lengths = np.empty(rank, np.float32), np.zeros(len(means), np.float32)
     best = np.full(slates.shape, np.finfo(np.float32).min, np.float32)
     for user in range(len(means)):
@@ -125,7 +124,7 @@ def _search(
             n_blocked[user] = 0
             for block in range(len(blocks)):
                 ceilings[user, block], widest = np.inf, tails[block, 1]
-                for at in range(_BLOCK):
+                for at in range(BLOCK):
                     known = deviations[user, block, at]
                     deviations[user, block, at] = known if known < widest else widest
 
@@ -136,38 +135,24 @@ def _search(
             reach = (_above_tanh(reach) if through_tanh else reach) + width * tails[block, 1]
             if (reach < worst) | (ceilings[user, block] < worst):
                 continue
-            for at in range(_BLOCK):
-                scores[at] = blocks[block, rank, at]
-            for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
-                a, b, c, d = means[user, k], means[user, k + 1], means[user, k + 2], means[user, k + 3]
-                for at in range(_BLOCK):
-                    scores[at] += (
-                        a * blocks[block, k, at]
-                        + b * blocks[block, k + 1, at]
-                        + c * blocks[block, k + 2, at]
-                        + d * blocks[block, k + 3, at]
-                    )
-            for k in range(rank - rank % 4, rank):
-                a = means[user, k]
-                for at in range(_BLOCK):
-                    scores[at] += a * blocks[block, k, at]
-            for at in range(_BLOCK):
+            score_block(means[user], blocks[block], scores)
+            for at in range(BLOCK):
                 mean = _above_tanh(scores[at]) if through_tanh else scores[at]
                 bounds[at] = mean + width * deviations[user, block, at]
 
             # Integers that rise with the bound and end in its place, so that one vector maximum finds both.
-            for at in range(_BLOCK):
+            for at in range(BLOCK):
                 rising = np.int32(bits[at] ^ np.int32((bits[at] >> 31) & ~_OUT))
-                key = np.int32(np.int32(rising & -_BLOCK) | np.int32(at))
+                key = np.int32(np.int32(rising & -BLOCK) | np.int32(at))
                 keys[at] = key if bounds[at] > np.float32(-np.inf) else np.int32(_OUT)
             ceilings[user, block] = -np.inf
             while True:
                 top = np.int32(_OUT)
-                for at in range(_BLOCK):
+                for at in range(BLOCK):
                     top = max(top, keys[at])
                 if top == _OUT:
                     break
-                place = top & (_BLOCK - 1)
+                place = top & (BLOCK - 1)
                 highest = bounds[place] + abs(bounds[place]) * (_ROUNDING - 1)  # keys drop the last bits
                 if highest < worst:
                     ceilings[user, block] = max(ceilings[user, block], highest)

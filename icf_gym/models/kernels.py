@@ -4,6 +4,26 @@ import numpy as np
 
 from icf_gym.models.compiling import shared
 
+BLOCK = 128
+"""How many items a search scores at once."""
+
+
+@shared
+def score_block(mean: np.ndarray, block: np.ndarray, scores: np.ndarray) -> None:
+    """Write the scores of a block of items. It has a row for each feature, and then one of offsets."""
+    rank = len(mean)
+    for at in range(BLOCK):
+        scores[at] = block[rank, at]
+    for k in range(0, rank - 3, 4):  # four at a time, which keeps the sums in registers
+        a, b, c, d = mean[k], mean[k + 1], mean[k + 2], mean[k + 3]
+        for at in range(BLOCK):
+            scores[at] += (
+                a * block[k, at] + b * block[k + 1, at] + c * block[k + 2, at] + d * block[k + 3, at]
+            )
+    for k in range(rank - rank % 4, rank):
+        for at in range(BLOCK):
+            scores[at] += mean[k] * block[k, at]
+
 
 @shared
 def project(features: np.ndarray, root: np.ndarray, projected: np.ndarray) -> np.float32:

@@ -28,7 +28,7 @@ class Exposure(Model):
     stored_as = "exposure"
 
     rank: int = 32
-    """The length of a user's vector in the sampler. The belief merges the samples into twice this."""
+    """The length of a user's vector in the sampler. The samples are merged into as many directions."""
     sweeps: int = 320
     max_items: int = 1500
     max_users: int = 4000
@@ -70,7 +70,7 @@ class Exposure(Model):
         stars = standard[:, dense] if is_rated else None
         chain = Chain(seen, stars, details[dense], self.rank, rng, item_features.shape[1])
         importance = np.sqrt(sample.item_likes[dense] + 1)
-        items, noise, users = _merged(*self._samples(chain, eligible), importance, 2 * self.rank)
+        items, noise, users = _merged(*self._samples(chain, eligible), importance, self.rank)
         items, noise = folded_in(
             items, noise, dense, users, events, standard, details / np.sqrt(chain.penalties)
         )

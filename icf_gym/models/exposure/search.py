@@ -3,10 +3,9 @@
 A chance is Phi(a) Phi(b), where a and b are the two channels' scores over their deviations. Three sieves,
 each dearer than the last, find the best:
 
-1. The leading entries of the user's vector, and the length of the rest, bound a and b (Cauchy-Schwarz).
-   A chance of c needs each to reach Phi^-1(c), and as log Phi is concave, their mean to reach Phi^-1(sqrt c).
-2. A variance never grows, so it lies between 0 and the last one worked out. With the exact scores, that
-   bounds a chance on both sides.
+1. A variance never grows, so it lies between 0 and the prior's, which bounds a and b. A chance of c needs
+   each to reach Phi^-1(c), and as log Phi is concave, their mean to reach Phi^-1(sqrt c).
+2. The last variance worked out is a closer bound. With it, tables bound a chance on both sides.
 3. The items left get their variances, the most hopeful first, until no other can win.
 """
 
@@ -18,10 +17,8 @@ import numpy as np
 
 from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
-from icf_gym.models.kernels import keep_best, project
+from icf_gym.models.kernels import BLOCK, keep_best, project, score_block
 
-_BLOCK = 128
-_SKETCH = 32  # a multiple of 8
 _HEAD = 512  # the likeliest items, whose variances are remembered for each user
 _ROUNDING = 0.9999
 _REACH, _STEPS = 6, 64
@@ -45,11 +42,10 @@ class SearchTables:
         scales = _ROUNDING / np.sqrt(np.vecdot(loadings, loadings) + noise)  # the prior's are the least
         order = np.argsort(-(offsets * scales).min(axis=0), kind="stable")
         loadings, offsets, noise, scales = (part.take(order, axis=1) for part in (*self._items, scales))
-        # For each channel and item: its sketch, scaled for the prior, and by how much that scale can grow.
-        table = np.dstack([_sketch(loadings, offsets) * scales[..., None], 1 / (np.sqrt(noise) * scales)])
-        padding = (0, 0), (0, -len(order) % _BLOCK), (0, 0)
+        table = np.dstack([loadings, offsets, scales, 1 / np.sqrt(noise)])
+        padding = (0, 0), (0, -len(order) % BLOCK), (0, 0)
         table = np.pad(table, padding, constant_values=np.nan)  # which fails every comparison
-        blocks = table.reshape(2, -1, _BLOCK, _SKETCH + 1).mT
+        blocks = table.reshape(2, -1, BLOCK, table.shape[-1]).mT
         return order, aligned(blocks.shape, blocks), aligned(loadings.shape, loadings), offsets, noise, scales
 
 
@@ -58,7 +54,7 @@ class ChanceSearch:
         self._users, self._tables = users, tables.arrays
         self._order, *_, scales = self._tables
         self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
-        self._scratch = aligned((3, max(_BLOCK, users.mean.shape[1])), 0)
+        self._scratch = aligned((5, max(BLOCK, users.mean.shape[1])), 0)
         # A user's row starts with the items that pass two sieves, and the most that their chances can be.
         self._hopefuls = np.empty((len(users.mean), len(self._order)), np.uint32)
         self._hopes = np.empty(self._hopefuls.shape, np.float32)
@@ -71,17 +67,8 @@ class ChanceSearch:
         allowed = np.require(allowed, bool, ["C", "W"])
         tables = *self._tables, self._standing
         memory = self._scales, self._hopefuls, self._hopes, self._scratch
-        _search(_sketch(users.mean, 1), users.mean, users.root, allowed, *tables, *memory, slates)
+        _search(users.mean, users.root, allowed, *tables, *memory, slates)
         return slates
-
-
-def _sketch(vectors: np.ndarray, last: np.ndarray | float) -> np.ndarray:
-    """Each vector's leading entries, the length of the rest, and `last`."""
-    leading, rest = vectors[..., : _SKETCH - 2], vectors[..., _SKETCH - 2 :]
-    sketch = np.zeros((*vectors.shape[:-1], _SKETCH), np.float32)
-    sketch[..., : leading.shape[-1]] = leading
-    sketch[..., -2], sketch[..., -1] = np.sqrt(np.vecdot(rest, rest)), last
-    return sketch
 
 
 @shared
@@ -96,37 +83,18 @@ def _step_of(z: float) -> np.uint32:
 
 
 @shared
-def _bound(
-    sketches: np.ndarray, user: int, blocks: np.ndarray, block: int, channel: int, bounds: np.ndarray
-) -> None:
-    """Write the highest that a channel's score over its deviation can be, for each item in a block."""
-    for place in range(_BLOCK):
-        bounds[place] = 0
-    for k in range(0, _SKETCH, 8):  # eight at a time, which keeps the sums in registers
-        a, b, c, d = sketches[user, k], sketches[user, k + 1], sketches[user, k + 2], sketches[user, k + 3]
-        e, f = sketches[user, k + 4], sketches[user, k + 5]
-        g, h = sketches[user, k + 6], sketches[user, k + 7]
-        for place in range(_BLOCK):
-            bounds[place] += (
-                a * blocks[channel, block, k, place]
-                + b * blocks[channel, block, k + 1, place]
-                + c * blocks[channel, block, k + 2, place]
-                + d * blocks[channel, block, k + 3, place]
-                + e * blocks[channel, block, k + 4, place]
-                + f * blocks[channel, block, k + 5, place]
-                + g * blocks[channel, block, k + 6, place]
-                + h * blocks[channel, block, k + 7, place]
-            )
-    for place in range(_BLOCK):
-        bounds[place] = _larger(bounds[place], bounds[place] * blocks[channel, block, _SKETCH, place])
+def _bound(mean: np.ndarray, block: np.ndarray, scores: np.ndarray, bounds: np.ndarray) -> None:
+    """Write a block's scores in one channel, and the highest that each can be over its deviation."""
+    score_block(mean, block, scores)
+    for place in range(BLOCK):
+        bounds[place] = _larger(scores[place] * block[-2, place], scores[place] * block[-1, place])
 
 
 @compiled(
-    "void(f4[:,::1], f4[:,::1], f4[:,:,::1], b1[:,::1], i8[::1], f4[:,:,:,::1], f4[:,:,::1], "
+    "void(f4[:,::1], f4[:,:,::1], b1[:,::1], i8[::1], f4[:,:,:,::1], f4[:,:,::1], "
     "f4[:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], u4[:,::1], f4[:,::1], f4[:,::1], i8[:,::1])"
 )
 def _search(
-    sketches: np.ndarray,
     means: np.ndarray,
     roots: np.ndarray,
     allowed: np.ndarray,
@@ -144,12 +112,10 @@ def _search(
     slates: np.ndarray,
 ) -> None:
     n_users, rank = means.shape
-    a, b, projected = scratch[0], scratch[1], scratch[2]
-    scores = np.empty((2, _BLOCK), np.float32)
-    floors, ceilings = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    passes, passed = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK, np.uint32)
+    a, b, projected, scores = scratch[0], scratch[1], scratch[2], scratch[3:]
+    floors, ceilings = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    passes, passed = np.empty(BLOCK, np.uint8), np.empty(BLOCK, np.uint32)
     eights = passes.view(np.uint64)
-    sharpest = 1 / np.sqrt(noise)
     best, n_hopefuls = np.full(slates.shape, -1.0), np.zeros(n_users, np.int64)
     leasts = np.full((n_users, 2), -np.inf, np.float32)  # what a and b must reach, and their sum
 
@@ -162,36 +128,38 @@ def _search(
     for block in range(blocks.shape[1]):  # outermost, so that a block stays in the cache for all users
         for user in range(n_users):
             least, least_sum, any_passes = leasts[user, 0], leasts[user, 1], False
-            _bound(sketches, user, blocks, block, 0, a)
-            for place in range(_BLOCK):
+            _bound(means[user], blocks[0, block], scores[0], a)
+            for place in range(BLOCK):
                 any_passes |= a[place] >= least
             if not any_passes:
                 continue
-            _bound(sketches, user, blocks, block, 1, b)
-            for place in range(_BLOCK):
+            _bound(means[user], blocks[1, block], scores[1], b)
+            for place in range(BLOCK):
                 passes[place] = (a[place] >= least) & (b[place] >= least) & (a[place] + b[place] >= least_sum)
             n_passed = 0
-            for eight in range(_BLOCK // 8):  # few pass, so most are skipped eight at a time
+            for eight in range(BLOCK // 8):  # few pass, so most are skipped eight at a time
                 for place in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
-                    passed[n_passed] = block * _BLOCK + place
+                    passed[n_passed] = block * BLOCK + place
                     n_passed += passes[place]
 
+            n_found, n_passed = n_passed, 0
+            for place in range(n_found):  # many have been shown already
+                passed[n_passed] = passed[place]
+                n_passed += allowed[user, order[passed[place]]]
+
             # The second sieve. Its short loops let the processor work on many items at once.
-            for place in range(n_passed):
-                scores[0, place] = score(user, 0, passed[place])
-                scores[1, place] = score(user, 1, passed[place])
             for place in range(n_passed):
                 at, floor, ceiling = passed[place], np.float32(_ROUNDING), np.float32(1)
                 for channel in range(2):
                     scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
-                    sharp = scores[channel, place] * sharpest[channel, at]
-                    blunt = scores[channel, place] * scale
+                    sharp = scores[channel, at % BLOCK] * blocks[channel, block, -1, at % BLOCK]
+                    blunt = scores[channel, at % BLOCK] * scale
                     floor *= _PHI[_step_of(min(sharp, blunt))]
                     ceiling *= _PHI[_step_of(_larger(sharp, blunt)) + 1]
                 floors[place], ceilings[place] = floor, ceiling
             for place in range(n_passed):
                 at, count = passed[place], n_hopefuls[user]
-                if ceilings[place] >= best[user, -1] and allowed[user, order[at]]:
+                if ceilings[place] >= best[user, -1]:
                     hopefuls[user, count], hopes[user, count] = at, ceilings[place]
                     n_hopefuls[user] += 1
                     if floors[place] > best[user, -1]:
