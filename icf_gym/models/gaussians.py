@@ -77,7 +77,7 @@ class Gaussians:
         return _match(self.mean, self.root, filled(shape, projected), *evidence)
 
 
-def log_density(value: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def log_density(value: np.ndarray, mean: Any, variance: Any) -> np.ndarray:
     return -((value - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
 
 

@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.sparse import csr_array
+from scipy.stats import wishart
 
 import icf_gym
 from helpers import RATINGS, SMALL, mean_of, stars
 from icf_gym.models import Exposure
 from icf_gym.models.exposure import FittedExposure
 from icf_gym.models.exposure.chain import Chain
-from icf_gym.models.exposure.draws import draw_latents, draw_normals
+from icf_gym.models.exposure.draws import draw_latents, draw_normals, draw_wishart_root
 
 GRID = np.linspace(-8, 8, 8001)
 # One dimension, and two items: loadings, offsets and noise, for being seen and then for the rating.
@@ -223,3 +224,12 @@ def test_it_leads_on_movielens_and_its_chances_are_calibrated():
     tenths = table.groupby(pd.qcut(table["chance"], 10), observed=True).mean()
     print(tenths.round(2).T.to_string(header=False))
     assert (tenths["chance"] - tenths["hit"]).abs().max() < 0.06
+
+
+def test_wishart_draws_have_the_moments_that_scipy_gives():
+    rng = np.random.default_rng(0)
+    scatter = np.array([[2.0, 0.8, 0.1], [0.8, 1.0, -0.3], [0.1, -0.3, 0.5]])
+    roots = np.array([draw_wishart_root(5, scatter, rng) for _ in range(20_000)])
+    draws, truth = roots @ roots.mT, wishart(5, np.linalg.inv(scatter))
+    np.testing.assert_allclose(draws.mean(axis=0), truth.mean(), rtol=0.03)
+    np.testing.assert_allclose(draws.var(axis=0), truth.var(), rtol=0.08)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icf_gym.models.exposure.draws import draw_coordinates, draw_latents, draw_normals
+from icf_gym.models.exposure.draws import draw_coordinates, draw_latents, draw_normals, draw_wishart_root
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -87,8 +87,6 @@ class Chain:
 
     def _draw_prior(self) -> tuple[np.ndarray, np.ndarray]:
         """The items' prior means, and their shared precision, over the channels side by side."""
-        from scipy.stats import wishart
-
         items, details = np.hstack([*self.items[self._channels]]), self._details
         size, rank = items.shape[1], self.users.shape[1] - 1
         spread = np.linalg.inv(self._details_scatter + np.diag(self.penalties))
@@ -96,9 +94,10 @@ class Chain:
         residuals = items - details @ effects.astype(np.float32)
         weighted = np.sqrt(self.penalties)[:, None] * effects
         scatter = residuals.T @ residuals + weighted.T @ weighted + size * _PRIOR_SPREAD / rank * np.eye(size)
-        precision = wishart.rvs(size + len(items), np.linalg.inv(scatter), random_state=self._rng)
+        root = draw_wishart_root(size + len(items), scatter, self._rng)
+        precision = root @ root.T
         jitter = np.linalg.cholesky(spread) @ self._rng.standard_normal(effects.shape)
-        effects += jitter @ np.linalg.inv(np.linalg.cholesky(precision))
+        effects += jitter @ np.linalg.inv(root)
         if self._n_doubtful:  # automatic relevance determination (Neal, 1996), under a vague gamma prior
             doubtful = effects[-self._n_doubtful :]
             squares = np.vecdot(doubtful @ precision, doubtful) + _LEAST_SQUARES

@@ -22,10 +22,17 @@ def draw_normals(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray
     return _normal_tables()[1].take(_draw_levels(shape, rng))
 
 
+def draw_wishart_root(degrees: int, scatter: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`root @ root.T` is Wishart with the scale `scatter`^-1 (Bartlett, 1933). SciPy's takes far longer."""
+    triangle = np.tril(rng.standard_normal(scatter.shape))
+    np.fill_diagonal(triangle, np.sqrt(rng.chisquare(degrees - np.arange(len(scatter)))))
+    return np.linalg.solve(np.linalg.cholesky(scatter).T, triangle)
+
+
 def _draw_levels(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Uniform integers below `_LEVELS`, four from each 64 random bits."""
     size = math.prod(shape)
-    return rng.integers(2**64, size=size // 4 + 1, dtype=np.uint64).view(np.uint16)[:size].reshape(shape)
+    return rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size].reshape(shape)
 
 
 @cache

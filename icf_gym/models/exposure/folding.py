@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icf_gym.data.catalogue import Catalogue
+from icf_gym.models.gaussians import log_density
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -17,14 +18,14 @@ _PRIOR_RATINGS = 10  # an item's averages are shrunk as if by this many ratings 
 
 def details_of(catalogue: Catalogue) -> np.ndarray:
     """Items x features: a constant, the commonest genres, and the rank of any year that ends the title."""
-    from scipy.stats import rankdata
-
     flags = catalogue.genre_flags()
     genres = flags[:, np.argsort(-flags.sum(axis=0), kind="stable")[:_MOST_GENRES]]
     matches = map(_YEAR.search, catalogue.titles)
     years = np.array([float(found[1]) if found else np.nan for found in matches])
     is_dated, age = ~np.isnan(years), np.zeros(len(years))
-    age[is_dated] = 2 * rankdata(years[is_dated]) / (is_dated.sum() + 1) - 1
+    dated = np.sort(years[is_dated])
+    ranks = (dated.searchsorted(years, "left") + dated.searchsorted(years, "right") + 1) / 2
+    age[is_dated] = 2 * ranks[is_dated] / (len(dated) + 1) - 1
     return np.column_stack([np.ones(len(years)), genres, age, age**2])
 
 
@@ -41,8 +42,7 @@ def folded_in(
 
     An item with ratings is placed by who saw it and how they rated it, and one without by its details.
     """
-    from scipy.special import ndtri
-    from scipy.stats import norm
+    from scipy.special import ndtr, ndtri
 
     users = np.column_stack([users - users.mean(axis=0), np.ones(len(users))]).astype(np.float32)
     counts = np.asarray(events.sum(axis=0))
@@ -50,7 +50,8 @@ def folded_in(
     probit = ndtri((counts + 0.5) / (len(users) + 1))
     tastes[:, :-1] -= tastes[:, -1:] * viewers[:, :-1]  # how the rating goes with the user, beyond its mean
     # Under a probit, the viewers' mean is the item's loadings times the inverse Mills ratio.
-    viewers = viewers[:, :-1] / np.maximum(norm.pdf(probit) / norm.cdf(probit), 0.2)[:, None]
+    inverse_mills = np.exp(log_density(probit, 0, 1)) / ndtr(probit)
+    viewers = viewers[:, :-1] / np.maximum(inverse_mills, 0.2)[:, None]
     facts = np.column_stack([viewers, tastes, probit, details])
 
     whole = np.zeros((2, len(details), items.shape[-1]), np.float32)
