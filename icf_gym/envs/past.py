@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -37,9 +36,6 @@ class Past(Immutable):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Past) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
-
-    def __copy__(self) -> Self:
-        return self
 
 
 def past_ratings(pasts: Sequence[Past], like: Ratings) -> Ratings:

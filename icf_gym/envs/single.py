@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from typing import Any
 
 import gymnasium as gym
@@ -104,7 +103,7 @@ class RecommendationEnv(EnvBase, gym.Env[np.ndarray, Any]):
             for name in self._embeddings:
                 features[name] = features[name].copy()
         for key, values in episodes.extra_info.items():
-            info[key] = copy(values[0])
+            info[key] = values.item(0) if values.ndim == 1 else values[0].copy()
         return episodes.state.first.observations.copy(), info
 
     def action_masks(self) -> np.ndarray:

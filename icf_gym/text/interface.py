@@ -78,14 +78,14 @@ class TextInterface(gym.Wrapper, RecordConstructorArgs):
     def step(self, action: str) -> tuple[str, Any, bool, bool, dict[str, Any]]:
         if not isinstance(action, str):
             raise InputError(f"An action here is a reply, such as '[3]'; not {action!r:.80}.")
-        episodes, size = self._core.episodes, self._core.scenario.rules.slate_size
+        size = self._core.scenario.rules.slate_size
         titles = [self._prompts.title(item) for item in self._listed]
         picks = picks_in(action, titles, min(size, len(titles)))
         slate = np.zeros(size, np.intp)
         slate[: len(picks)] = [self._listed[number - 1] for number in picks]
         with self._core.leaving_empty(np.arange(size) >= len(picks)):
             _, reward, terminated, truncated, info = self.env.step(slate if size > 1 else slate.item())
-        is_told = episodes.is_told[episodes.steps[0] - 1]
+        is_told = not info.get("held_back")
         answers = (np.ravel(info[key]).tolist() for key in ("item", "rating", "rated", "repeated"))
         for item, rating, rated, is_wasted in zip(*answers, strict=True):
             if not is_wasted:

@@ -184,7 +184,8 @@ def answers_in(info: dict[str, Any], scale: Scale, n_users: int) -> tuple[np.nda
     items, rating, rated, repeated = (
         np.reshape(info[key], (n_users, -1)) for key in ("item", "rating", "rated", "repeated")
     )
-    return items, scale.feedback(rating, rated), ~repeated
+    is_held_back = np.reshape(info.get("held_back", False), (-1, 1))
+    return items, scale.feedback(rating, rated), ~(repeated | is_held_back)
 
 
 def past_in(info: dict[str, Any], users: np.ndarray, like: Ratings) -> Ratings | None:

@@ -140,3 +140,19 @@ def test_a_handovers_results_are_stored_and_drawn(tmp_path):
     assert icf_gym.Results.load(tmp_path / "run").summary().equals(results.summary())
     assert 0 < mean_of(results, "pop", "recall") < mean_of(results, "oracle", "recall")
     assert results.plot().lines
+
+
+@pytest.mark.parametrize("n_envs", [None, 3])
+def test_belief_features_learn_nothing_from_answers_that_are_held_back(n_envs):
+    name, keywords = "ICF-MovieLens-Onboarding-v1", SMALL | {"questions": 2}
+    env = icf_gym.BeliefFeatures(
+        gym.make_vec(name, n_envs, **keywords) if n_envs else gym.make(name, **keywords)
+    )
+    (_, info), beliefs, are_held_back = env.reset(seed=0), [], []
+    for _ in range(4):
+        observation, *_, info = env.step(info["action_mask"].argmax(axis=-1))
+        beliefs.append(observation[..., :-1])
+        are_held_back.append(np.all(info["held_back"]))
+    assert are_held_back == [False, False, True, True]
+    assert not np.array_equal(beliefs[0], beliefs[1])
+    assert np.array_equal(beliefs[1], beliefs[3])

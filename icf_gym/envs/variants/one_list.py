@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class OneList(Variant):
-    """So an agent can learn from its questions alone."""
+    """So an agent can learn from its questions alone. `info["held_back"]` marks a step with no answer."""
 
     def check(self) -> None:
         check_choice("value of one_list", self.rules.one_list, (True, False))
@@ -25,12 +25,13 @@ class OneList(Variant):
 
     def start(self, episodes: "Episodes", envs: np.ndarray, users: np.ndarray) -> dict[str, np.ndarray]:
         self._owed.arrays.pay[envs] = 0
-        return {}
+        return {"held_back": np.zeros(len(envs), bool)}
 
     def after_step(self, episodes: "Episodes", state: Any, env: Any, outcome: Outcome) -> Outcome:
         reward, is_over, answers = outcome
         owed = self._owed.numbers if type(env) is int else self._owed.arrays
         owed.pay[env] += reward
+        episodes.extra_info["held_back"][env] = state.steps[env] > self.rules.questions
         ended = envs_where(env, is_over)
         if ended is not None:
             self._show_answers(episodes, np.atleast_1d(ended))
