@@ -6,9 +6,7 @@ The constructors' signatures, the commands' options and the manual's table are a
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, NamedTuple
 
 
 def keyword(default: Any, form: str, text: str) -> Any:
@@ -147,7 +145,7 @@ def among(given: Mapping[str, Any], *groups: type) -> dict[str, Any]:
     return {name: given[name] for name in keywords_of(*groups) if name in given}
 
 
-def takes(*groups: type) -> Callable[[Function], Function]:
+def takes[Function: Callable[..., Any]](*groups: type) -> Callable[[Function], Function]:
     """Spell out a function's `**keywords` in its signature and its docstring, for `help` and notebooks."""
 
     def spell_out(function: Function) -> Function:

@@ -103,7 +103,7 @@ def opened(path: StrPath, kind: str, version: int) -> Iterator[tuple[dict[str, A
         manifest, arrays = _contents(Path(path).expanduser())
     except FileNotFoundError:
         raise MissingDataError(f"There is no file at {path}. Check the path.") from None
-    except (PermissionError, MemoryError):
+    except PermissionError, MemoryError:
         raise
     except Exception as error:  # zipfile and its decompressors raise errors of nearly every kind
         raise InputError(f"{damaged} Use another path.") from error

@@ -1,5 +1,6 @@
 """The manual's examples and the notebooks run."""
 
+import inspect
 import re
 import shlex
 import threading
@@ -12,6 +13,7 @@ from nbclient import NotebookClient
 from typer.testing import CliRunner
 from werkzeug.serving import make_server
 
+import icf_gym
 from fill_manual import PAGES, filled
 from helpers import ROOT, mean_of
 from icf_gym import load_ratings
@@ -107,3 +109,12 @@ def test_the_api_page_has_every_public_name():
     exports = "".join(path.read_text("utf-8") for path in lists)
     names = set(re.findall(r"^from (?!\. )\S+ import \w+ as (\w+)$", exports, re.MULTILINE))
     assert len(names) > 60 and names - words == set()
+
+
+@pytest.mark.parametrize("name", icf_gym.__all__)
+def test_notebooks_can_show_the_signature_of_every_public_name(name):
+    """Python works out annotations only when asked, so a name that isn't imported fails only here."""
+    public = getattr(icf_gym, name)
+    for _, member in [(name, public), *inspect.getmembers(public)]:
+        if inspect.isfunction(member):
+            assert isinstance(inspect.signature(member), inspect.Signature)

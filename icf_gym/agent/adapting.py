@@ -67,7 +67,7 @@ def _name_of(given: Any, player: Player) -> str:
 
 
 def _labels(given: list[Any], made: list[Player]) -> list[str]:
-    names = list(map(_name_of, given, made))
+    names = list(map(_name_of, given, made, strict=True))
     settings = [{name: str(value) for name, value in player.labelling_settings()} for player in made]
     labels = []
     for name, own in zip(names, settings, strict=True):

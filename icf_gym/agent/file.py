@@ -39,7 +39,7 @@ class Terms:
     """Each one's name and shape, or None for words. Nobody's values are kept."""
 
     @classmethod
-    def of(cls, task: Task) -> "Terms":
+    def of(cls, task: Task) -> Terms:
         rules, reading = task.rules, task.ratings.reading
         return cls(
             rules.offer_again,
@@ -80,7 +80,7 @@ class SavedAgent(NamedTuple):
         save_file(path, "agent", VERSION, manifest, arrays)
 
     @classmethod
-    def read(cls, path: StrPath) -> "SavedAgent":
+    def read(cls, path: StrPath) -> SavedAgent:
         with opened(path, "agent", VERSION) as (manifest, arrays):
             tree = manifest["agent"]
             agent = unpack(upgraded_tree(tree) if manifest["format_version"] == 1 else tree, arrays)

@@ -22,7 +22,7 @@ class FunctionAgent(Agent):
         if self.new_user is not None:
             self.new_user()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "FunctionAgent":
+    def __deepcopy__(self, memo: dict[int, Any]) -> FunctionAgent:
         return FunctionAgent(self.function, self.new_user, self.env_needs.wrappers)
 
     def on_start(self, turn: Turn) -> None:

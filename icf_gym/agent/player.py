@@ -48,7 +48,7 @@ class Player(ABC):
     def check(self, maker: EnvMaker) -> None:  # noqa: B027
         """Refuse, before any work is done, environments that this player may not be scored on."""
 
-    def about_to_play(self, label: str, makers: Sequence[EnvMaker], out: Path | None) -> "Player":
+    def about_to_play(self, label: str, makers: Sequence[EnvMaker], out: Path | None) -> Player:
         """Called once, with the environment of each run to come. Gives the player for those runs."""
         return self
 

@@ -70,5 +70,5 @@ def parse_value(text: str) -> Any:
     text = text.strip()
     try:
         return ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text.lower(), text))
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text

@@ -94,7 +94,7 @@ class SB3Agent(Agent):
         self._network.set_training_mode(False)
         self._memory: Any = None
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Agent":
+    def __deepcopy__(self, memo: dict[int, Any]) -> SB3Agent:
         return copy(self)  # playing never changes the network
 
     def on_start(self, turn: Turn) -> None:

@@ -31,7 +31,7 @@ class TrainingInputs:
     """Whether nothing beneath any `VecNormalize` can have changed what it learned from."""
 
     @classmethod
-    def of(cls, model: Any) -> "TrainingInputs":
+    def of(cls, model: Any) -> TrainingInputs:
         origin: Any = origin_of(model.observation_space) or {}
         normaliser, env = model.get_vec_normalize_env(), model.get_env()
         last = (

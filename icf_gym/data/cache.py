@@ -26,7 +26,7 @@ VERSION = 6
 
 _EVENTS = "events: "
 _SMALL_BYTES = 64 << 20
-_in_use: "weakref.WeakValueDictionary[tuple[Path, str], Ratings]" = weakref.WeakValueDictionary()
+_in_use: weakref.WeakValueDictionary[tuple[Path, str], Ratings] = weakref.WeakValueDictionary()
 
 
 def cached(source: Path, files: Sequence[Path], options: Any, parse: Callable[[], Ratings]) -> Ratings:
@@ -95,7 +95,7 @@ def _read(entry: Path, stamp: str) -> Ratings | None:
                 mapped = np.memmap(file, dtype, "r", offset, (length,))
                 arrays[name] = np.array(mapped) if length < 1 << 21 else np.asarray(mapped)
                 offset += mapped.nbytes
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     repeats = {name.removeprefix(_EVENTS): arrays.pop(name) for name in list(arrays) if _EVENTS in name}
     ratings = Ratings(

@@ -40,7 +40,7 @@ class Catalogue(Immutable):
         self.ids.flags.writeable = False
 
     @classmethod
-    def describe(cls, ids: np.ndarray, details: Mapping[str, ItemDetails]) -> "Catalogue":
+    def describe(cls, ids: np.ndarray, details: Mapping[str, ItemDetails]) -> Catalogue:
         """The items with these ids. One without details has its id as its title."""
         labels = [str(item) for item in ids.tolist()]
         found = [details.get(label, ItemDetails(label)) for label in labels]
@@ -85,5 +85,5 @@ class Catalogue(Immutable):
         return {"ids": self.ids.tolist(), "titles": self.titles, "genres": self.genres}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Catalogue":
+    def from_json(cls, stored: Mapping[str, Any]) -> Catalogue:
         return cls(id_array(stored["ids"]), tuple(stored["titles"]), tuple(map(tuple, stored["genres"])))

@@ -92,5 +92,5 @@ def as_date(time: float) -> str:
     """A time as `cut` takes it, without the hours where it has none."""
     try:
         return datetime.fromtimestamp(time, UTC).replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
-    except (ValueError, OverflowError, OSError):  # too far out for a date
+    except ValueError, OverflowError, OSError:  # too far out for a date
         return f"{time:.0f}"

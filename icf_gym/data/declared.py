@@ -121,6 +121,6 @@ def _encoding(encoding: Any) -> str | None:
         return None
     try:
         "a".encode(encoding)  # which also refuses codecs that aren't for text
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise InputError(f"Unknown encoding {encoding!r}. Give one such as cp1251.") from None
     return codecs.lookup(encoding).name

@@ -147,6 +147,7 @@ def _described(ratings: Ratings, items: Any, encoding: str | None, columns: Any)
         )
     if not any(item.title or item.genres for item in details.values()):  # a table of features alone
         known = ratings.catalogue
-        details |= dict(zip(known.index, map(ItemDetails, known.titles, known.genres), strict=True))
+        described = map(ItemDetails, known.titles, known.genres, strict=True)
+        details |= dict(zip(known.index, described, strict=True))
     catalogue = Catalogue.describe(ratings.item_ids, details)
     return replace(ratings, catalogue=catalogue, listed=details, item_features=features)

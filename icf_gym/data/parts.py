@@ -36,7 +36,7 @@ class Part(NamedTuple):
     places: pa.ChunkedArray
     """The number of each row's line."""
 
-    def with_partitions(self) -> "Part":
+    def with_partitions(self) -> Part:
         """With a column for each folder like `day=2024-01-01` that the file is in."""
         cells = self.cells
         for name, value in partitions_of(self.label).items():

@@ -26,7 +26,7 @@ class Paths(NamedTuple):
     are_picked: bool = False
     """Whether a list or a pattern named the files, so that none is passed over for its name."""
 
-    def apart_from(self, items: Any) -> "Paths":
+    def apart_from(self, items: Any) -> Paths:
         """With a table of items or users no longer among the ratings' files."""
         if not is_path(items) or len(self.files) == 1:
             return self

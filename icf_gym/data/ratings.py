@@ -123,12 +123,12 @@ class Ratings(Immutable):
         return self.catalogue.ids
 
     @property
-    def events(self) -> "Ratings":
+    def events(self) -> Ratings:
         """Every distinct event, in the same form. A pair then has a row for each time that it came up."""
         return self if self.repeats is None else self._events
 
     @cached_property
-    def _events(self) -> "Ratings":
+    def _events(self) -> Ratings:
         arrays: Any = self.repeats
         return replace(self, repeats=None, **arrays)
 
@@ -165,14 +165,14 @@ class Ratings(Immutable):
             digest.update(array.data)
         return digest.hexdigest()
 
-    def with_hit_threshold(self, hit_threshold: float | None) -> "Ratings":
+    def with_hit_threshold(self, hit_threshold: float | None) -> Ratings:
         if hit_threshold is None:
             return self
         check_number("hit_threshold", hit_threshold, self.scale.low, self.scale.high)
         scale = replace(self.scale, hit_threshold=float(hit_threshold))
         return replace(self, scale=scale, reading=replace(self.reading, threshold_is_given=True))
 
-    def with_listed_items(self) -> "Ratings":
+    def with_listed_items(self) -> Ratings:
         """These ratings, on a catalogue that also has the items that are only in the `items=` table."""
         labels = list(dict.fromkeys([*self.catalogue.index, *self.listed]))
         if len(labels) == self.n_items:
@@ -241,7 +241,7 @@ class Ratings(Immutable):
         first = self.indptr[users] - (np.cumsum(counts) - counts)
         return owners, first[owners] + np.arange(len(owners))
 
-    def of_users(self, users: np.ndarray) -> "Ratings":
+    def of_users(self, users: np.ndarray) -> Ratings:
         """A copy with only the users in these rows, over the same catalogue."""
         kept = np.zeros(self.n_users, bool)
         kept[users] = True
@@ -250,14 +250,14 @@ class Ratings(Immutable):
         part = self._part(kept, indptr, np.repeat(kept, self.user_counts), repeats)
         return replace(part, user_features=self.user_features.of(part.user_ids))
 
-    def without_items(self, withheld: np.ndarray) -> "Ratings":
+    def without_items(self, withheld: np.ndarray) -> Ratings:
         """These ratings, but for those of the items in this mask. The users and the catalogue stay."""
         if not withheld.any():
             return self
         repeats = self.repeats and self.events.without_items(withheld).arrays()
         return self._where(~withheld[self.item_indices], repeats)
 
-    def between(self, start: float, stop: float) -> "Ratings":
+    def between(self, start: float, stop: float) -> Ratings:
         """The ratings by the events from `start` until before `stop`. The users and the catalogue stay."""
         times = self.events.complete_timestamps("A period")
         events = self.events._where((times >= start) & (times < stop))
@@ -270,7 +270,7 @@ class Ratings(Immutable):
         indptr = np.searchsorted(users[rows], np.arange(self.n_users + 1))
         return replace(events, values=values)._part(slice(None), indptr, rows, events.arrays())
 
-    def blocks(self, size: int = 1 << 21) -> Iterator["Ratings"]:
+    def blocks(self, size: int = 1 << 21) -> Iterator[Ratings]:
         """Views of consecutive users with about `size` ratings each, for work in bounded memory."""
         start = 0
         while start < self.n_users:
@@ -300,10 +300,10 @@ class Ratings(Immutable):
         order = np.lexsort((items, np.repeat(np.arange(self.n_users), self.user_counts)))
         return self._part(slice(None), self.indptr, order).arrays() | {"item_indices": items[order]}
 
-    def _where(self, kept: np.ndarray, repeats: Any = None) -> "Ratings":
+    def _where(self, kept: np.ndarray, repeats: Any = None) -> Ratings:
         return self._part(slice(None), np.concatenate([[0], np.cumsum(kept)])[self.indptr], kept, repeats)
 
-    def _part(self, users: Any, indptr: np.ndarray, entries: Any, repeats: Any = None) -> "Ratings":
+    def _part(self, users: Any, indptr: np.ndarray, entries: Any, repeats: Any = None) -> Ratings:
         return replace(
             self,
             repeats=repeats,

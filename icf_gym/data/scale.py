@@ -26,7 +26,7 @@ class Scale:
     hit_threshold: float
 
     @classmethod
-    def between(cls, low: float, high: float) -> "Scale":
+    def between(cls, low: float, high: float) -> Scale:
         """The scale whose top quarter is a hit."""
         # Rounding keeps a rating that lies exactly on the threshold from missing it by one bit.
         return cls(float(low), float(high), min(float(f"{low + 0.75 * (high - low):.14g}"), float(high)))

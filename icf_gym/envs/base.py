@@ -28,7 +28,7 @@ METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps":
 class _Lookups(dict[Any, Any]):
     """What is worked out from the scenario on first use. Copies of an environment share it."""
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Lookups":
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Lookups:
         return self
 
 

@@ -27,7 +27,7 @@ class Handover(GroundTruth):
     """Left out, each user has their own, drawn evenly from the middle half of the episode."""
 
     @classmethod
-    def over(cls, truth: GroundTruth, switch_step: int | None) -> "Handover":
+    def over(cls, truth: GroundTruth, switch_step: int | None) -> Handover:
         """Over a handover, this only moves the switch."""
         if isinstance(truth, Handover):
             return truth if switch_step is None else cls(truth.truth, switch_step)

@@ -32,7 +32,7 @@ class EnvMaker(Immutable):
     wrappers: tuple[Callable[[Any], Any], ...] = ()
 
     @classmethod
-    def of(cls, env: str, wrappers: Wrappers | None = None, /, **keywords: Any) -> "EnvMaker":
+    def of(cls, env: str, wrappers: Wrappers | None = None, /, **keywords: Any) -> EnvMaker:
         """From what a user gave. The data is read here, so that other machines need no copy of it."""
         spec = _spec_of(env)
         keywords = spec.kwargs | keywords
@@ -41,13 +41,13 @@ class EnvMaker(Immutable):
             keywords["dataset"] = load_ratings(keywords["dataset"], **reading)
         return cls(replace(spec, kwargs=keywords), checked_wrappers(wrappers))
 
-    def with_keywords(self, **keywords: Any) -> "EnvMaker":
+    def with_keywords(self, **keywords: Any) -> EnvMaker:
         return replace(self, spec=replace(self.spec, kwargs=self.spec.kwargs | keywords))
 
-    def under(self, wrappers: Wrappers) -> "EnvMaker":
+    def under(self, wrappers: Wrappers) -> EnvMaker:
         return replace(self, wrappers=(*self.wrappers, *wrappers)) if wrappers else self
 
-    def without_scenario(self) -> "EnvMaker":
+    def without_scenario(self) -> EnvMaker:
         """With only the variant's own keywords, and so with no data."""
         shared = (*ENV_KEYWORDS, *_ABOUT_MAKING, "switch_step")  # the rules have the switch
         own = {name: value for name, value in self.spec.kwargs.items() if name not in shared}

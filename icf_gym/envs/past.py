@@ -21,7 +21,7 @@ class Past(Immutable):
     """Seconds since 1970."""
 
     @classmethod
-    def of(cls, events: Ratings, user: int) -> "Past":
+    def of(cls, events: Ratings, user: int) -> Past:
         assert events.timestamps is not None
         own = slice(events.indptr[user], events.indptr[user + 1])
         return cls(events.item_indices[own], events.values[own], events.timestamps[own])
@@ -35,7 +35,9 @@ class Past(Immutable):
         return len(self.items)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Past) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
+        return isinstance(other, Past) and all(
+            map(np.array_equal, vars(self).values(), vars(other).values(), strict=True)
+        )
 
 
 def past_ratings(pasts: Sequence[Past], like: Ratings) -> Ratings:

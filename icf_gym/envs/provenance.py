@@ -52,7 +52,7 @@ class Provenance(Immutable):
     """That of the latest event that it has learned from, or None if that isn't known."""
 
     @classmethod
-    def of(cls, training: Ratings) -> "Provenance":
+    def of(cls, training: Ratings) -> Provenance:
         return cls(
             training.name,
             training.catalogue.fingerprint,
@@ -62,7 +62,7 @@ class Provenance(Immutable):
         )
 
     @classmethod
-    def served_by(cls, scenario: Scenario) -> "Provenance":
+    def served_by(cls, scenario: Scenario) -> Provenance:
         """The users whom a learner meets in this scenario's environments."""
         described = f"the {scenario.group} users of an environment on {scenario.ratings.name}"
         is_unseen = scenario.ratings.item_counts == 0
@@ -74,7 +74,7 @@ class Provenance(Immutable):
         return cls(described, items_hash, scenario.user_ids, unseen, last_time=answering.last_time)
 
     @classmethod
-    def assumed(cls, scenario: Scenario) -> "Provenance":
+    def assumed(cls, scenario: Scenario) -> Provenance:
         """The default cold-start split; on data too small for it, with the scenario's own sizes."""
         ratings, rule = scenario.ratings, SplitRule()
         if not rule.fits(ratings):
@@ -87,7 +87,7 @@ class Provenance(Immutable):
             np.zeros(0, int),
         )
 
-    def including(self, other: "Provenance") -> "Provenance":
+    def including(self, other: Provenance) -> Provenance:
         """This with whatever `other` adds. Data with other items has other users too, and adds nothing."""
         if other.items_hash != self.items_hash:
             return self
@@ -102,7 +102,7 @@ class Provenance(Immutable):
         data = f"{self.data}, and {other.data}"
         return replace(self, data=data, users=users, unseen_items=unseen, last_time=last_time)
 
-    def including_served(self, served: Mapping[int, Scenario]) -> "Provenance":
+    def including_served(self, served: Mapping[int, Scenario]) -> Provenance:
         return reduce(Provenance.including, map(Provenance.served_by, list(served.values())), self)
 
     def to_json(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Provenance(Immutable):
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
+    def from_json(cls, stored: Mapping[str, Any]) -> Provenance:
         users = id_array(stored["users"]) if isinstance(stored["users"], list) else stored["users"]
         unseen = np.array(stored.get("unseen_items", ()), int)
         return cls(

@@ -28,7 +28,7 @@ class EpisodeView:
     shown: list[_Line]
 
     @classmethod
-    def of(cls, episodes: Episodes, env: int, user: Any, catalogue: Catalogue) -> "EpisodeView":
+    def of(cls, episodes: Episodes, env: int, user: Any, catalogue: Catalogue) -> EpisodeView:
         items, rating, rated, repeated = (part[0] for part in episodes.shown(np.array([env])))
         conditions = [repeated, ~rated, episodes.scale.is_hit(rating)]
         outcomes = np.select(conditions, ["repeat", "unrated", "hit"], "miss")

@@ -24,7 +24,7 @@ class Rules(EpisodeKeywords):
     truth: GroundTruth = NAMED_TRUTHS["replay"]
 
     @classmethod
-    def of(cls, *arguments: Any, **keywords: Any) -> "Rules":
+    def of(cls, *arguments: Any, **keywords: Any) -> Rules:
         given = EpisodeKeywords(*arguments, **keywords)
         check_integer("slate_size", given.slate_size)
         horizon = max(1, DEFAULT_ITEMS_SHOWN // given.slate_size) if given.horizon is None else given.horizon

@@ -54,7 +54,7 @@ class Scenario(Immutable):
     """Under `hide_ids`, how `ratings` came from the data."""
 
     @classmethod
-    def of(cls, **keywords: Any) -> "Scenario":
+    def of(cls, **keywords: Any) -> Scenario:
         for keyword in keywords:
             if keyword not in ENV_KEYWORDS:
                 raise unexpected_keyword(keyword, [*ENV_KEYWORDS, "render_mode"])
@@ -90,7 +90,7 @@ class Scenario(Immutable):
         users: Any,
         is_new: np.ndarray,
         is_sized: bool,
-    ) -> "Scenario":
+    ) -> Scenario:
         if isinstance(users, str):
             check_choice("group of users", users, USER_GROUPS)
             ratings.check_threshold()
@@ -114,7 +114,7 @@ class Scenario(Immutable):
     @classmethod
     def _by_time(
         cls, ratings: Ratings, rule: SplitRule, rules: Rules, users: Any, withheld: np.ndarray
-    ) -> "Scenario":
+    ) -> Scenario:
         timeline = Timeline.of(ratings, rule)
         timeline = played = replace(timeline, past=timeline.past.without_items(withheld))
         split = timeline.split(rule)

@@ -20,7 +20,7 @@ FROZEN_MODEL = Matchbox(
     rank=30, feedback="ordinal", trait_variance=0.15, bias_variance=0.3, iterations=40, thresholds="shared"
 )
 _CACHE_VERSION = 1
-_fitted: "weakref.WeakKeyDictionary[Ratings, dict[str, Posterior]]" = weakref.WeakKeyDictionary()
+_fitted: weakref.WeakKeyDictionary[Ratings, dict[str, Posterior]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)

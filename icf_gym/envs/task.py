@@ -54,7 +54,7 @@ class Task(Immutable):
     _fits: dict[Any, tuple[Model, FittedModel]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> "Task":
+    def of(cls, scenario: Scenario, maker: EnvMaker | None = None) -> Task:
         reading = scenario.ratings.reading  # whose counts are of the test users' rows too
         seed = scenario.split_rule.split_seed
         return cls(
@@ -177,7 +177,7 @@ class Task(Immutable):
             split |= {"split": "time", "cut": Moment(self.cut) if isinstance(users, str) else self._inner.cut}
         return self.maker.with_keywords(dataset=self.ratings, users=users, **split, **vars(self.rules))
 
-    def holdout(self, n: int) -> "Task":
+    def holdout(self, n: int) -> Task:
         """A smaller task, without `n` eligible training users. They are its validation users.
 
         In a split by time it is the past, cut again, and `n` of the users who come after that cut.
@@ -185,7 +185,7 @@ class Task(Immutable):
         check_integer("The number of users to hold out", n)
         return self._without(self._candidates(n)[:n])
 
-    def folds(self, n_folds: int, most_users: int = 600) -> list["Task"]:
+    def folds(self, n_folds: int, most_users: int = 600) -> list[Task]:
         """Smaller tasks that hold out the eligible training users in turn, up to `most_users` in all."""
         check_integer("folds", n_folds, 2)
         folds = np.array_split(self._candidates(n_folds)[:most_users], n_folds)
@@ -211,7 +211,7 @@ class Task(Immutable):
             )
         return np.random.RandomState(0).permutation(eligible)
 
-    def _without(self, users: np.ndarray, **keywords: Any) -> "Task":
+    def _without(self, users: np.ndarray, **keywords: Any) -> Task:
         validation = self.maker_for(users).with_keywords(**keywords)
         if (
             self._withholds_items()

@@ -25,7 +25,7 @@ class Timeline:
     later: Ratings
 
     @classmethod
-    def of(cls, ratings: Ratings, rule: SplitRule) -> "Timeline":
+    def of(cls, ratings: Ratings, rule: SplitRule) -> Timeline:
         """With no test users, as in a task's own environments, all the events may be in the past."""
         cut = moment_of(rule.cut, ratings)
         end = math.inf if rule.until is None else moment_of(rule.until, ratings)
@@ -34,7 +34,7 @@ class Timeline:
         return cls(cut, end, ratings.between(-math.inf, cut), ratings.between(cut, end))
 
     @classmethod
-    def within(cls, past: Ratings) -> "Timeline":
+    def within(cls, past: Ratings) -> Timeline:
         """The past, cut again: where training and tuning take place."""
         times = times_of(past)
         if times.min() == times.max():

@@ -46,7 +46,7 @@ class GroundTruth(ABC):
             users: Their rows in `ratings`.
         """
 
-    def for_group(self, ratings: Ratings, group: np.ndarray, horizon: int, seed: int) -> "GroundTruth":
+    def for_group(self, ratings: Ratings, group: np.ndarray, horizon: int, seed: int) -> GroundTruth:
         """Give the truth for an environment that serves these rows of `ratings`, if that matters."""
         return self
 
@@ -74,7 +74,7 @@ class Drift(GroundTruth):
     switch_step: int | None = None
 
     @classmethod
-    def over(cls, truth: GroundTruth, switch_step: int | None) -> "Drift":
+    def over(cls, truth: GroundTruth, switch_step: int | None) -> Drift:
         """Over a truth that drifts already, this only moves the switch."""
         if isinstance(truth, Drift):
             return truth if switch_step is None else cls(truth.truth, switch_step)

@@ -53,7 +53,7 @@ def explore(
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        # Optuna 5 changed the defaults of these two, and a seed must give the same trials under either.
+        # Spelled out, so that a seed keeps its trials when Optuna changes these defaults.
         sampler = optuna.samplers.TPESampler(seed=seed, multivariate=False, constant_liar=False)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for done in range(0, trials, _TRIALS_AT_ONCE):

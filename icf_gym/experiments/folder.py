@@ -45,7 +45,7 @@ class Folder:
     def _stored(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._record.read_bytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"{self._record} is not this experiment's. Use another folder.") from None
 
     def _hash(self, name: str) -> str | None:

@@ -82,10 +82,10 @@ def curves(results: Results, metric: str, baseline: str | None = None, hidden: S
     return figure
 
 
-def _cell(row: "pd.Series") -> str:
+def _cell(row: pd.Series) -> str:
     ours = tables.with_interval(row.mean, row.ci_high, tables.DECIMALS.get(row.metric, 3)) + _mark(row)
     return ours if np.isnan(getattr(row, "paper", np.nan)) else f"{ours} ({row.paper:g})"
 
 
-def _mark(row: "pd.Series") -> str:
+def _mark(row: pd.Series) -> str:
     return "*" if getattr(row, "p_holm", 1) < 0.05 else ""

@@ -4,15 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings
 from icf_gym.models.belief import Belief, GaussianBelief
 from icf_gym.models.recalling import PastReader
 from icf_gym.packing import Storable
-
-Gaussian = TypeVar("Gaussian", bound=GaussianBelief)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +21,9 @@ class FittedModel(Immutable, Storable, ABC):
     def belief(self, n_users: int) -> Belief:
         """Give the prior over this many new users."""
 
-    def _sharing_reader(self, make: Callable[[int], Gaussian], n_users: int) -> Gaussian:
+    def _sharing_reader[Gaussian: GaussianBelief](
+        self, make: Callable[[int], Gaussian], n_users: int
+    ) -> Gaussian:
         """`make(n_users)`, with the one reader of pasts that all this model's beliefs share."""
         belief = make(n_users)
         belief.past_reader = self._past_readers.setdefault(type(belief), PastReader(partial(make, 1)))
@@ -47,7 +47,7 @@ class Model(Storable, ABC):
             seed: For whatever is random.
         """
 
-    def suited_to(self, min_ratings: int) -> "Model":
+    def suited_to(self, min_ratings: int) -> Model:
         """Give the settings for a task whose new users have at least this many ratings."""
         return self
 

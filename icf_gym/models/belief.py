@@ -89,7 +89,7 @@ class Belief(ABC):
         """`upper_bound` of a row of items for each user. Write your own if it can be quicker."""
         return np.take_along_axis(self.upper_bound(width), items, axis=1)
 
-    def branch(self, user: int, items: np.ndarray, n_copies: int) -> "Belief":
+    def branch(self, user: int, items: np.ndarray, n_copies: int) -> Belief:
         """Give copies of the belief about one user, over these items alone, to look ahead with."""
         raise self._no_lookahead()
 
@@ -133,13 +133,13 @@ class Channel(NamedTuple):
     noise: np.ndarray
     """Each item's noise variance."""
 
-    def over(self, items: np.ndarray) -> "Channel":
+    def over(self, items: np.ndarray) -> Channel:
         return Channel(self.reads, self.features.take(items, axis=0), self.offsets[items], self.noise[items])
 
     @classmethod
     def matching(
         cls, reads: str, slopes: np.ndarray, means: np.ndarray, variances: np.ndarray, users: Gaussians
-    ) -> "Channel":
+    ) -> Channel:
         """The channel with these features whose answers, for the first of `users`, have these moments."""
         spread = slopes @ users.root[0]
         unexplained = (variances - np.vecdot(spread, spread)).clip(0)

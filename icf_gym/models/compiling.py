@@ -35,7 +35,7 @@ class Kernel:
             except Exception:  # the cache is pickled, so damage to it can raise anything
                 numba.njit(cache=True, **_OPTIONS)(self._function).recompile()  # this empties the cache
                 return numba.njit(self._signature, cache=True, **_OPTIONS)(self._function)
-        except (RuntimeError, OSError):  # nowhere to cache it
+        except RuntimeError, OSError:  # nowhere to cache it
             return numba.njit(self._signature, **_OPTIONS)(self._function)
         finally:
             Kernel.loading_seconds += perf_counter() - start

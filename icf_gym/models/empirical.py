@@ -30,7 +30,7 @@ class FittedEmpirical(FittedModel):
 
     def _belief(self, n_users: int) -> GaussianBelief:
         rank = self.loadings.shape[-1]
-        channels = map(Channel, ("hit", "rated"), self.loadings, self.means, self.noise)
+        channels = map(Channel, ("hit", "rated"), self.loadings, self.means, self.noise, strict=True)
         return GaussianBelief(list(channels), Gaussians.prior(n_users, np.zeros(rank), np.eye(rank)))
 
 

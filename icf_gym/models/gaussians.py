@@ -27,7 +27,7 @@ class Gaussians:
             )
 
     @classmethod
-    def prior(cls, n_users: int, mean: np.ndarray, root: np.ndarray) -> "Gaussians":
+    def prior(cls, n_users: int, mean: np.ndarray, root: np.ndarray) -> Gaussians:
         return cls(filled((n_users, len(mean)), mean), aligned((n_users, *root.shape), root))
 
     @property
@@ -43,7 +43,7 @@ class Gaussians:
         """Whether all have the same covariance."""
         return bool((self.root == self.root[0]).all())
 
-    def copies(self, user: int, n_copies: int) -> "Gaussians":
+    def copies(self, user: int, n_copies: int) -> Gaussians:
         return self.prior(n_copies, self.mean[user], self.root[user])
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:

@@ -30,7 +30,7 @@ class FittedGibbsPMF(FittedPMF):
     covariances: np.ndarray
     """Items x rank x rank: the paper's Psi. `factors` is its nu."""
 
-    def belief(self, n_users: int) -> "UncertainItemsBelief":
+    def belief(self, n_users: int) -> UncertainItemsBelief:
         return self._sharing_reader(partial(UncertainItemsBelief, self), n_users)
 
     @cached_property

@@ -29,7 +29,7 @@ class Marginals(NamedTuple):
     mean: np.ndarray
     variance: np.ndarray
 
-    def rows(self, rows: np.ndarray) -> "Marginals":
+    def rows(self, rows: np.ndarray) -> Marginals:
         return Marginals(self.mean.take(rows, axis=0), self.variance.take(rows, axis=0))
 
 

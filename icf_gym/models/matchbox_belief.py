@@ -34,7 +34,7 @@ class FittedMatchbox(FittedModel):
     reads: str
     """The field of `Feedback` that is the reward: "signed" for stars, "hit" for like or dislike."""
 
-    def belief(self, n_users: int) -> "MatchboxBelief":
+    def belief(self, n_users: int) -> MatchboxBelief:
         return self._sharing_reader(partial(MatchboxBelief, self), n_users)
 
 
@@ -44,7 +44,7 @@ class FittedPerUserMatchbox(FittedMatchbox):
 
     stored_as = "fitted per-user matchbox"
 
-    def belief(self, n_users: int) -> "PerUserMatchboxBelief":
+    def belief(self, n_users: int) -> PerUserMatchboxBelief:
         return self._sharing_reader(partial(PerUserMatchboxBelief, self), n_users)
 
 

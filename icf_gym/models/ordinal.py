@@ -35,7 +35,7 @@ class Levels(Storable):
     In that case, users are on the first axis of every `mean`.
     """
 
-    def of(self, users: np.ndarray | slice) -> "Levels":
+    def of(self, users: np.ndarray | slice) -> Levels:
         """The levels of the users in these rows."""
         return self if self.thresholds.ndim == 1 else Levels(self.rewards, self.thresholds[users])
 

@@ -31,7 +31,7 @@ class Played:
     scale: Scale
 
     @classmethod
-    def of(cls, trace: Trace, users: EvaluatedUsers, scale: Scale, catalogue: Catalogue) -> "Played":
+    def of(cls, trace: Trace, users: EvaluatedUsers, scale: Scale, catalogue: Catalogue) -> Played:
         counted = (trace.items >= 0) & (np.arange(trace.items.shape[1]) >= users.questions)[:, None]
         answers = scale.feedback(trace.rating, trace.rated & counted)
         return cls(trace.items, counted, *answers, catalogue, trace, users, scale)

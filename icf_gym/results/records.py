@@ -21,13 +21,13 @@ class Trace:
     """How many of its steps this step took: 1, and 0 after the end."""
 
     @classmethod
-    def blank(cls, n_users: int, horizon: int, slate_size: int) -> "Trace":
+    def blank(cls, n_users: int, horizon: int, slate_size: int) -> Trace:
         shape = n_users, horizon, slate_size
         answers = np.zeros(shape), np.zeros(shape, bool), np.zeros(shape, bool)
         return cls(np.full(shape, -1, np.int32), *answers, np.zeros(shape[:2]), np.zeros(shape[:2], np.int16))
 
     @classmethod
-    def joined(cls, traces: list["Trace"]) -> "Trace":
+    def joined(cls, traces: list[Trace]) -> Trace:
         return cls(*map(np.concatenate, zip(*(vars(trace).values() for trace in traces), strict=True)))
 
 

@@ -216,13 +216,13 @@ class Results:
             plot_curves(curves, metric_of(metric).axis_label, agents, switches.tolist(), less, panel)
         return axes[0]
 
-    def merge(self, other: "Results") -> "Results":
+    def merge(self, other: Results) -> Results:
         """New results with the agents of both. The data, rules and splits must be the same."""
         check_same(self.specification(), other.specification(), "These results come from", "Keep them apart.")
         return self.with_runs(united([*self.runs, *other.runs]))
 
     @classmethod
-    def concat(cls, parts: Iterable["Results"]) -> "Results":
+    def concat(cls, parts: Iterable[Results]) -> Results:
         """Join the same agents' runs on other splits or cuts, or with other seeds, which become repeats."""
         if not (parts := list(parts)):
             raise InputError("There are no results to join.")
@@ -243,7 +243,7 @@ class Results:
 
     @staticmethod
     def side_by_side(
-        parts: Mapping[str, "Results"], metric: AnyMetric | None = None, latex: bool = False
+        parts: Mapping[str, Results], metric: AnyMetric | None = None, latex: bool = False
     ) -> Any:
         """One table, as a DataFrame or in LaTeX, with a column for each data set's or task's last step."""
         columns = [part.table(metric, part.horizon).add_prefix(f"{name}: ") for name, part in parts.items()]
@@ -268,13 +268,13 @@ class Results:
         file.write(path, self.setup, self.versions, self.catalogue, self.evaluated, self.runs)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Results":
+    def load(cls, path: StrPath) -> Results:
         with opened(path, "results", file.VERSION) as stored:
             results = cls(*file.parts_of(*stored))
             results.report()  # so that damage shows now
         return results
 
-    def with_runs(self, runs: Sequence[Run]) -> "Results":
+    def with_runs(self, runs: Sequence[Run]) -> Results:
         return replace(self, runs=runs)
 
     def specification(self) -> dict[str, Any]:
@@ -343,7 +343,7 @@ class Results:
         scoring = tables.notes(self.setup, self.evaluated, self._fitted_once())
         return "\n".join([*notes_on_replies(self.runs), scoring])
 
-    def _with_split_numbers(self, by_fingerprint: Mapping[str, int]) -> "Results":
+    def _with_split_numbers(self, by_fingerprint: Mapping[str, int]) -> Results:
         numbers = {split: by_fingerprint[users.fingerprint] for split, users in self.evaluated.items()}
         evaluated = {numbers[split]: users for split, users in self.evaluated.items()}
         runs = [replace(run, split=numbers[run.split]) for run in self.runs]

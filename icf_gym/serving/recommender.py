@@ -119,7 +119,7 @@ class Recommender:
         if not isinstance(given, list | tuple) or len(given) != len(answers):
             raise InputError(f"user_features must list a dict for each of the {len(answers)} people.")
         looked_up = [None] * len(answers) if users is None else names or []
-        features = list(map(self._features, looked_up, given))
+        features = list(map(self._features, looked_up, given, strict=True))
         served = self._served(answers, features, pasts or [NO_PAST] * len(answers), choice, k, seed)
         return dict(zip(names or (), served, strict=True)) if gives_dict else served
 
@@ -136,7 +136,7 @@ class Recommender:
         SavedAgent(self.agent, self.catalogue, self.scale, self.terms).write(path)
 
     @classmethod
-    def load(cls, path: StrPath, history: Any = None, **reading: Any) -> "Recommender":
+    def load(cls, path: StrPath, history: Any = None, **reading: Any) -> Recommender:
         """From a file that `save` or `icf-gym train` wrote.
 
         Args:
@@ -152,7 +152,7 @@ class Recommender:
         )
 
     @classmethod
-    def of(cls, agent: Agent, task: Task) -> "Recommender":
+    def of(cls, agent: Agent, task: Task) -> Recommender:
         """From an agent that was fitted to `task`."""
         ratings, terms = task.ratings, Terms.of(task)
         return cls(agent, ratings.catalogue, ratings.scale, terms, Log(ratings, ratings.catalogue, terms.now))

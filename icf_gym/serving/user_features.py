@@ -29,6 +29,6 @@ def _checked(name: str, value: Any, shape: list[int] | None) -> Any:
         return np.full(shape, np.nan)
     try:
         return np.array(value, float).reshape(shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         wanted = f"a list of {shape[0]} numbers" if shape else "a number"
         raise InputError(f"The user feature {name!r} must be {wanted}, not {value!r:.80}.") from None

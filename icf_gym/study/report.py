@@ -49,14 +49,12 @@ class StudyReport:
     """What changed while the study ran, and was accepted."""
 
     @classmethod
-    def load(cls, path: StrPath) -> "StudyReport":
+    def load(cls, path: StrPath) -> StudyReport:
         with Database(path) as database:
             return cls.of(*database.frames(), database.settings)
 
     @classmethod
-    def of(
-        cls, participants: pd.DataFrame, shown: pd.DataFrame, settings: Mapping[str, Any]
-    ) -> "StudyReport":
+    def of(cls, participants: pd.DataFrame, shown: pd.DataFrame, settings: Mapping[str, Any]) -> StudyReport:
         people = tallied(participants, shown, settings["rounds"])
         by_arm = {arm: people[people["arm"] == arm] for arm in settings["agents"]}
         rng = np.random.default_rng(0)

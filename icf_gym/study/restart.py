@@ -29,7 +29,7 @@ class Begun:
     shown_titles: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def at(cls, path: StrPath) -> "Begun":
+    def at(cls, path: StrPath) -> Begun:
         path = Path(path).expanduser()
         if not path.is_file() or not path.stat().st_size:
             return cls(path)

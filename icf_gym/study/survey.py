@@ -82,7 +82,7 @@ class Study:
         accept_changes: bool = False,
         hit_threshold: float | None = None,
         **reading: Any,
-    ) -> "Study":
+    ) -> Study:
         """Begin a study in a new file, or carry on with the one there. The defaults are the paper's."""
         check_integer("slate_size", slate_size, 1, MAX_SLATE_SIZE)
         begun = Begun.at(path)

@@ -30,7 +30,7 @@ class Visit:
     """Whether they have had their last page."""
 
     @classmethod
-    def of(cls, study: Study, cookies: Mapping[str, str], query: Mapping[str, str]) -> "Visit":
+    def of(cls, study: Study, cookies: Mapping[str, str], query: Mapping[str, str]) -> Visit:
         name = study.recruiting.id_parameter
         given = query.get(name, "") if name else ""
         if given.startswith(" ") and "_typed" not in query:  # in a link, a plain + reads as a space
@@ -63,11 +63,11 @@ class Visit:
         """The reference code of someone who joins now. By it, agreeing twice is known to be one person."""
         return as_code(hashlib.sha256(f"code {self.token} {self.key}".encode()).hexdigest()[:12])
 
-    def afresh(self) -> "Visit":
+    def afresh(self) -> Visit:
         """The same link, in a browser that has forgotten everyone."""
         return replace(self, token=new_token(), seat="", has_left=False)
 
-    def seating(self, participant: Participant) -> "Visit":
+    def seating(self, participant: Participant) -> Visit:
         return replace(self.afresh(), seat=participant.code, panel_id=None)
 
     def link(self, page: str = "", **query: Any) -> str:

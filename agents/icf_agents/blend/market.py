@@ -36,7 +36,7 @@ class Market(NamedTuple):
     """How alike each of those is to the item, from 0 to 1."""
 
     @classmethod
-    def of(cls, ratings: Ratings, seed: int) -> "Market":
+    def of(cls, ratings: Ratings, seed: int) -> Market:
         events = ratings.events
         clock = np.quantile(times_of(events), np.linspace(0, 1, _N_TICKS + 1), method="lower")
         repeat_rate = np.log((events.item_counts + 5) / (ratings.item_counts + 5))

@@ -57,10 +57,10 @@ class ByPeriod(Model):
 
     model: Model
 
-    def suited_to(self, min_ratings: int) -> "ByPeriod":
+    def suited_to(self, min_ratings: int) -> ByPeriod:
         return ByPeriod(self.model.suited_to(min_ratings))
 
-    def fit(self, ratings: Ratings, seed: int = 0) -> "FittedByPeriod":
+    def fit(self, ratings: Ratings, seed: int = 0) -> FittedByPeriod:
         return FittedByPeriod(self.model.fit(_as_pairs(ratings), seed))
 
 
@@ -70,7 +70,7 @@ class FittedByPeriod(FittedModel):
 
     pairs: FittedModel
 
-    def belief(self, n_users: int) -> "PeriodBelief":
+    def belief(self, n_users: int) -> PeriodBelief:
         return PeriodBelief(self.pairs.belief(n_users))
 
 

@@ -24,7 +24,7 @@ from icf_gym.data.limits import MAX_EXPANSION, MAX_FILES, check_limit
 from icf_gym.errors import InputError
 from icf_gym.progress import announce, progress_bar
 
-Members = Generator[tuple[str, IO[bytes]], None, None]
+Members = Generator[tuple[str, IO[bytes]]]
 
 _OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,

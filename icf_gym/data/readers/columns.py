@@ -73,7 +73,7 @@ class Schema:
     takes_every_column: bool = False
     """For one of several files: each column has its position as its role, until all files are known."""
 
-    def choosing(self, columns: Columns | None) -> "Schema":
+    def choosing(self, columns: Columns | None) -> Schema:
         """Apply `columns=`: roles mapped to columns, the roles in the file's order, or names in ours."""
         if columns is None:
             return self
@@ -167,7 +167,7 @@ class Schema:
             raise InputError(f"{source} has no {missing[0]} column. It needs: {listing(self.required)}.")
         return found
 
-    def finding_words(self, names: Sequence[str] | int, sample: Sample, source: str) -> "Schema":
+    def finding_words(self, names: Sequence[str] | int, sample: Sample, source: str) -> Schema:
         """With the column that holds `words` as the rating. `names` is a header, or else the width."""
         if not self.words or "rating" in self.chosen:
             return self

@@ -162,7 +162,7 @@ def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
         if line.strip() and not line.startswith("#"):
             try:
                 record = decode(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 record = None
             if not isinstance(record, dict):
                 raise InputError(

@@ -69,5 +69,5 @@ def cell_text(cell: object) -> str:
 def from_series(series: "pd.Series") -> pa.Array:
     try:
         return plain_column(pa.array(series, from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # mixed types, or integers past 64 bits
+    except pa.ArrowException, OverflowError:  # mixed types, or integers past 64 bits
         return cells_to_text(series.astype(object).where(series.notna(), None).tolist())

@@ -44,7 +44,7 @@ def _cells(file: File) -> np.ndarray:
         rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     try:
         return np.array(rows, float).reshape(len(rows), 1 + _N_JOKES)[:, 1:]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{file.label} should have {1 + _N_JOKES} numbers in each row. Restore the original file."
         ) from None

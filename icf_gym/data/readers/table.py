@@ -34,7 +34,7 @@ class Batch:
     def blank_rows(self) -> np.ndarray:
         return np.all([is_blank(as_text(column)) for column in self.columns.values()], axis=0)
 
-    def keep(self, kept: np.ndarray) -> "Batch":
+    def keep(self, kept: np.ndarray) -> Batch:
         if kept.all():
             return self
         rows = np.flatnonzero(kept)

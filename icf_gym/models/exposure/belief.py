@@ -40,7 +40,7 @@ class FittedExposure(FittedModel):
     """The field of `Feedback` that says whether an item was seen."""
     cut: float
 
-    def belief(self, n_users: int) -> "ExposureBelief":
+    def belief(self, n_users: int) -> ExposureBelief:
         belief = self._sharing_reader(self._belief, n_users)
         belief.tables = self._tables
         return belief
@@ -49,9 +49,9 @@ class FittedExposure(FittedModel):
     def _tables(self) -> SearchTables:
         return SearchTables(self.loadings, self.offsets, self.noise)
 
-    def _belief(self, n_users: int) -> "ExposureBelief":
+    def _belief(self, n_users: int) -> ExposureBelief:
         rank = self.loadings.shape[-1]
-        channels = map(Channel, (self.sees, "rating"), self.loadings, self.offsets, self.noise)
+        channels = map(Channel, (self.sees, "rating"), self.loadings, self.offsets, self.noise, strict=True)
         users = Gaussians.prior(n_users, np.zeros(rank), np.eye(rank))
         return ExposureBelief(list(channels), users, self.cut)
 

@@ -20,7 +20,7 @@ class ExposureWithFeatures(Exposure):
 
     stored_as = "exposure-with-features"
 
-    def fit(self, ratings: Ratings, seed: int = 0) -> "FittedWithFeatures":
+    def fit(self, ratings: Ratings, seed: int = 0) -> FittedWithFeatures:
         of_items = ratings.item_features.of(ratings.item_ids).columns
         coded = FeatureCode.of(of_items)(of_items, ratings.n_items)
         fitted, sample, eligible, vectors = self._fit(ratings, coded, seed)
@@ -44,7 +44,7 @@ class FittedWithFeatures(FittedExposure):
     effects: np.ndarray
     """What each coded feature adds to the mean of a user's vector."""
 
-    def _belief(self, n_users: int) -> "FeaturesBelief":
+    def _belief(self, n_users: int) -> FeaturesBelief:
         plain = super()._belief(n_users)
         belief = FeaturesBelief(plain.channels, plain.users, self.cut)
         belief.fitted = self
