@@ -123,6 +123,11 @@ class Ratings(Immutable):
         return self.catalogue.ids
 
     @property
+    def user_indices(self) -> np.ndarray:
+        """The user of each rating, as int32. It is as long as the ratings, so it isn't kept."""
+        return np.repeat(np.arange(self.n_users, dtype=np.int32), self.user_counts)
+
+    @property
     def events(self) -> Ratings:
         """Every distinct event, in the same form. A pair then has a row for each time that it came up."""
         return self if self.repeats is None else self._events
@@ -261,7 +266,7 @@ class Ratings(Immutable):
         """The ratings by the events from `start` until before `stop`. The users and the catalogue stay."""
         times = self.events.complete_timestamps("A period")
         events = self.events._where((times >= start) & (times < stop))
-        users = np.repeat(np.arange(self.n_users, dtype=np.int32), events.user_counts)
+        users = events.user_indices
         if not np.any((np.diff(users) == 0) & (np.diff(events.item_indices) == 0)):
             return events
         values = events.values.copy()  # a mean is written into it
@@ -297,7 +302,7 @@ class Ratings(Immutable):
         items = places[self.item_indices]
         if (np.diff(places[: self.n_items]) > 0).all():
             return self.arrays() | {"item_indices": items}
-        order = np.lexsort((items, np.repeat(np.arange(self.n_users), self.user_counts)))
+        order = np.lexsort((items, self.user_indices))
         return self._part(slice(None), self.indptr, order).arrays() | {"item_indices": items[order]}
 
     def _where(self, kept: np.ndarray, repeats: Any = None) -> Ratings:
