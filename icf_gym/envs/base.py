@@ -137,9 +137,10 @@ class EnvBase:
     def _render(self, env: int) -> str | np.ndarray | None:
         if self.render_mode is None:
             return None
+        if self.render_mode == "rgb_array":
+            return rendering.as_picture(self.episodes, env)
         user = self.present_users()[env] if self._positions[env] >= 0 else None
-        view = rendering.EpisodeView.of(self.episodes, env, user, self.scenario.ratings.catalogue)
-        return view.text() if self.render_mode == "ansi" else view.picture()
+        return rendering.as_text(self.episodes, env, user, self.scenario.ratings.catalogue)
 
 
 def cores_of(env: Any, wrapper: str) -> list[EnvBase]:
