@@ -1,6 +1,5 @@
 """Drift by handover: the account passes to another user, at a step that the agent isn't told."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from icf_gym.data.catalogue import Immutable
 from icf_gym.data.ratings import Ratings
-from icf_gym.envs.truth import Answers, GroundTruth
+from icf_gym.envs.truth import Answers, GroundTruth, Switching
 from icf_gym.errors import InputError, check_integer
 
 if TYPE_CHECKING:
@@ -18,20 +17,11 @@ _MOST_CANDIDATES = 2000  # of a larger group, a sample of this many may take an 
 _USERS_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class Handover(GroundTruth):
-    """Over another truth: the first user answers up to `switch_step`, and one who is unlike them after it."""
+class Handover(Switching):
+    """The first user answers up to `switch_step`, and one who is unlike them after it.
 
-    truth: GroundTruth
-    switch_step: int | None = None
-    """Left out, each user has their own, drawn evenly from the middle half of the episode."""
-
-    @classmethod
-    def over(cls, truth: GroundTruth, switch_step: int | None) -> Handover:
-        """Over a handover, this only moves the switch."""
-        if isinstance(truth, Handover):
-            return truth if switch_step is None else cls(truth.truth, switch_step)
-        return cls(truth, switch_step)
+    Without a `switch_step` each user has their own, drawn evenly from the middle half of the episode.
+    """
 
     def switch_steps(self, horizon: int) -> range:
         """The steps after which the account may change hands."""

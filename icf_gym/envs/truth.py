@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -67,18 +67,22 @@ class Replay(GroundTruth):
 
 
 @dataclass(frozen=True)
-class Drift(GroundTruth):
-    """ICF 4.5.2, over another truth: the earlier half of a user's items answers up to `switch_step`."""
+class Switching(GroundTruth):
+    """A truth over another, whose answers change after `switch_step`."""
 
     truth: GroundTruth
     switch_step: int | None = None
 
     @classmethod
-    def over(cls, truth: GroundTruth, switch_step: int | None) -> Drift:
-        """Over a truth that drifts already, this only moves the switch."""
-        if isinstance(truth, Drift):
+    def over(cls, truth: GroundTruth, switch_step: int | None) -> Self:
+        """Over a truth that switches in this way already, this only moves the switch."""
+        if isinstance(truth, cls):
             return truth if switch_step is None else cls(truth.truth, switch_step)
         return cls(truth, switch_step)
+
+
+class Drift(Switching):
+    """ICF 4.5.2: the earlier half of a user's items answers up to `switch_step`."""
 
     def periods(self, ratings: Ratings, horizon: int) -> np.ndarray:
         if self.truth.pools_users or self.truth.periods(ratings, horizon).any():

@@ -10,6 +10,7 @@ import numpy as np
 from icf_gym.data.ids import as_label
 from icf_gym.envs.past import Past
 from icf_gym.envs.scenario import Scenario
+from icf_gym.envs.truth import Switching
 from icf_gym.errors import InputError, check_choice
 
 WORDING = {
@@ -117,7 +118,7 @@ class Prompts:
             sentences.append(self._say("by_rating"))
         if rules.reward == "ndcg" and rules.slate_size > 1:
             sentences.append(self._say("in_order"))
-        if hasattr(rules.truth, "switch_step"):
+        if isinstance(rules.truth, Switching):
             sentences.append(self._say("change"))
         if scenario.boredom:
             sentences.append(self._say("boredom", **vars(scenario.boredom)))
