@@ -35,9 +35,9 @@ class Past(Immutable):
         return len(self.items)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Past) and all(
-            map(np.array_equal, vars(self).values(), vars(other).values(), strict=True)
-        )
+        if not isinstance(other, Past):
+            return False
+        return all(np.array_equal(own, getattr(other, name)) for name, own in vars(self).items())
 
 
 def past_ratings(pasts: Sequence[Past], like: Ratings) -> Ratings:

@@ -53,13 +53,8 @@ class Provenance(Immutable):
 
     @classmethod
     def of(cls, training: Ratings) -> Provenance:
-        return cls(
-            training.name,
-            training.catalogue.fingerprint,
-            training.user_ids,
-            np.flatnonzero(training.item_counts == 0),
-            last_time=training.last_time,
-        )
+        items_hash, unseen = training.catalogue.fingerprint, np.flatnonzero(training.item_counts == 0)
+        return cls(training.name, items_hash, training.user_ids, unseen, last_time=training.last_time)
 
     @classmethod
     def served_by(cls, scenario: Scenario) -> Provenance:
@@ -80,12 +75,8 @@ class Provenance(Immutable):
         if not rule.fits(ratings):
             rule = replace(scenario.split_rule, split="random", split_seed=0)
         users = ratings.user_ids if scenario.timeline else ratings.user_ids[rule.apply(ratings).train]
-        return cls(
-            "the default cold-start split, as is assumed",
-            ratings.catalogue.fingerprint,
-            users,
-            np.zeros(0, int),
-        )
+        described = "the default cold-start split, as is assumed"
+        return cls(described, ratings.catalogue.fingerprint, users, np.zeros(0, int))
 
     def including(self, other: Provenance) -> Provenance:
         """This with whatever `other` adds. Data with other items has other users too, and adds nothing."""
@@ -106,14 +97,7 @@ class Provenance(Immutable):
         return reduce(Provenance.including, map(Provenance.served_by, list(served.values())), self)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "data": self.data,
-            "items_hash": self.items_hash,
-            "users": self.users.tolist(),
-            "unseen_items": self.unseen_items.tolist(),
-            "rules": self.rules,
-            "last_time": self.last_time,
-        }
+        return vars(self) | {"users": self.users.tolist(), "unseen_items": self.unseen_items.tolist()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Provenance:

@@ -68,48 +68,34 @@ class Scenario(Immutable):
         is_new = _new_items(audience.new_items, ratings, split_rule.split_seed)
 
         check_choice("value of hide_ids", audience.hide_ids, (True, False))
-        if not audience.hide_ids:
-            return cls._split(ratings, split_rule, rules, audience.users, is_new, "test_users" in keywords)
-        disguise = Disguise(ratings, split_rule.split_seed)
-        scenario = cls._split(
-            disguise.ratings(),
-            split_rule,
-            rules,
-            audience.users,
-            is_new[disguise.order],
-            "test_users" in keywords,
-        )
-        return replace(scenario, disguise=disguise)
+        disguise = Disguise(ratings, split_rule.split_seed) if audience.hide_ids else None
+        if disguise:
+            ratings, is_new = disguise.ratings(), is_new[disguise.order]
+        if isinstance(audience.users, str):
+            check_choice("group of users", audience.users, USER_GROUPS)
+            ratings.check_threshold()
+        elif split_rule.split != "time" and "test_users" not in keywords and not split_rule.fits(ratings):
+            split_rule = replace(split_rule, test_users=0)  # the listed users are the test
+        split = cls._by_time if split_rule.split == "time" else cls._by_user
+        return replace(split(ratings, split_rule, rules, audience.users, is_new), disguise=disguise)
 
     @classmethod
-    def _split(
-        cls,
-        ratings: Ratings,
-        split_rule: SplitRule,
-        rules: Rules,
-        users: Any,
-        is_new: np.ndarray,
-        is_sized: bool,
+    def _by_user(
+        cls, ratings: Ratings, rule: SplitRule, rules: Rules, users: Any, is_new: np.ndarray
     ) -> Scenario:
         if isinstance(users, str):
-            check_choice("group of users", users, USER_GROUPS)
-            ratings.check_threshold()
-        if split_rule.split == "time":
-            return cls._by_time(ratings, split_rule, rules, users, is_new)
-        if isinstance(users, str):
-            group, split = users, split_rule.apply(ratings, rules.slate_size)
-            rows = _group_rows(group, split, _eligible(ratings, split_rule, is_new), split_rule)
+            group, split = users, rule.apply(ratings, rules.slate_size)
+            is_eligible = ratings.without_items(is_new).user_counts >= _fewest_ratings(rule, is_new)
+            rows = _group_rows(group, split, is_eligible, rule)
         else:
             group, rows = "listed", _listed_rows(users, ratings)
-            if not is_sized and not split_rule.fits(ratings):
-                split_rule = replace(split_rule, test_users=0)  # the listed users are the test
-            split = split_rule.apply(ratings, rules.slate_size)
+            split = rule.apply(ratings, rules.slate_size)
             split = split._replace(train=np.setdiff1d(split.train, rows))
         rules.check_catalogue(ratings.n_items)
         if rules.n_revealed and group in TRAINING_GROUPS:  # one with nothing left to find can teach nothing
             has_more = ratings.without_items(is_new).user_counts[rows] > rules.n_revealed
             rows = rows[has_more] if has_more.any() else rows
-        return cls(ratings, split_rule, split, group, rows, rules, is_new)
+        return cls(ratings, rule, split, group, rows, rules, is_new)
 
     @classmethod
     def _by_time(
@@ -158,9 +144,8 @@ class Scenario(Immutable):
 
     @property
     def fewest_ratings(self) -> int:
-        return (
-            self.split_rule.min_ratings if self.timeline else _fewest_ratings(self.split_rule, self.new_items)
-        )
+        rule = self.split_rule
+        return rule.min_ratings if self.timeline else _fewest_ratings(rule, self.new_items)
 
     @property
     def n_eligible(self) -> int:
@@ -214,10 +199,6 @@ def _new_items(new_items: Any, ratings: Ratings, seed: int) -> np.ndarray:
 def _fewest_ratings(rule: SplitRule, is_new: np.ndarray) -> int:
     """What makes a training user eligible, counting old items only, so that the withheld play no part."""
     return round(rule.min_ratings * (1 - is_new.mean()))
-
-
-def _eligible(ratings: Ratings, rule: SplitRule, is_new: np.ndarray) -> np.ndarray:
-    return ratings.without_items(is_new).user_counts >= _fewest_ratings(rule, is_new)
 
 
 def _group_rows(group: str, split: Split, is_eligible: np.ndarray, rule: SplitRule) -> np.ndarray:

@@ -213,9 +213,7 @@ class Task(Immutable):
 
     def _without(self, users: np.ndarray, **keywords: Any) -> Task:
         validation = self.maker_for(users).with_keywords(**keywords)
-        if (
-            self._withholds_items()
-        ):  # the new items can't answer here, so as large a share of the old stands in
+        if self._withholds_items():  # they can't answer here, so as large a share of the old stands in
             old = np.random.RandomState(0).permutation(self.ratings.item_ids[~self.new_items])
             validation = validation.with_keywords(new_items=old[: int(self.new_items.mean() * len(old))])
         return replace(Task.of(validation.scenario, self.maker), seed=self.seed, validation=validation)

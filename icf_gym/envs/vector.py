@@ -159,9 +159,10 @@ class RecommendationVectorEnv(EnvBase, VectorEnv):
         return view
 
     def _seeds(self, seed: Any) -> Sequence[int | None]:
-        if seed is None or isinstance(seed, int | np.integer):
-            seeds = [None if seed is None else int(seed) + env for env in range(self.num_envs)]
-        elif len(seeds := list(seed)) != self.num_envs:
+        if seed is None:
+            return [None] * self.num_envs
+        seeds = list(range(seed, int(seed) + self.num_envs) if isinstance(seed, int | np.integer) else seed)
+        if len(seeds) != self.num_envs:
             raise InputError(f"A list of seeds needs one for each of the {self.num_envs} environments.")
         if seeds[0] is not None:
             super().reset(seed=seeds[0])

@@ -55,13 +55,8 @@ class ReplyStore:
     def _run(self, statement: str, *values: str) -> Any:
         if self.path is None:
             return None
-        with (
-            _one_at_a_time,
-            closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as database,
-        ):
-            database.execute(
-                "PRAGMA synchronous = OFF"
-            )  # it survives a killed process, and never waits for the disk
+        with _one_at_a_time, closing(sqlite3.connect(self.path, timeout=60, autocommit=True)) as database:
+            database.execute("PRAGMA synchronous = OFF")  # quick, and it still survives a killed process
             return database.execute(statement, (self.model, *values)).fetchone()
 
 

@@ -69,13 +69,9 @@ class Answered(_Offering):
 
     def after_step(self, episodes: "Episodes", state: Any, env: Any, outcome: Outcome) -> Outcome:
         reward, is_over, answers = outcome
-        step = state.steps[env] - is_over  # there is no period past the last step
-        self._renew(
-            episodes,
-            env,
-            state.steps[env],
-            state.periods[env, step] != state.periods[env, state.steps[env] - 1],
-        )
+        step = state.steps[env]
+        next_period = state.periods[env, step - is_over]  # there is no period past the last step
+        self._renew(episodes, env, step, next_period != state.periods[env, step - 1])
         has_run_out = ~episodes.allowed[env].any(axis=-1)
         return reward, is_over | (bool(has_run_out) if type(env) is int else has_run_out), answers
 
