@@ -15,7 +15,8 @@ from icf_gym.evaluation.oracle import evaluated_users
 from icf_gym.evaluation.specification import setup_of, versions
 from icf_gym.identity import describe, differences
 from icf_gym.migrations import with_later_keywords
-from icf_gym.results.results import ORACLE, Results
+from icf_gym.results.records import ORACLE
+from icf_gym.results.results import Results
 
 VERSION = 1
 FILE = Path(__file__).with_name("published-scores.json.gz")

@@ -10,9 +10,10 @@ import pandas as pd
 
 from icf_gym.experiments.report import Report
 from icf_gym.results import tables
-from icf_gym.results.episodes import against, estimated
-from icf_gym.results.marks import Marks, best_of, marks_of
-from icf_gym.results.results import ORACLE, Results
+from icf_gym.results.episodes import against, estimated, ranked
+from icf_gym.results.marks import Marks, marks_of
+from icf_gym.results.records import ORACLE
+from icf_gym.results.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,7 +169,7 @@ def _ahead_of_control(scores: Mapping[str, pd.DataFrame]) -> list[str]:
 
 def _leads(scores: Mapping[str, pd.DataFrame], published: Sequence[str]) -> pd.DataFrame:
     """How far the user's own agents are ahead of the best of ours."""
-    best = best_of({agent: scores[agent] for agent in published})
+    best = ranked({agent: scores[agent] for agent in published})[0]
     theirs = [agent for agent in scores if agent not in (*published, CONTROL, ORACLE)]
     if not theirs:
         return pd.DataFrame()

@@ -21,7 +21,8 @@ from icf_gym.experiments.scorecard_table import CONTROL, FLOOR, Scorecard, Score
 from icf_gym.identity import describe
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
-from icf_gym.results.results import ORACLE, Results
+from icf_gym.results.records import ORACLE
+from icf_gym.results.results import Results
 from icf_gym.results.verdict import BASELINES_BY_TIME
 from icf_gym.storage import StrPath
 

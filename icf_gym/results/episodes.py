@@ -41,6 +41,12 @@ def paired_test(ours: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, np.ndarra
     return {"difference": mean, "ci_low": low, "ci_high": high, "p_value": p_values}
 
 
+def ranked(scores: Mapping[str, pd.DataFrame]) -> list[str]:
+    """The agents that have any score, with the highest mean first."""
+    scored = [agent for agent, values in scores.items() if values.notna().any(axis=None)]
+    return sorted(scored, key=lambda agent: -scores[agent].mean(axis=None))
+
+
 def against(scores: Mapping[str, pd.DataFrame], baseline: str) -> pd.DataFrame:
     """Each other agent's `paired_test` at one step, and whether it is `significant` by Holm's correction."""
     others = [agent for agent in scores if agent != baseline]

@@ -1,8 +1,7 @@
 """The file that holds results. docs/formats.md describes it."""
 
-from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,43 +11,38 @@ from icf_gym.migrations import upgrade_results, with_later_keywords
 from icf_gym.results.records import Cut, EvaluatedUsers, Run, Trace
 from icf_gym.storage import StrPath, save_file
 
+if TYPE_CHECKING:
+    from icf_gym.results.results import Results
+
 VERSION = 3
 _SPLIT_ARRAYS = ("periods", "likes", "ndcg_weight", "popularity")
 _CUT_FIELDS = ("time", "end", "n_eligible")
 
 
-def write(
-    path: StrPath,
-    setup: dict[str, Any],
-    versions: dict[str, str],
-    catalogue: Catalogue,
-    evaluated: dict[int, EvaluatedUsers],
-    runs: Sequence[Run],
-) -> None:
+def write(results: "Results", path: StrPath) -> None:
     arrays: dict[str, np.ndarray] = {}
-    splits = {}
-    for split, some in evaluated.items():
+    splits, runs = {}, []
+    for split, some in results.evaluated.items():
         splits[split] = {"users": some.users.tolist(), "hash": some.fingerprint, "cut": None}
         if some.cut:
             splits[split]["cut"] = {name: getattr(some.cut, name) for name in _CUT_FIELDS}
             arrays[f"splits/{split}/returning"] = some.cut.returning
         arrays |= {f"splits/{split}/{name}": getattr(some, name) for name in _SPLIT_ARRAYS}
         arrays |= {f"splits/{split}/oracle/{name}": array for name, array in vars(some.oracle).items()}
-    for number, run in enumerate(runs):
+    for number, run in enumerate(results.runs):
+        runs.append({name: value for name, value in vars(run).items() if name != "trace"})
         arrays |= {f"runs/{number}/{name}": array for name, array in vars(run.trace).items()}
     manifest = {
-        "setup": setup,
-        "versions": versions,
-        "catalogue": catalogue.to_json(),
+        "setup": results.setup,
+        "versions": results.versions,
+        "catalogue": results.catalogue.to_json(),
         "splits": splits,
-        "runs": [{name: value for name, value in vars(run).items() if name != "trace"} for run in runs],
+        "runs": runs,
     }
     save_file(path, "results", VERSION, manifest, arrays)
 
 
-def parts_of(
-    manifest: dict[str, Any], arrays: dict[str, np.ndarray]
-) -> tuple[dict[str, Any], dict[str, str], Catalogue, dict[int, EvaluatedUsers], list[Run]]:
+def parts_of(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[Any, ...]:
     """The arguments of `Results`, from an opened file."""
     upgrade_results(manifest, arrays)
     setup = with_later_keywords(manifest["setup"])

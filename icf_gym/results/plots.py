@@ -1,7 +1,7 @@
 """Figures, in colours that colour-blind readers can tell apart (Okabe and Ito)."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from icf_gym.errors import check_choice
+from icf_gym.results.episodes import estimated, paired
+from icf_gym.results.metrics import AnyMetric, metric_of
+from icf_gym.results.records import ORACLE
+
+if TYPE_CHECKING:
+    from icf_gym.results.results import Results
+
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-
-
-def new_axes(n_panels: int) -> list[Axes]:
-    from matplotlib import pyplot
-
-    size = 7.5, 1.6 + 2.6 * n_panels
-    return list(pyplot.subplots(n_panels, figsize=size, layout="constrained", squeeze=False)[1][:, 0])
 
 
 def new_figure(width: float = 7.5, height: float = 4.2) -> Figure:
@@ -56,22 +57,58 @@ def finish(ax: Axes, x_label: str, y_label: str) -> None:
     ax.set_axisbelow(True)
 
 
-def plot_curves(
-    curves: Mapping[str, pd.DataFrame],
-    label: str,
-    agents: Sequence[str],
-    switches: Sequence[int],
-    baseline: str | None,
-    ax: Axes,
-) -> None:
-    lines = [draw_band(ax, rows["step"], rows, agents.index(agent), agent) for agent, rows in curves.items()]
-    for step in switches:
+def plot_results(
+    results: "Results", metric: AnyMetric, agents: Sequence[str], baseline: str | None, ax: Axes | None
+) -> Axes:
+    for agent in [*agents, *filter(None, [baseline])]:
+        check_choice("agent", agent, [*results.agents, ORACLE])
+    panels = {baseline: _curves(results, metric, agents, baseline)}
+    if ax is None and baseline is None:
+        best, *close = _level_with_the_best(panels[None], metric_of(metric).higher_is_better)
+        if close:
+            panels[best] = _curves(results, metric, close, best)
+    axes = [ax] if ax else _new_axes(len(panels))
+    for ax, (less, curves) in zip(axes, panels.items(), strict=True):
+        lines = [draw_band(ax, rows.index, rows, agents.index(name), name) for name, rows in curves.items()]
+        _mark_switches(ax, results)
+        if less is not None:
+            ax.axhline(0, color="grey", linewidth=1)
+        finish(ax, "Step", metric_of(metric).axis_label + (f",\nless {less}'s" if less else ""))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        ax.margins(x=0)
+        lines.sort(key=lambda line: -line.get_ydata()[-1])
+        ax.legend(handles=lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return axes[0]
+
+
+def _curves(
+    results: "Results", metric: AnyMetric, agents: Sequence[str], baseline: str | None
+) -> dict[str, pd.DataFrame]:
+    steps, curves = list(range(1, results.horizon + 1)), {}
+    for agent in (agent for agent in agents if agent != baseline):
+        values = results.episodes(agent, metric, steps)
+        values = paired(values, results.episodes(baseline, metric, steps)) if baseline else values
+        curves[agent] = pd.DataFrame(estimated(values).interval(), steps)
+    return curves
+
+
+def _level_with_the_best(curves: Mapping[str, pd.DataFrame], higher_is_better: bool) -> list[str]:
+    """The best agent at the last step, then those whose intervals overlap with its."""
+    last = pd.DataFrame({agent: rows.iloc[-1] for agent, rows in curves.items()}).T
+    last = last.sort_values("mean", ascending=not higher_is_better)
+    best = last.iloc[0]
+    return [best.name, *last[1:].query("ci_high >= @best.ci_low and ci_low <= @best.ci_high").index]
+
+
+def _new_axes(n_panels: int) -> list[Axes]:
+    from matplotlib import pyplot
+
+    size = 7.5, 1.6 + 2.6 * n_panels
+    return list(pyplot.subplots(n_panels, figsize=size, layout="constrained", squeeze=False)[1][:, 0])
+
+
+def _mark_switches(ax: Axes, results: "Results") -> None:
+    periods = np.atleast_2d(next(iter(results.evaluated.values())).periods)
+    for step in np.flatnonzero(np.diff(periods).all(axis=0)) + 1:  # those that all users share
         ax.axvline(step, color="grey", linewidth=1, linestyle="--")
         ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())
-    if baseline is not None:
-        ax.axhline(0, color="grey", linewidth=1)
-    finish(ax, "Step", label + (f",\nless {baseline}'s" if baseline else ""))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    ax.margins(x=0)
-    lines.sort(key=lambda line: -line.get_ydata()[-1])
-    ax.legend(handles=lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+ORACLE = "oracle"
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:

@@ -1,6 +1,5 @@
 """`Results`: what a comparison found."""
 
-from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,39 +12,21 @@ import pandas as pd
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, Remedy, check_choice, check_integer
-from icf_gym.identity import check_same
-from icf_gym.results import file, tables
-from icf_gym.results.episodes import by_group, estimated, paired, paired_test
-from icf_gym.results.joining import numbers_by_cut, renumbered, united
-from icf_gym.results.marks import marks_of
+from icf_gym.results import file, joining, tables
+from icf_gym.results.episodes import by_group, estimated, paired_test
+from icf_gym.results.marks import marks_in
 from icf_gym.results.metrics import USUAL_METRICS, AnyMetric, gini, measure, metric_of, name_of
-from icf_gym.results.records import EvaluatedUsers, Run, Trace
+from icf_gym.results.records import ORACLE, EvaluatedUsers, Run, Trace
 from icf_gym.results.statistics import holm
-from icf_gym.results.transcripts import notes_on_replies, transcripts_of
+from icf_gym.results.transcripts import transcripts_of
 from icf_gym.results.verdict import baseline_name, verdict
 from icf_gym.storage import StrPath, opened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ORACLE = "oracle"
 Steps = int | Iterable[int] | None
 Metrics = AnyMetric | Iterable[AnyMetric] | None
-# Everything in a setup must agree between results, except for what these two list.
-_ONLY_FOR_READING = (
-    "env",
-    "data",
-    "n_users",
-    "eligible_users",
-    "scale",
-    "simulated",
-    "headline",
-    "split_seed",
-    "cut",
-    "until",
-)
-# Within a split its fingerprint stands for these, however they were spelt. Across splits they must agree too.
-_MAKING_THE_SPLITS = ("users", "split", "test_users", "validation_users", "listed_new_items")
 
 
 @dataclass(eq=False, repr=False)
@@ -67,7 +48,8 @@ class Results:
         self.runs = sorted(self.runs, key=lambda run: (self.agents.index(run.agent), run.key))
         self.scale = Scale(**self.setup["scale"])
         self.horizon: int = self.setup["horizon"]
-        self._is_by_time = any(users.cut for users in self.evaluated.values())
+        self.headline: str = self.setup["headline"]
+        self.cuts = [users.cut for users in self.evaluated.values() if users.cut]
 
     def summary(
         self, steps: Steps = None, metrics: Metrics = None, oracle: bool = False, by: Any = None
@@ -81,7 +63,7 @@ class Results:
         at, frames = self.chosen_steps(steps), []
         agents = [*self.agents, ORACLE] if oracle else self.agents
         for agent, metric in product(agents, _chosen_metrics(metrics)):
-            for group, episodes in by_group(self._episodes(agent, metric, at), by, self.evaluated):
+            for group, episodes in by_group(self.episodes(agent, metric, at), by, self.evaluated):
                 names = {"agent": agent, **group, "metric": name_of(metric), "step": at}
                 frames.append(pd.DataFrame(names | estimated(episodes).interval()))
                 if any(run.repeat for run in self.runs):
@@ -102,7 +84,7 @@ class Results:
         at, frames = self.chosen_steps(steps), []
         others = [agent for agent in self.agents if agent != baseline]
         for agent, metric in product(others, _chosen_metrics(metrics)):
-            ours, theirs = self._episodes(agent, metric, at), self._episodes(baseline, metric, at)
+            ours, theirs = self.episodes(agent, metric, at), self.episodes(baseline, metric, at)
             columns = paired_test(ours, theirs)
             frames.append(pd.DataFrame({"agent": agent, "metric": name_of(metric), "step": at, **columns}))
         table = pd.concat(frames, ignore_index=True)
@@ -114,12 +96,12 @@ class Results:
 
         The test is paired by user, and its interval is widened for having picked the best of several.
         """
-        metric = metric or self.setup["headline"]
+        metric = metric or self.headline
         at = self.chosen_steps(self.horizon if step is None else [step])
-        episodes = {agent: self._episodes(agent, metric, at) for agent in self.agents}
+        episodes = {agent: self.episodes(agent, metric, at) for agent in self.agents}
         names = {run.agent: baseline_name(run.description) for run in self.runs}
         baselines = {agent: name for agent, name in names.items() if name}
-        return verdict(episodes, baselines, metric_of(metric), self._is_by_time)
+        return verdict(episodes, baselines, metric_of(metric), by_time=bool(self.cuts))
 
     def steps(self, titles: bool = False) -> pd.DataFrame:
         """agent, split, repeat, user, step, position, item, rating, hit. An unrated item's rating is NaN."""
@@ -180,12 +162,12 @@ class Results:
 
     def table(self, metric: AnyMetric | None = None, steps: Steps = None) -> pd.DataFrame:
         """Agents x steps as "mean ± half the interval", with the oracle last. `print` shows it."""
-        return tables.wide(self.summary(steps, metric or self.setup["headline"], oracle=True))
+        return tables.wide(self.summary(steps, metric or self.headline, oracle=True))
 
     def to_latex(self, metric: AnyMetric | None = None, steps: Steps = None) -> str:
         """`table` as a booktabs tabular. The best is bold, and a dagger is significantly behind it."""
         steps = self.chosen_steps(steps)
-        return tables.latex(self.table(metric, steps), self._marks(metric, steps))
+        return tables.latex(self.table(metric, steps), marks_in(self, metric, steps))
 
     def plot(
         self,
@@ -199,60 +181,25 @@ class Results:
         Overlapping bands can hide a real gap. So in a figure of its own, a second panel has the paired
         differences from the best agent, for those whose bands overlap with its.
         """
-        from icf_gym.results.plots import new_axes, plot_curves
+        from icf_gym.results.plots import plot_results
 
-        metric, agents = metric or self.setup["headline"], agents or self.agents
-        for agent in [*agents, *filter(None, [baseline])]:
-            check_choice("agent", agent, [*self.agents, ORACLE])
-        periods = np.atleast_2d(next(iter(self.evaluated.values())).periods)
-        switches = np.flatnonzero(np.diff(periods).all(axis=0)) + 1  # those that all users share
-        panels = [(baseline, self._curves(metric, agents, baseline))]
-        if ax is None and baseline is None:
-            best, *close = _level_with_the_best(panels[0][1], metric_of(metric).higher_is_better)
-            if close:
-                panels.append((best, self._curves(metric, close, best)))
-        axes = [ax] if ax else new_axes(len(panels))
-        for panel, (less, curves) in zip(axes, panels, strict=True):
-            plot_curves(curves, metric_of(metric).axis_label, agents, switches.tolist(), less, panel)
-        return axes[0]
+        return plot_results(self, metric or self.headline, agents or self.agents, baseline, ax)
 
     def merge(self, other: Results) -> Results:
         """New results with the agents of both. The data, rules and splits must be the same."""
-        check_same(self.specification(), other.specification(), "These results come from", "Keep them apart.")
-        return self.with_runs(united([*self.runs, *other.runs]))
+        return joining.merged(self, other)
 
     @classmethod
     def concat(cls, parts: Iterable[Results]) -> Results:
         """Join the same agents' runs on other splits or cuts, or with other seeds, which become repeats."""
-        if not (parts := list(parts)):
-            raise InputError("There are no results to join.")
-        if all(part._is_by_time for part in parts):
-            splits = [users for part in parts for users in part.evaluated.values()]
-            numbers = numbers_by_cut(splits, min(min(part.evaluated) for part in parts))
-            parts = [part._with_split_numbers(numbers) for part in parts]
-        evaluated = dict(sorted(ChainMap(*(part.evaluated for part in parts)).items()))
-        first = parts[0]
-        for part in parts:
-            own_splits = {split: evaluated[split] for split in part.evaluated}
-            expected = replace(first, evaluated=own_splits).specification()
-            expected |= {name: first.setup[name] for name in _MAKING_THE_SPLITS if name in first.setup}
-            found = part.setup | part.specification()
-            check_same(expected, found, "These results come from", "Keep them apart.")
-        runs = united(renumbered([run for part in parts for run in part.runs], evaluated))
-        return replace(first, evaluated=evaluated, runs=runs)
+        return joining.concatenated(list(parts))
 
     @staticmethod
     def side_by_side(
         parts: Mapping[str, Results], metric: AnyMetric | None = None, latex: bool = False
     ) -> Any:
         """One table, as a DataFrame or in LaTeX, with a column for each data set's or task's last step."""
-        columns = [part.table(metric, part.horizon).add_prefix(f"{name}: ") for name, part in parts.items()]
-        table = pd.concat(columns, axis=1).fillna("")
-        table = table.loc[[*table.index.drop(ORACLE), ORACLE]]
-        if not latex:
-            return table
-        marks = [part._marks(metric, [part.horizon], f"{name}: ") for name, part in parts.items()]
-        return tables.latex(table, ChainMap(*marks))
+        return tables.side_by_side(parts, metric, latex)
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file. It replaces another only if that holds nothing more, or with `overwrite`."""
@@ -265,7 +212,7 @@ class Results:
                 raise InputError(
                     f"{path} holds something else. Use another path.", Remedy("To replace it", overwrite=True)
                 )
-        file.write(path, self.setup, self.versions, self.catalogue, self.evaluated, self.runs)
+        file.write(self, path)
 
     @classmethod
     def load(cls, path: StrPath) -> Results:
@@ -279,14 +226,7 @@ class Results:
 
     def specification(self) -> dict[str, Any]:
         """All that must be the same for two agents' scores to be comparable."""
-        ignored = (*_ONLY_FOR_READING, *_MAKING_THE_SPLITS)
-        rules = {name: value for name, value in self.setup.items() if name not in ignored}
-        return {
-            "data, or its scale": rules.pop("data_hash"),
-            "titles of the items": self.catalogue.titles,
-            "splits of the users": {split: users.fingerprint for split, users in self.evaluated.items()},
-            **rules,
-        }
+        return joining.specification(self)
 
     def chosen_steps(self, steps: Steps) -> list[int]:
         if steps is None:
@@ -303,66 +243,7 @@ class Results:
             return {(split, 0): users.oracle for split, users in self.evaluated.items()}
         return {(run.split, run.repeat): run.trace for run in self.runs if run.agent == agent}
 
-    def final_scores(self) -> dict[str, pd.DataFrame]:
-        """For each agent and the oracle, the headline metric at the last step, by split, repeat and user."""
-        metric = self.setup["headline"]
-        return {agent: self._episodes(agent, metric, [self.horizon]) for agent in [*self.agents, ORACLE]}
-
-    def report(self, metric: AnyMetric | None = None) -> str:
-        """`table` as text, with what was run above it, and below it the verdict and how it was scored."""
-        title, table = tables.title(self.setup, self.evaluated), tables.text(self._printed_table(metric))
-        return "\n\n".join([title, table, self.verdict(metric), self._notes()])
-
-    def __repr__(self) -> str:
-        return self.report()
-
-    def _repr_html_(self) -> str:
-        title = tables.title(self.setup, self.evaluated)
-        return tables.html(self._printed_table(None), title, self._notes(), self.verdict())
-
-    def _printed_table(self, metric: AnyMetric | None) -> pd.DataFrame:
-        """In a split by time, the last step is also given for new and for returning users."""
-        table = self.table(metric)
-        if self._is_by_time:
-            apart = self.summary(self.horizon, metric or self.setup["headline"], oracle=True, by="returning")
-            for group, rows in apart.groupby("group"):
-                table = table.join(tables.wide(rows).add_prefix(f"{group}: "))
-        return table
-
-    def _marks(self, metric: AnyMetric | None, steps: list[int], prefix: str = "") -> dict[Any, str]:
-        metric = metric or self.setup["headline"]
-        marks: dict[Any, str] = {}
-        sign = 1 if metric_of(metric).higher_is_better else -1
-        episodes = {agent: sign * self._episodes(agent, metric, steps) for agent in self.agents}
-        for step in steps:
-            scores = {agent: values[[step]] for agent, values in episodes.items()}
-            marks |= marks_of(f"{prefix}{name_of(metric)}@{step}", scores)
-        return marks
-
-    def _notes(self) -> str:
-        scoring = tables.notes(self.setup, self.evaluated, self._fitted_once())
-        return "\n".join([*notes_on_replies(self.runs), scoring])
-
-    def _with_split_numbers(self, by_fingerprint: Mapping[str, int]) -> Results:
-        numbers = {split: by_fingerprint[users.fingerprint] for split, users in self.evaluated.items()}
-        evaluated = {numbers[split]: users for split, users in self.evaluated.items()}
-        runs = [replace(run, split=numbers[run.split]) for run in self.runs]
-        return replace(self, evaluated=evaluated, runs=runs)
-
-    def _fitted_once(self) -> bool:
-        return len({run.key[1:] for run in self.runs}) <= 1
-
-    def _curves(
-        self, metric: AnyMetric, agents: Sequence[str], baseline: str | None
-    ) -> dict[str, pd.DataFrame]:
-        steps, curves = list(range(1, self.horizon + 1)), {}
-        for agent in (agent for agent in agents if agent != baseline):
-            values = self._episodes(agent, metric, steps)
-            values = paired(values, self._episodes(baseline, metric, steps)) if baseline else values
-            curves[agent] = pd.DataFrame({"step": steps, **estimated(values).interval()})
-        return curves
-
-    def _episodes(self, agent: str, metric: AnyMetric, steps: list[int]) -> pd.DataFrame:
+    def episodes(self, agent: str, metric: AnyMetric, steps: list[int]) -> pd.DataFrame:
         """A metric's values, by split, repeat and user, with a column per step."""
         frames = {}
         for (split, repeat), trace in self.traces(agent).items():
@@ -371,14 +252,21 @@ class Results:
             frames[split, repeat] = pd.DataFrame(curves[:, np.subtract(steps, 1)], evaluated.users, steps)
         return pd.concat(frames, names=["split", "repeat", "user"])
 
+    def final_scores(self) -> dict[str, pd.DataFrame]:
+        """For each agent and the oracle, the headline metric at the last step, by split, repeat and user."""
+        agents = [*self.agents, ORACLE]
+        return {agent: self.episodes(agent, self.headline, [self.horizon]) for agent in agents}
+
+    def report(self, metric: AnyMetric | None = None) -> str:
+        """`table` as text, with what was run above it, and below it the verdict and how it was scored."""
+        return tables.report(self, metric)
+
+    def __repr__(self) -> str:
+        return self.report()
+
+    def _repr_html_(self) -> str:
+        return tables.report_in_html(self)
+
 
 def _chosen_metrics(metrics: Metrics) -> list[AnyMetric]:
     return [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics or USUAL_METRICS)
-
-
-def _level_with_the_best(curves: Mapping[str, pd.DataFrame], higher_is_better: bool) -> list[str]:
-    """The best agent at the last step, then those whose intervals overlap with its."""
-    last = pd.DataFrame({agent: rows.iloc[-1] for agent, rows in curves.items()}).T
-    last = last.sort_values("mean", ascending=not higher_is_better)
-    best = last.iloc[0]
-    return [best.name, *last[1:].query("ci_high >= @best.ci_low and ci_low <= @best.ci_high").index]

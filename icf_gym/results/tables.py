@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from icf_gym.data.cuts import as_date
-from icf_gym.results.marks import LEGEND, Marks
-from icf_gym.results.metrics import METRICS
-from icf_gym.results.records import Cut, EvaluatedUsers
+from icf_gym.results.marks import LEGEND, Marks, marks_in
+from icf_gym.results.metrics import METRICS, AnyMetric
+from icf_gym.results.records import ORACLE, Cut
+from icf_gym.results.transcripts import notes_on_replies
+
+if TYPE_CHECKING:
+    from icf_gym.results.results import Results
 
 DECIMALS = {name: metric.decimals for name, metric in METRICS.items()}
 _LATEX_ESCAPES = str.maketrans(LATEX_ESCAPE_RULES | {"±": r"$\pm$", "|": r"\textbar{}", "\n": " "})
@@ -100,8 +104,40 @@ def html(table: pd.DataFrame, caption: str, footnote: str, verdict: str = "") ->
     return f"<p>{escape(caption)}</p>{rows}{finding}<p><small>{paragraph(footnote)}</small></p>"
 
 
-def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> str:
-    n_users, cuts = _span(len(some.users) for some in evaluated.values()), _cuts(evaluated)
+def side_by_side(parts: Mapping[str, "Results"], metric: AnyMetric | None, as_latex: bool) -> Any:
+    columns = [part.table(metric, part.horizon).add_prefix(f"{name}: ") for name, part in parts.items()]
+    table = pd.concat(columns, axis=1).fillna("")
+    table = table.loc[[*table.index.drop(ORACLE), ORACLE]]
+    if not as_latex:
+        return table
+    marks: Marks = {}
+    for name, part in parts.items():
+        marks |= marks_in(part, metric, [part.horizon], f"{name}: ")
+    return latex(table, marks)
+
+
+def report(results: "Results", metric: AnyMetric | None) -> str:
+    table = text(_reported(results, metric))
+    return "\n\n".join([_title(results), table, results.verdict(metric), _notes(results)])
+
+
+def report_in_html(results: "Results") -> str:
+    return html(_reported(results, None), _title(results), _notes(results), results.verdict())
+
+
+def _reported(results: "Results", metric: AnyMetric | None) -> pd.DataFrame:
+    """In a split by time, the last step is also given for new and for returning users."""
+    table = results.table(metric)
+    if results.cuts:
+        apart = results.summary(results.horizon, metric or results.headline, oracle=True, by="returning")
+        for group, rows in apart.groupby("group"):
+            table = table.join(wide(rows).add_prefix(f"{group}: "))
+    return table
+
+
+def _title(results: "Results") -> str:
+    setup, evaluated, cuts = results.setup, results.evaluated, results.cuts
+    n_users = _span(len(some.users) for some in evaluated.values())
     if len(cuts) > 1:
         splits = f" at each of {len(cuts)} cuts from {_when(cuts[0].time)} to {_when(cuts[-1].time)}"
     elif cuts:
@@ -115,17 +151,21 @@ def title(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers]) -> 
     )
 
 
-def notes(setup: Mapping[str, Any], evaluated: Mapping[int, EvaluatedUsers], fitted_once: bool) -> str:
+def _notes(results: "Results") -> str:
+    setup = results.setup
     low, high, threshold = (setup["scale"][name] for name in ("low", "high", "hit_threshold"))
     scale = f"Ratings run from {low:g} to {high:g}, and a hit is {threshold:g} or more."
     if low == high:
         scale = "Every row of the data is a hit."
     answers = "A fitted model answers." if setup["simulated"] else "Replay counts an unrated item as a miss."
-    cuts = _cuts(evaluated)
-    users = _users_by_time(setup, cuts) if cuts else _eligible_users(setup)
+    users = _users_by_time(setup, results.cuts) if results.cuts else _eligible_users(setup)
     bound = " It ignores wrappers, so here it is only a bound." if setup["variant"] else ""
-    luck = "\nThe intervals count the users' luck, but not the fit's: use splits or repeats for that."
-    return f"{scale} {answers}\n{users} The oracle knows every answer.{bound}{luck if fitted_once else ''}"
+    lines = [f"{scale} {answers}", f"{users} The oracle knows every answer.{bound}"]
+    if len({(run.split, run.repeat) for run in results.runs}) <= 1:
+        lines.append(
+            "The intervals count the users' luck, but not the fit's: use splits or repeats for that."
+        )
+    return "\n".join([*notes_on_replies(results.runs), *lines])
 
 
 def _eligible_users(setup: Mapping[str, Any]) -> str:
@@ -151,10 +191,6 @@ def _users_by_time(setup: Mapping[str, Any], cuts: Sequence[Cut]) -> str:
         f"Of those tested, {np.count_nonzero(~returning):,} are new and {np.count_nonzero(returning):,} are "
         f"returning, whose past items {again}."
     )
-
-
-def _cuts(evaluated: Mapping[int, EvaluatedUsers]) -> list[Cut]:
-    return [some.cut for some in evaluated.values() if some.cut]
 
 
 def _span(counts: Iterable[int]) -> str:

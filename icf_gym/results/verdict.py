@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from icf_gym.results.episodes import estimated, paired
+from icf_gym.results.episodes import estimated, paired, ranked
 from icf_gym.results.metrics import Metric
 from icf_gym.results.tables import with_interval
 
@@ -43,16 +43,16 @@ def verdict(
         by_time: Whether the split is by time.
     """
     sign = 1 if metric.higher_is_better else -1
-    scores = {agent: sign * values for agent, values in episodes.items() if values.notna().any(axis=None)}
-    ranked = sorted(scores, key=lambda agent: -scores[agent].mean(axis=None))
-    simple = [agent for agent in ranked if agent in baselines]
-    others = [agent for agent in ranked if agent not in baselines]
-    if len(ranked) < 2:
+    scores = {agent: sign * values for agent, values in episodes.items()}
+    agents = ranked(scores)
+    simple = [agent for agent in agents if agent in baselines]
+    others = [agent for agent in agents if agent not in baselines]
+    if len(agents) < 2:
         finding = "A verdict takes the scores of two agents or more."
     elif simple and others:
         finding = _contest(scores, others, simple, len(others), "the best simple baseline", metric.decimals)
     else:
-        finding = _contest(scores, ranked[:1], ranked[1:], len(ranked) - 1, "the next best", metric.decimals)
+        finding = _contest(scores, agents[:1], agents[1:], len(agents) - 1, "the next best", metric.decimals)
     usual = BASELINES_BY_TIME if by_time else ("most-liked",)
     missing = [f"`{name}`" for name in usual if name not in baselines.values()]
     if missing and (by_time or not baselines):
