@@ -174,14 +174,12 @@ def _registered(tree: Mapping[str, Any]) -> Any:
 
 
 def _constructed(kind: Any, settings: dict[str, Any]) -> Any:
-    token = settings_are_from_file.set(True)
     try:
-        instance = kind(**settings)
+        with settings_are_from_file.set(True):
+            instance = kind(**settings)
     except TypeError:
         _check_names(kind, settings, parameters_of(kind))
         raise
-    finally:
-        settings_are_from_file.reset(token)
     _check_names(kind, settings, instance.settings())
     return instance
 

@@ -16,6 +16,7 @@ from icf_gym.identity import is_ours
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _SHARED = (type, ModuleType, Immutable, io.IOBase, type(threading.Lock()), type(threading.RLock()))
+"""What a copy in this process shares with its original."""
 _registering = threading.Lock()
 
 
@@ -34,25 +35,6 @@ def _take_by_value(module: Any) -> None:
     file = getattr(module, "__file__", None) or ""
     if file.endswith(".py") and not file.startswith(_INSTALLED):
         cloudpickle.register_pickle_by_value(module)
-
-
-class _Copier(_Pickler):
-    """Leaves out what a copy in this process shares with its original."""
-
-    shared: dict[int, Any]
-
-    def persistent_id(self, value: Any) -> int | None:
-        if not isinstance(value, _SHARED):
-            return None
-        self.shared[id(value)] = value
-        return id(value)
-
-
-class _Reader(pickle.Unpickler):
-    shared: dict[int, Any]
-
-    def persistent_load(self, key: int) -> Any:
-        return self.shared[key]
 
 
 def _dump(pickler: _Pickler, value: Any) -> None:
@@ -74,14 +56,22 @@ def pickled(value: Any) -> bytes:
 
 def copy_of(value: Any) -> Any:
     """A deep copy, of a function's closure and globals too. What can't be pickled is given back as it is."""
+    shared: dict[int, Any] = {}
+
+    def key_if_shared(part: Any) -> int | None:
+        if not isinstance(part, _SHARED):
+            return None
+        shared[id(part)] = part
+        return id(part)
+
     file = io.BytesIO()
-    copier = _Copier(file)
-    copier.shared = {}
+    pickler = _Pickler(file)
+    pickler.persistent_id = key_if_shared
     try:
-        _dump(copier, value)
+        _dump(pickler, value)
         file.seek(0)
-        reader = _Reader(file)
-        reader.shared = copier.shared
+        reader: Any = pickle.Unpickler(file)
+        reader.persistent_load = shared.__getitem__
         return reader.load()
     except Exception:
         return value

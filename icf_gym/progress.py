@@ -22,15 +22,13 @@ def announce(message: str) -> None:
 def noting() -> Iterator[list[str]]:
     """Collect the notices, for a cache to repeat. Only an error, which they may explain, lets them out."""
     notices: list[str] = []
-    token = _noted.set(notices)
-    unsaid = notices
     try:
-        yield notices
-        unsaid = []
-    finally:
-        _noted.reset(token)
-        for notice in unsaid:
+        with _noted.set(notices):
+            yield notices
+    except BaseException:
+        for notice in notices:
             announce(notice)
+        raise
 
 
 @contextmanager
@@ -73,19 +71,12 @@ def _shared_display() -> Iterator[tuple[Any, Callable[[], None]]]:
     if _display.get() is not None:
         yield _display.get()
         return
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
+    title = TextColumn("{task.description}", markup=False)
+    columns = (title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    with (_in_cell if _in_notebook() else _in_terminal)(bars) as redraw:
-        token = _display.set((bars, redraw))
-        try:
-            yield bars, redraw
-        finally:
-            _display.reset(token)
+    drawn = _in_cell if _in_notebook() else _in_terminal
+    with drawn(bars) as redraw, _display.set((bars, redraw)):
+        yield bars, redraw
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import difflib
 import glob
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,9 +67,7 @@ def paths_at(path: Path) -> Paths:
 
 
 def _exists(source: Any) -> bool:
-    with suppress(OSError):  # a long list is too long for a name
-        return bool(str(source)) and Path(source).expanduser().exists()
-    return False
+    return bool(str(source)) and Path(source).expanduser().exists()
 
 
 def _picked(paths: Sequence[Path]) -> Paths:
