@@ -14,33 +14,6 @@ from icf_gym.keywords import EpisodeKeywords, SplitKeywords, keywords_of
 
 HASHED_SETTING = re.compile(r"\w+ ([0-9a-f]{32})?")  # how version 1 described what JSON couldn't hold
 _UNKNOWN_IN_VERSION_1 = ("reward", "observation")  # they could be chosen, but results didn't record them
-_OUR_KINDS = {
-    "Random": "random",
-    "Pop": "pop",
-    "MostLiked": "most-liked",
-    "Greedy": "greedy",
-    "EmpiricalBayes": "empirical-bayes",
-    "EpsilonGreedy": "epsilon-greedy",
-    "LinUCB": "linucb",
-    "Thompson": "thompson",
-    "ActiveLearning": "active-learning",
-    "GLMLinear": "glm-linear",
-    "GLMSigmoid": "glm-sigmoid",
-    "Interview": "interview",
-    "VOI": "voi",
-    "PPO": "ppo",
-    "DQN": "dqn",
-    "NICF": "nicf",
-    "PMF": "pmf",
-    "GibbsPMF": "pmf-gibbs",
-    "Matchbox": "matchbox",
-    "Empirical": "empirical",
-    "FittedPMF": "fitted pmf",
-    "FittedGibbsPMF": "fitted pmf-gibbs",
-    "FittedMatchbox": "fitted matchbox",
-    "FittedEmpirical": "fitted empirical",
-    "Levels": "levels",
-}
 _AGENT_STATE = (
     "horizon",
     "slate_size",
@@ -82,7 +55,16 @@ def upgraded_tree(tree: Any) -> Any:
     if name in ("PPO", "DQN"):  # they read no appended slots
         state |= {"genres": None, "effects": None}
     role = "agent" if is_agent else "kind"
-    return {role: _OUR_KINDS[name], "settings": attributes, "state": state}
+    return {role: _kind_of(name), "settings": attributes, "state": state}
+
+
+def _kind_of(name: str) -> str:
+    """Version 1 named our classes: GLMLinear is now "glm-linear", and FittedPMF is "fitted pmf"."""
+    if name.startswith("Fitted"):
+        return "fitted " + _kind_of(name.removeprefix("Fitted"))
+    if name == "GibbsPMF":
+        return "pmf-gibbs"
+    return re.sub(r"\B(?=[A-Z][a-z])", "-", name).lower()
 
 
 def _added_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ An object is stored as its kind, its settings and its learned state, so a file o
 import inspect
 import sys
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, partial
@@ -103,53 +103,56 @@ def pack(root: Any, name: str | None = None) -> tuple[Any, dict[str, np.ndarray]
     return packed(root, name or type(root).__name__), arrays
 
 
-def unpack(tree: Any, arrays: Mapping[str, np.ndarray], torch_parts: TorchParts | None = None) -> Any:
-    if not isinstance(tree, dict):
-        return tree
-    torch_parts = torch_parts or TorchParts()
-    unpacked = partial(unpack, arrays=arrays, torch_parts=torch_parts)
-    if "torch" in tree:
-        return torch_parts.unpack(tree, unpacked, _find_class)
-    if "state" in tree:
-        # First, since importing an agent also defines the classes of its parts.
-        own = (
-            _find_class(Storable, tree["class"], tree["defined_in"]) if "class" in tree else _registered(tree)
-        )
-        settings, state = (
-            {name: unpacked(part) for name, part in tree.get(group, {}).items()}
-            for group in ("settings", "state")
-        )
-        instance = _blank(own, tree, state) if "class" in tree else _constructed(own, settings)
-        vars(instance).update(state)
-        # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
-        bases = [base for base in type(instance).__mro__ if "class" not in tree or not is_ours(base)]
-        needed = {name for base in bases for name in declared(base, "learned", ())}
-        forwarded = {name for name in needed if isinstance(getattr(type(instance), name, None), property)}
-        _check_names(type(instance), needed & {*vars(instance), *forwarded}, needed)
-        return instance
-    ((kind, content),) = tree.items()
-    if kind == "array":
-        return arrays[content]
-    if kind == "generator":
-        state = unpacked(content)
-        kinds = {some.__name__: some for some in np.random.BitGenerator.__subclasses__()}
-        bits = kinds[state["bit_generator"]]()
-        bits.state = state
-        return np.random.Generator(bits)
-    if kind == "ordered":
-        return OrderedDict(unpacked(content))
-    if kind == "dict":
-        return {unpacked(key): unpacked(value) for key, value in content}
-    return _COLLECTIONS[kind](unpacked(member) for member in content)
+def unpack(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    torch_parts = TorchParts()
+
+    def unpacked(part: Any) -> Any:
+        if not isinstance(part, dict):
+            return part
+        if "torch" in part:
+            return torch_parts.unpack(part, unpacked, _find_class)
+        if "state" in part:
+            return _restored(part, unpacked)
+        ((kind, content),) = part.items()
+        if kind == "array":
+            return arrays[content]
+        if kind == "generator":
+            return _generator(unpacked(content))
+        if kind == "ordered":
+            return OrderedDict(unpacked(content))
+        if kind == "dict":
+            return {unpacked(key): unpacked(value) for key, value in content}
+        return _COLLECTIONS[kind](map(unpacked, content))
+
+    return unpacked(tree)
+
+
+def _restored(tree: Mapping[str, Any], unpacked: Callable[[Any], Any]) -> Any:
+    is_users_own = "class" in tree
+    # The class comes first, since importing an agent also defines the classes of its parts.
+    kind = _find_class(Storable, tree["class"], tree["defined_in"]) if is_users_own else _registered(tree)
+    settings = {name: unpacked(part) for name, part in tree.get("settings", {}).items()}
+    state = {name: unpacked(part) for name, part in tree["state"].items()}
+    instance = _blank(kind, tree, state) if is_users_own else _constructed(kind, settings)
+    vars(instance).update(state)
+    # A user's own fit need not call ours, so a user's class is held only to what it declares itself.
+    bases = [base for base in kind.__mro__ if not (is_users_own and is_ours(base))]
+    needed = {name for base in bases for name in declared(base, "learned", ())}
+    forwarded = {name for name in needed if isinstance(getattr(kind, name, None), property)}
+    _check_names(kind, needed & {*vars(instance), *forwarded}, needed)
+    return instance
+
+
+def _generator(state: dict[str, Any]) -> np.random.Generator:
+    kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
+    bits = kinds[state["bit_generator"]]()
+    bits.state = state
+    return np.random.Generator(bits)
 
 
 def _attributes(value: Storable) -> dict[str, Any]:
-    kind = type(value)
-    return {
-        name: part
-        for name, part in vars(value).items()
-        if not isinstance(getattr(kind, name, None), cached_property)
-    }
+    cached = {name for name in vars(value) if isinstance(getattr(type(value), name, None), cached_property)}
+    return {name: part for name, part in vars(value).items() if name not in cached}
 
 
 def constructor_of(kind: type) -> inspect.Signature:
@@ -166,11 +169,10 @@ def parameters_of(kind: type) -> list[str]:
 def _registered(tree: Mapping[str, Any]) -> Any:
     if "kind" in tree:
         return {declared(kind, "stored_as"): kind for kind in _subclasses(Storable)}[tree["kind"]]
-    if tree["agent"] not in registered_agents():
-        raise InputError(
-            f"The file holds a {tree['agent']!r}, which isn't installed here. Install its package."
-        )
-    return resolve_name(registered_agents()[tree["agent"]])
+    name = tree["agent"]
+    if name not in registered_agents():
+        raise InputError(f"The file holds a {name!r}, which isn't installed here. Install its package.")
+    return resolve_name(registered_agents()[name])
 
 
 def _constructed(kind: Any, settings: dict[str, Any]) -> Any:
@@ -195,9 +197,8 @@ def _find_class(base: type, name: str, module: str) -> type:
     found = [kind for kind in named if kind.__module__ == module] or list(named)
     if len(found) != 1:
         cause = "is defined more than once" if found else "isn't defined"
-        raise InputError(
-            f"The file holds a {name}, which {cause} here.", ImportRemedy("If you trust it", module=module)
-        )
+        remedy = ImportRemedy("If you trust it", module=module)
+        raise InputError(f"The file holds a {name}, which {cause} here.", remedy)
     return found[0]
 
 
