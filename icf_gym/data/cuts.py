@@ -12,6 +12,7 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.errors import InputError, Remedy
 
 USUAL_CUT = 0.8
+_BY_USER = Remedy("To split by user instead", split="random", cut=None)
 
 
 class Moment(float):
@@ -62,8 +63,7 @@ def times_of(ratings: Ratings) -> np.ndarray:
     try:
         return ratings.events.complete_timestamps("A split by time")
     except InputError as error:
-        by_user = Remedy("To split by user instead", split="random", cut=None)
-        raise InputError(error.cause, *error.remedies, by_user) from None
+        raise InputError(error.cause, *error.remedies, _BY_USER) from None
 
 
 def check_cut(ratings: Ratings, cut: float, end: float) -> None:
@@ -71,14 +71,11 @@ def check_cut(ratings: Ratings, cut: float, end: float) -> None:
     times = times_of(ratings)
     first, last = times.min(), times.max()
     if first == last:
-        raise InputError(
-            f"All the events in {ratings.name} have the same time, so no cut can part them.",
-            Remedy("To split by user instead", split="random", cut=None),
-        )
+        cause = f"All the events in {ratings.name} have the same time, so no cut can part them."
+        raise InputError(cause, _BY_USER)
     if first < cut and np.any((times >= cut) & (times < end)):
         return
-    usual = max(moment_of(USUAL_CUT, ratings), times[times > first].min())
-    working = USUAL_CUT if moment_of(USUAL_CUT, ratings) > first else as_date(usual)
+    working = USUAL_CUT if moment_of(USUAL_CUT, ratings) > first else as_date(times[times > first].min())
     changes = {"cut": working} if end == math.inf else {"cut": working, "until": None}
     side = "before" if cut <= first else "to test on after"
     raise InputError(

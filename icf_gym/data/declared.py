@@ -53,10 +53,15 @@ class Declared(NamedTuple):
         check_choice("layout", layout, SHAPES)
         if layout == "lists" and (values or unrated):
             raise InputError("Lists have no ratings.", Remedy("To read them", values=None, unrated=None))
-        codes = tuple(sorted(map(_word, unrated)))
-        scale, encoding = _scale(given.rating_scale), _encoding(given.encoding)
         return cls(
-            given.columns, scale, codes, values, given.keep, layout, encoding, False, bool(given.layout)
+            columns=given.columns,
+            rating_scale=_scale(given.rating_scale),
+            unrated=tuple(sorted(map(_word, unrated))),
+            values=values,
+            keep=given.keep,
+            layout=layout,
+            encoding=_encoding(given.encoding),
+            layout_is_given=bool(given.layout),
         )
 
 

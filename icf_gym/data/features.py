@@ -58,10 +58,9 @@ class Features(Immutable):
             return None
         digest = xxhash.xxh3_128(json.dumps([self.labels, self.is_supplied]).encode())
         for name, column in sorted(self.columns.items()):
+            cells = json.dumps(column.tolist()).encode() if column.dtype == object else column.tobytes()
             digest.update(json.dumps(name).encode())
-            digest.update(
-                json.dumps(column.tolist()).encode() if column.dtype == object else column.tobytes()
-            )
+            digest.update(cells)
         return digest.hexdigest()
 
     def of(self, ids: Iterable[Any]) -> Self:

@@ -1,21 +1,11 @@
 """The data sets that have a name, and where to find them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from icf_gym.data import layouts
 from icf_gym.data.download import Source, Wheel, download, in_cache
-from icf_gym.data.layouts import (
-    EACHMOVIE,
-    JESTER,
-    KUAIREC,
-    MOVIELENS_100K,
-    MOVIELENS_CSV,
-    MOVIELENS_DAT,
-    NETFLIX,
-    ONLINE_RETAIL,
-    Layout,
-)
 from icf_gym.errors import MissingDataError
 
 _GROUPLENS = "https://files.grouplens.org/datasets/movielens"
@@ -54,7 +44,7 @@ _RETAIL_TERMS = (
 class KnownSet:
     name: str
     rating_scale: tuple[float, float]
-    layout: Layout
+    layout: layouts.Layout
     downloads: tuple[tuple[Source, ...], ...] = ()
     """For each of its files, the sources to try in order."""
     terms: str = ""
@@ -90,12 +80,10 @@ class KnownSet:
         if path := self.own_copy():
             return [path]
         folder = os.environ.get("ICF_GYM_DATA")
-        looked = (
-            f"ICF_GYM_DATA is {folder}, which has no {self.name}" if folder else "ICF_GYM_DATA is not set"
-        )
+        fact = f"is {folder}, which has no {self.name}" if folder else "is not set"
         remedy = (
-            f"{looked}. Set it to a folder, and put {self.layout.files} in its subfolder {self.name}. "
-            "Or give the path of your copy as the dataset."
+            f"ICF_GYM_DATA {fact}. Set it to a folder, and put {self.layout.files} in its subfolder "
+            f"{self.name}. Or give the path of your copy as the dataset."
         )
         if not self.downloads:
             raise MissingDataError(
@@ -129,39 +117,28 @@ def _zips(name: str, *sites: str) -> tuple[Source, ...]:
     return tuple(Source(f"{site}/{name}.zip", f"{name}.zip", _SHA256[name]) for site in sites)
 
 
-def _movielens(
-    name: str,
-    rating_scale: tuple[float, float],
-    layout: Layout,
-    megabytes: int,
-    *fallbacks: Source,
-    other_names: tuple[str, ...] = (),
-    terms: str = _MOVIELENS_TERMS,
-) -> KnownSet:
-    sources = (*_zips(name, _GROUPLENS), *fallbacks)
-    return KnownSet(name, rating_scale, layout, (sources,), terms, megabytes, other_names)
+def _movielens(name: str, lowest: float, layout: layouts.Layout, megabytes: int, *others: Source) -> KnownSet:
+    sources = (*_zips(name, _GROUPLENS), *others)
+    return KnownSet(name, (lowest, 5), layout, (sources,), _MOVIELENS_TERMS, megabytes)
 
 
+_ML_10M = _movielens("ml-10m", 0.5, layouts.MOVIELENS_DAT, 66, *_zips("ml-10m", _MIRROR))
 _JESTER_FILES = tuple(_zips(f"jester_dataset_1_{part}", *_JESTER_SITES) for part in (1, 2, 3))
 _KUAIREC_FILES = (_zips("KuaiRec", f"{_ZENODO}/files"),)
 _RETAIL_FILES = (_zips("online+retail", "https://archive.ics.uci.edu/static/public/352"),)
 _RETAIL_NAMES = ("online+retail.zip", "online retail.xlsx", "samples/online-retail-by-day.tar.xz")
-KNOWN_SETS = {
-    known.name: known
-    for known in (
-        _movielens("ml-100k", (1, 5), MOVIELENS_100K, 5, *_zips("ml-100k", _MIRROR), _RECBOLE),
-        _movielens("ml-1m", (1, 5), MOVIELENS_DAT, 6, *_zips("ml-1m", _MIRROR)),
-        _movielens(
-            "ml-10m", (0.5, 5), MOVIELENS_DAT, 66, *_zips("ml-10m", _MIRROR), other_names=("ml-10m100k",)
-        ),
-        _movielens("ml-20m", (0.5, 5), MOVIELENS_CSV, 199, *_zips("ml-20m", _MIRROR)),
-        _movielens("ml-25m", (0.5, 5), MOVIELENS_CSV, 262),
-        _movielens("ml-32m", (0.5, 5), MOVIELENS_CSV, 239),
-        _movielens("ml-latest-small", (0.5, 5), MOVIELENS_CSV, 1, terms=_LATEST_SMALL_TERMS),
-        KnownSet("jester", (-10, 10), JESTER, _JESTER_FILES, _JESTER_TERMS, 10),
-        KnownSet("kuairec", (0, 1), KUAIREC, _KUAIREC_FILES, _KUAIREC_TERMS, 432, ("kuairec 2.0",)),
-        KnownSet("online-retail", (1, 1), ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),
-        KnownSet("eachmovie", (0, 1), EACHMOVIE, other_names=("eachmoviedata", "eachmoviedata.tar.gz")),
-        KnownSet("netflix", (1, 5), NETFLIX, other_names=("netflix-kaggle", "nf_prize_dataset.tar.gz")),
-    )
-}
+_SETS = (
+    _movielens("ml-100k", 1, layouts.MOVIELENS_100K, 5, *_zips("ml-100k", _MIRROR), _RECBOLE),
+    _movielens("ml-1m", 1, layouts.MOVIELENS_DAT, 6, *_zips("ml-1m", _MIRROR)),
+    replace(_ML_10M, other_names=("ml-10m100k",)),
+    _movielens("ml-20m", 0.5, layouts.MOVIELENS_CSV, 199, *_zips("ml-20m", _MIRROR)),
+    _movielens("ml-25m", 0.5, layouts.MOVIELENS_CSV, 262),
+    _movielens("ml-32m", 0.5, layouts.MOVIELENS_CSV, 239),
+    replace(_movielens("ml-latest-small", 0.5, layouts.MOVIELENS_CSV, 1), terms=_LATEST_SMALL_TERMS),
+    KnownSet("jester", (-10, 10), layouts.JESTER, _JESTER_FILES, _JESTER_TERMS, 10),
+    KnownSet("kuairec", (0, 1), layouts.KUAIREC, _KUAIREC_FILES, _KUAIREC_TERMS, 432, ("kuairec 2.0",)),
+    KnownSet("online-retail", (1, 1), layouts.ONLINE_RETAIL, _RETAIL_FILES, _RETAIL_TERMS, 24, _RETAIL_NAMES),
+    KnownSet("eachmovie", (0, 1), layouts.EACHMOVIE, other_names=("eachmoviedata", "eachmoviedata.tar.gz")),
+    KnownSet("netflix", (1, 5), layouts.NETFLIX, other_names=("netflix-kaggle", "nf_prize_dataset.tar.gz")),
+)
+KNOWN_SETS = {known.name: known for known in _SETS}

@@ -21,6 +21,7 @@ from icf_gym.progress import announce, noting
 READING_KEYWORDS = tuple(keywords_of(ReadingKeywords))
 _default_synthetic = cache(synthetic_ratings)
 _MOST_NOTICES = 10
+_FOR_TABLES = {"items", "item_columns", "user_features", "encoding"}  # these suit ratings read already
 _announce_once = cache(announce)
 
 
@@ -44,15 +45,10 @@ def load_ratings(source: Any = "ml-100k", *, hit_threshold: float | None = None,
         source = _default_synthetic()
     if isinstance(source, Ratings):
         if declared._replace(encoding=None, layout_is_given=False) != Declared():
-            late = {name for name, value in keywords.items() if value is not None} - {
-                "items",
-                "item_columns",
-                "user_features",
-                "encoding",
-            }
+            late = sorted({name for name, value in keywords.items() if value is not None} - _FOR_TABLES)
             raise InputError(
-                f"These ratings are read already. Give {listing(sorted(late))} with their source.",
-                Remedy("To use them as they are", **dict.fromkeys(sorted(late))),
+                f"These ratings are read already. Give {listing(late)} with their source.",
+                Remedy("To use them as they are", **dict.fromkeys(late)),
             )
         ratings = source
     elif is_path(source) or is_list_of_paths(source):

@@ -1,7 +1,6 @@
 """Which users are for testing, validation and training."""
 
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -43,8 +42,7 @@ class SplitRule(SplitKeywords):
 
     def sizes(self, n_eligible: int) -> tuple[int, int]:
         """The numbers of test and validation users."""
-        count = partial(_count, n_eligible=n_eligible)
-        return count(self.test_users), count(self.validation_users)
+        return _count(self.test_users, n_eligible), _count(self.validation_users, n_eligible)
 
     def fits(self, ratings: Ratings) -> bool:
         n_eligible = len(self.eligible(ratings))
@@ -76,9 +74,9 @@ class SplitRule(SplitKeywords):
         )
         if ratings.n_users < 2:
             return InputError(f"{cause} It takes ratings from at least two users.")
-        working = fitting_settings(ratings, slate_size) | (
-            {"validation_users": 0} if self.validation_users else {}
-        )
+        working = fitting_settings(ratings, slate_size)
+        if self.validation_users:
+            working["validation_users"] = 0
         return SettingsError(cause, working)
 
 
