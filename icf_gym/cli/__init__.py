@@ -14,15 +14,12 @@ from icf_gym.errors import InputError
 from icf_gym.progress import announce
 
 app = new_app("Interactive recommendation: compare, tune and train agents on real ratings.")
-for command in (
-    agents.compare,
-    agents.scorecard,
-    agents.reproduce,
-    agents.tune,
-    agents.train,
-    agents.collect,
-):
-    app.command()(command)
+app.command()(agents.compare)
+app.command()(agents.scorecard)
+app.command()(agents.reproduce)
+app.command()(agents.tune)
+app.command()(agents.train)
+app.command()(agents.collect)
 app.add_typer(data.app, name="data")
 app.add_typer(study.app, name="study")
 

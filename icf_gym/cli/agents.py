@@ -1,38 +1,34 @@
 """The commands that run agents."""
 
-import pkgutil
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Exit, Option
 
 import icf_gym
-from icf_gym.cli.options import EVERY_KEYWORD, PROTOCOL, Overwrite, processes, with_options
+from icf_gym.cli.options import EVERY_KEYWORD, PROTOCOL, Overwrite, processes, with_options, wrappers_of
 from icf_gym.errors import InputError, check_choice
 from icf_gym.progress import announce
 from icf_gym.registration import DEFAULT_ENV
 
-if TYPE_CHECKING:
-    from icf_gym import Results
-
-AgentName = Annotated[str, typer.Argument(help="A name or module:Class, with any settings: linucb:rank=10.")]
+AgentName = Annotated[str, Argument(help="A name or module:Class, with any settings: linucb:rank=10.")]
 Agents = Annotated[
     list[str] | None,
-    typer.Argument(help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."),
+    Argument(help="Names with any settings (linucb:alpha=0.3,rank=20), module:Class, or saved agents."),
 ]
-Env = Annotated[str, typer.Option(help="An environment's id.")]
-Seed = Annotated[int, typer.Option(help="For whatever is random in the agents.")]
-Jobs = Annotated[int, typer.Option("--n-jobs", "-j", help="Processes to use; -1 for every core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Env = Annotated[str, Option(help="An environment's id.")]
+Seed = Annotated[int, Option(help="For whatever is random in the agents.")]
+Jobs = Annotated[int, Option("--n-jobs", "-j", help="Processes to use; -1 for every core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Metric = Annotated[
-    str | None, typer.Option(help="hits, recall, ndcg, rating, return, length, regret, novelty or diversity.")
+    str | None, Option(help="hits, recall, ndcg, rating, return, length, regret, novelty or diversity.")
 ]
-Splits = Annotated[int, typer.Option(help="How many random splits of the users, or successive cuts in time.")]
-Repeats = Annotated[int, typer.Option(help="How many refits with new seeds.")]
+Splits = Annotated[int, Option(help="How many random splits of the users, or successive cuts in time.")]
+Repeats = Annotated[int, Option(help="How many refits with new seeds.")]
 _ONLY_TABLES = (".csv", ".tsv", ".txt", ".md", ".tex", ".json", ".xlsx", ".png", ".pdf")
 
 
@@ -44,8 +40,8 @@ def compare(
     repeats: Repeats = 1,
     seed: Seed = 0,
     metric: Metric = None,
-    baseline: Annotated[str | None, typer.Option(metavar="AGENT", help="Test the others against it.")] = None,
-    out: Annotated[Path | None, typer.Option(help="A file for the results. A rerun resumes from it.")] = None,
+    baseline: Annotated[str | None, Option(metavar="AGENT", help="Test the others against it.")] = None,
+    out: Annotated[Path | None, Option(help="A file for the results. A rerun resumes from it.")] = None,
     n_jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keywords: Any,
@@ -75,19 +71,17 @@ def scorecard(
     agents: Agents = None,
     task: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             help="A name such as boredom, or an id with any settings (MyTask-v0:horizon=20,control=pop); "
             "repeat it. By default, all of ours."
         ),
     ] = None,
-    controls: Annotated[bool, typer.Option(help="Mark the agents that beat each task's control.")] = True,
-    published: Annotated[bool, typer.Option("--published", help="Add our agents' published scores.")] = False,
+    controls: Annotated[bool, Option(help="Mark the agents that beat each task's control.")] = True,
+    published: Annotated[bool, Option("--published", help="Add our agents' published scores.")] = False,
     splits: Splits = 1,
     repeats: Repeats = 1,
     seed: Seed = 0,
-    out: Annotated[
-        Path | None, typer.Option(help="A folder for the table, the plot and the results.")
-    ] = None,
+    out: Annotated[Path | None, Option(help="A folder for the table, the plot and the results.")] = None,
     n_jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keywords: Any,
@@ -105,15 +99,13 @@ def scorecard(
 @with_options(PROTOCOL)
 def reproduce(
     name: Annotated[
-        str, typer.Argument(help="cold-start, drift, top-n, sweep, case-studies, voi, rl or all-agents.")
+        str, Argument(help="cold-start, drift, top-n, sweep, case-studies, voi, rl or all-agents.")
     ],
-    out: Annotated[Path | None, typer.Option(help="A folder for tables, figures and results.")] = None,
-    tune: Annotated[
-        bool, typer.Option("--tune", help="Find the settings again, on validation users.")
-    ] = False,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Whom case-studies follows.")] = None,
+    out: Annotated[Path | None, Option(help="A folder for tables, figures and results.")] = None,
+    tune: Annotated[bool, Option("--tune", help="Find the settings again, on validation users.")] = False,
+    user: Annotated[str | None, Option(metavar="ID", help="Whom case-studies follows.")] = None,
     leave_out: Annotated[
-        list[str] | None, typer.Option(metavar="AGENT@TASK", help="A cell for all-agents to skip; repeat it.")
+        list[str] | None, Option(metavar="AGENT@TASK", help="A cell for all-agents to skip; repeat it.")
     ] = None,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
@@ -121,11 +113,10 @@ def reproduce(
 ) -> None:
     """Make one of the papers' tables or figures, or one of ours."""
     with processes(n_jobs, scheduler) as n_jobs:
-        print(
-            icf_gym.reproduce(
-                name, out, tune=tune, user=user, leave_out=leave_out or (), n_jobs=n_jobs, **keywords
-            )
+        made = icf_gym.reproduce(
+            name, out, tune=tune, user=user, leave_out=leave_out or (), n_jobs=n_jobs, **keywords
         )
+    print(made)
     if out is not None:
         announce(f"Wrote {out}")
 
@@ -135,15 +126,15 @@ def tune(
     agent: AgentName,
     search: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="SETTING=A,B,..",
             help="Values to try, or LOW..HIGH[:log]; repeat it. By default, the agent's grid.",
         ),
     ] = None,
     env: Env = DEFAULT_ENV,
     metric: Metric = None,
-    folds: Annotated[int, typer.Option(help="How many groups of training users are held out in turn.")] = 5,
-    trials: Annotated[int, typer.Option(help="How many candidates to try, where there are ranges.")] = 40,
+    folds: Annotated[int, Option(help="How many groups of training users are held out in turn.")] = 5,
+    trials: Annotated[int, Option(help="How many candidates to try, where there are ranges.")] = 40,
     seed: Seed = 0,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
@@ -174,10 +165,10 @@ def tune(
 @with_options(EVERY_KEYWORD, imports=True)
 def train(
     agent: AgentName,
-    out: Annotated[Path, typer.Option(help="A file for the agent, which compare loads.")],
+    out: Annotated[Path, Option(help="A file for the agent, which compare loads.")],
     env: Env = DEFAULT_ENV,
     seed: Seed = 0,
-    tensorboard: Annotated[Path | None, typer.Option(help="A folder for TensorBoard's logs.")] = None,
+    tensorboard: Annotated[Path | None, Option(help="A folder for TensorBoard's logs.")] = None,
     overwrite: Overwrite = False,
     **keywords: Any,
 ) -> None:
@@ -188,7 +179,7 @@ def train(
         )
     except KeyboardInterrupt as interruption:
         announce(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
-        raise typer.Exit(130) from None
+        raise Exit(130) from None
     print(f"Saved {out}")
 
 
@@ -196,9 +187,9 @@ def train(
 def collect(
     agent: AgentName,
     env: Env = DEFAULT_ENV,
-    episodes: Annotated[int, typer.Option(help="How many to log.")] = 1000,
-    epsilon: Annotated[float, typer.Option(help="The chance of a random action.")] = 0.1,
-    dataset_id: Annotated[str | None, typer.Option(help="Minari's name for it, like icf/linucb-v0.")] = None,
+    episodes: Annotated[int, Option(help="How many to log.")] = 1000,
+    epsilon: Annotated[float, Option(help="The chance of a random action.")] = 0.1,
+    dataset_id: Annotated[str | None, Option(help="Minari's name for it, like icf/linucb-v0.")] = None,
     seed: Seed = 0,
     **keywords: Any,
 ) -> None:
@@ -221,19 +212,12 @@ def _tasks_of(texts: list[str]) -> dict[str, Any]:
             continue
         task = {"env": env, **parse_settings(given[0])}
         if "wrappers" in task:
-            task["wrappers"] = [_wrapper(name) for name in str(task["wrappers"]).split("+")]
+            task["wrappers"] = wrappers_of(str(task["wrappers"]).split("+"))
         label = str(task.pop("label", text))
         if label in tasks:
             raise InputError(f"Two tasks have the label {label!r}. Give each its own.")
         tasks[label] = task
     return tasks
-
-
-def _wrapper(name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Can't import the wrapper {name}: {error}. Name it as module:Class.") from None
 
 
 @contextmanager
@@ -247,7 +231,7 @@ def _agents_failing(metric: str | None) -> Iterator[None]:
         raise InputError(f"{error}\n{error.details}".strip()) from None
 
 
-def _print_results(results: "Results", metric: str | None, baseline: str | None) -> None:
+def _print_results(results: icf_gym.Results, metric: str | None, baseline: str | None) -> None:
     from icf_gym.results import tables
 
     print(results.report(metric))

@@ -1,15 +1,14 @@
 """The commands about data sets."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import numpy as np
 import typer
 
+import icf_gym
 from icf_gym.cli.options import DATA, new_app, option_name, option_text, with_options
 from icf_gym.errors import check_choice
-
-if TYPE_CHECKING:
-    from icf_gym import Ratings
 
 app = new_app("See how a source is read, and get the known data sets.")
 
@@ -46,7 +45,7 @@ def describe(source: Annotated[str, typer.Argument(help="A name, path or pattern
     print("\n".join([ratings.name, *(f"  {name:<18} {fact}" for name, fact in facts.items() if fact)]))
 
 
-def _split_by_user(ratings: "Ratings") -> dict[str, str]:
+def _split_by_user(ratings: icf_gym.Ratings) -> dict[str, str]:
     from icf_gym.data.splits import SplitRule, fitting_settings
 
     protocol = SplitRule()
@@ -56,10 +55,8 @@ def _split_by_user(ratings: "Ratings") -> dict[str, str]:
     }
 
 
-def _split_by_time(ratings: "Ratings", source: dict[str, Any]) -> dict[str, str]:
+def _split_by_time(ratings: icf_gym.Ratings, source: dict[str, Any]) -> dict[str, str]:
     """Empty if the times don't allow one. `source` has the keywords that read the ratings."""
-    import numpy as np
-
     from icf_gym.data.cuts import USUAL_CUT, as_date, moment_of
     from icf_gym.data.splits import SplitRule
     from icf_gym.envs.timeline import DEFAULTS, Timeline, offers_again

@@ -100,6 +100,10 @@ def processes(n_jobs: int, scheduler: str | None) -> Iterator[int]:
         yield -1
 
 
+def wrappers_of(names: list[str]) -> list[Any]:
+    return [_imported(name, "Name a wrapper as module:Class.") for name in names]
+
+
 def _imported(name: str, advice: str) -> Any:
     try:
         return resolve_name(name)
@@ -121,7 +125,7 @@ def _parse(name: str, text: str) -> Any:
         case "GROUP|ID,..":
             return text if text in USER_GROUPS else parts
         case "MODULE:NAME,..":
-            return [_imported(part, "Name a wrapper as module:Class.") for part in parts]
+            return wrappers_of(parts)
         case "LOW,HIGH":
             return tuple(map(parse_value, text.strip("()[]").replace(",", " ").split()))
         case "WORD=RATING,..":

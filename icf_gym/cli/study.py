@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from icf_gym.cli.options import DATA, Overwrite, new_app, with_options
 
 app = new_app("Run agents against each other on real people, in a web survey.")
-Database = Annotated[Path, typer.Option("--db", help="The study's SQLite file.")]
+Database = Annotated[Path, Option("--db", help="The study's SQLite file.")]
 DEFAULT_DATABASE = Path("study.sqlite")
 
 
@@ -18,34 +18,32 @@ DEFAULT_DATABASE = Path("study.sqlite")
 def serve(
     agents: Annotated[
         list[str] | None,
-        typer.Argument(help="Two or more, as for compare. By default greedy and voi, on binary Matchbox."),
+        Argument(help="Two or more, as for compare. By default greedy and voi, on binary Matchbox."),
     ] = None,
     db: Database = DEFAULT_DATABASE,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    url: Annotated[str | None, typer.Option(help="The address participants use, behind a proxy.")] = None,
-    rounds: Annotated[int, typer.Option(help="Rounds for each participant.")] = 10,
-    slate_size: Annotated[int, typer.Option(help="Items in each round.")] = 5,
-    consent: Annotated[
-        Path | None, typer.Option(help="A UTF-8 text file to show before the first round.")
-    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    url: Annotated[str | None, Option(help="The address participants use, behind a proxy.")] = None,
+    rounds: Annotated[int, Option(help="Rounds for each participant.")] = 10,
+    slate_size: Annotated[int, Option(help="Items in each round.")] = 5,
+    consent: Annotated[Path | None, Option(help="A UTF-8 text file to show before the first round.")] = None,
     wording: Annotated[
-        Path | None, typer.Option(help="A TOML file of headings, the four answers and the language.")
+        Path | None, Option(help="A TOML file of headings, the four answers and the language.")
     ] = None,
     id_parameter: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Know people by this id in the link, and store it.")
+        str | None, Option(metavar="NAME", help="Know people by this id in the link, and store it.")
     ] = None,
-    finish_url: Annotated[str | None, typer.Option(help="A link for those who finish.")] = None,
-    finish_code: Annotated[str | None, typer.Option(help="A completion code for those who finish.")] = None,
+    finish_url: Annotated[str | None, Option(help="A link for those who finish.")] = None,
+    finish_code: Annotated[str | None, Option(help="A completion code for those who finish.")] = None,
     shared_computer: Annotated[
-        bool, typer.Option("--shared-computer", help="Keep apart people who use the same browser.")
+        bool, Option("--shared-computer", help="Keep apart people who use the same browser.")
     ] = False,
     accept_changes: Annotated[
         bool,
-        typer.Option("--accept-changes", help="Carry on though titles or an agent's picks have changed."),
+        Option("--accept-changes", help="Carry on though titles or an agent's picks have changed."),
     ] = False,
-    max_participants: Annotated[int, typer.Option(help="Sign-ups allowed in all.")] = 10_000,
-    sign_ups_per_minute: Annotated[int, typer.Option(help="Sign-ups allowed in any minute.")] = 120,
+    max_participants: Annotated[int, Option(help="Sign-ups allowed in all.")] = 10_000,
+    sign_ups_per_minute: Annotated[int, Option(help="Sign-ups allowed in any minute.")] = 120,
     **data: Any,
 ) -> None:
     """Start the survey, or carry on with it."""
@@ -73,9 +71,7 @@ def serve(
 @app.command()
 def report(
     db: Database = DEFAULT_DATABASE,
-    plot: Annotated[
-        Path | None, typer.Option(help="Where the plot goes; by default beside the file.")
-    ] = None,
+    plot: Annotated[Path | None, Option(help="Where the plot goes; by default beside the file.")] = None,
 ) -> None:
     """Compare the arms: shares liked and wanted, intervals, tests, drop-outs and withdrawals."""
     from icf_gym.study import StudyReport
@@ -90,9 +86,9 @@ def report(
 @app.command()
 def export(
     db: Database = DEFAULT_DATABASE,
-    out: Annotated[Path, typer.Option(help="The .csv or .xlsx file to write.")] = Path("answers.csv"),
+    out: Annotated[Path, Option(help="The .csv or .xlsx file to write.")] = Path("answers.csv"),
     participants: Annotated[
-        bool, typer.Option("--participants", help="A row for each person, saying who finished.")
+        bool, Option("--participants", help="A row for each person, saying who finished.")
     ] = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -104,7 +100,7 @@ def export(
 
 @app.command(context_settings={"ignore_unknown_options": True})  # a panel's id may start with a dash
 def remove(
-    code: Annotated[str, typer.Argument(help="The participant's reference code, or their panel id.")],
+    code: Annotated[str, Argument(help="The participant's reference code, or their panel id.")],
     db: Database = DEFAULT_DATABASE,
 ) -> None:
     """Delete someone's answers at their request. They are then counted as withdrawn."""
