@@ -21,8 +21,13 @@ from icf_gym.errors import InputError, MissingDataError, Remedy
 StrPath = str | os.PathLike[str]
 
 
+def expanded(path: StrPath) -> Path:
+    """With ~ as the home folder. `Path.expanduser` fails on a name like ~ratings.csv, which is no user's."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("ICF_GYM_CACHE") or platformdirs.user_cache_dir("icf-gym")).expanduser()
+    return expanded(os.environ.get("ICF_GYM_CACHE") or platformdirs.user_cache_dir("icf-gym"))
 
 
 @contextmanager
@@ -67,7 +72,7 @@ def claimed(path: Path) -> Iterator[None]:
 
 
 def refuse_to_replace(path: StrPath) -> None:
-    if Path(path).expanduser().exists():
+    if expanded(path).exists():
         raise InputError(f"{path} exists already. Use another path.", Remedy("To replace it", overwrite=True))
 
 
@@ -82,7 +87,7 @@ def save_file(
     path: StrPath, kind: str, version: int, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     with (
-        atomic_write(Path(path).expanduser()) as file,
+        atomic_write(expanded(path)) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         header = {"format": f"icf-gym {kind}", "format_version": version}
@@ -100,7 +105,7 @@ def opened(path: StrPath, kind: str, version: int) -> Iterator[tuple[dict[str, A
     """
     damaged = f"{path} is not an icf-gym {kind} file, or is damaged."
     try:
-        manifest, arrays = _contents(Path(path).expanduser())
+        manifest, arrays = _contents(expanded(path))
     except FileNotFoundError:
         raise MissingDataError(f"There is no file at {path}. Check the path.") from None
     except PermissionError, MemoryError:

@@ -13,6 +13,7 @@ from icf_gym.data.known import KNOWN_SETS
 from icf_gym.data.layouts import LAYOUTS, names_to_open
 from icf_gym.data.limits import MAX_FILES, check_limit
 from icf_gym.errors import InputError, MissingDataError, listing
+from icf_gym.storage import expanded
 
 
 class Paths(NamedTuple):
@@ -29,7 +30,7 @@ class Paths(NamedTuple):
         """With a table of items or users no longer among the ratings' files."""
         if not is_path(items) or len(self.files) == 1:
             return self
-        table = Path(items).expanduser().resolve()
+        table = expanded(items).resolve()
         same = [file for file in self.files if file.resolve() == table]
         files = [file for file in self.files if file not in same]
         return self._replace(files=files, beside=[*self.beside, *same])
@@ -47,7 +48,7 @@ def find_paths(source: Any) -> Paths:
     """A path that exists is taken as it is, whatever commas or wildcards its name has."""
     if is_list_of_paths(source):
         return _picked([match for entry in source for match in _matches(entry)])
-    path = Path(source).expanduser()
+    path = expanded(source)
     if _exists(source):
         return paths_at(path)
     entries = next(csv.reader([str(source).replace("\n", " ")]), [])  # as a command spells a list
@@ -67,7 +68,7 @@ def paths_at(path: Path) -> Paths:
 
 
 def _exists(source: Any) -> bool:
-    return bool(str(source)) and Path(source).expanduser().exists()
+    return bool(str(source)) and expanded(source).exists()
 
 
 def _picked(paths: Sequence[Path]) -> Paths:
@@ -86,7 +87,7 @@ def _picked(paths: Sequence[Path]) -> Paths:
 
 
 def _matches(source: Any) -> list[Path]:
-    path = Path(source).expanduser()
+    path = expanded(source)
     if _exists(source):
         return [path]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207, as Path.glob takes no whole path

@@ -116,3 +116,11 @@ def test_size_is_limited(limit, unit, load, monkeypatch):
 def test_a_missing_source_suggests_the_nearest():
     with pytest.raises(FileNotFoundError, match="Did you mean 'ml-100k'"):
         load_ratings("ml100k")
+
+
+def test_a_name_that_starts_with_a_tilde_need_not_be_a_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="There is no file"):
+        load_ratings("~shop.csv")
+    (tmp_path / "~shop.csv").write_text("user,item,rating\n1,1,1\n2,1,5\n")
+    assert len(load_ratings("~shop.csv")) == 2
