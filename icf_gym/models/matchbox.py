@@ -19,8 +19,10 @@ from icf_gym.models.pmf import MAX_RANK
 from icf_gym.progress import steps_of
 
 _MOST_LEVELS = 11
-_BATCH = 4096
+_BATCH = 4096  # ratings, which then fit the processor's cache
 _DAMPING = 0.5  # all traits move at once, so a full step would overshoot
+_BATCH_AND_BELIEFS = "Tuple((u4[::1], u4[::1], u4[::1], i1[::1])), UniTuple(f4[:,::1], 4)"
+_Arrays = tuple[np.ndarray, ...]
 
 
 class Marginals(NamedTuple):
@@ -28,9 +30,6 @@ class Marginals(NamedTuple):
 
     mean: np.ndarray
     variance: np.ndarray
-
-    def rows(self, rows: np.ndarray) -> Marginals:
-        return Marginals(self.mean.take(rows, axis=0), self.variance.take(rows, axis=0))
 
 
 class Posterior(NamedTuple):
@@ -40,9 +39,10 @@ class Posterior(NamedTuple):
 
     def scores(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the noisy score of every item, for the users in these rows."""
-        rows, items = self.users.rows(users), self.items
-        variance = rows.variance @ (items.mean**2 + items.variance).T + rows.mean**2 @ items.variance.T
-        return rows.mean @ items.mean.T, 1 + variance
+        mean, variance = (part.take(users, axis=0) for part in self.users)
+        items = self.items
+        spread = variance @ (items.mean**2 + items.variance).T + mean**2 @ items.variance.T
+        return mean @ items.mean.T, 1 + spread
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,12 @@ class Matchbox(Model):
         items.mean[:, : self.rank] = noise * np.sqrt(self.trait_variance)
         if self.thresholds == "per-user":
             levels = Levels(levels.rewards, np.tile(levels.thresholds, (ratings.n_users, 1)))
-        graph = _Graph(ratings, answers)
+        raters, rated = ratings.user_indices.view(np.uint32), ratings.item_indices.astype(np.uint32)
+        to_users, to_items = (raters, rated, raters, answers), (rated, raters, raters, answers)
         for _ in steps_of("Fitting Matchbox", self.iterations, 10 * len(ratings)):
-            users, _ = graph.pass_messages(users, items, levels, user_prior, to_users=True)
-            items, levels = graph.pass_messages(items, users, levels, item_prior, to_users=False)
+            users, _ = _pass_messages(to_users, users, items, levels, user_prior)
+            items, pushes = _pass_messages(to_items, items, users, levels, item_prior)
+            levels = _rebalanced(levels, *pushes)
         return Posterior(users, items, levels)
 
     def _reads(self, ratings: Ratings) -> str:
@@ -116,47 +118,29 @@ def _start(n_rows: int, prior: np.ndarray) -> Marginals:
     return Marginals(np.tile(prior == 0, (n_rows, 1)).astype(np.float32), np.tile(prior, (n_rows, 1)))
 
 
-class _Graph:
-    """The factor graph: one likelihood factor per rating, in batches that fit the processor's cache."""
+def _pass_messages(
+    factors: _Arrays, own: Marginals, other: Marginals, levels: Levels, prior: np.ndarray
+) -> tuple[Marginals, np.ndarray]:
+    """New beliefs for one side from all its ratings' messages, and the pushes on the thresholds.
 
-    def __init__(self, ratings: Ratings, answers: np.ndarray) -> None:
-        users = np.repeat(np.arange(ratings.n_users, dtype=np.uint32), ratings.user_counts)
-        items = ratings.item_indices.astype(np.uint32)
-        parts = (slice(start, start + _BATCH) for start in range(0, len(ratings), _BATCH))
-        self._batches = [(users[part], items[part], answers[part]) for part in parts]
-
-    def pass_messages(
-        self, own: Marginals, other: Marginals, levels: Levels, prior: np.ndarray, to_users: bool
-    ) -> tuple[Marginals, Levels]:
-        """New beliefs for one side from all its ratings' messages, and better thresholds."""
-        precision, shift, edges = np.zeros_like(own.mean), np.zeros_like(own.mean), levels.edges()
-        pushes = np.zeros((2, *edges.shape))
-        for users, items, level in self._batches:
-            ends = (users, items) if to_users else (items, users)
-            rows = users if levels.thresholds.ndim == 2 else np.zeros_like(users)
-            weights = weigh_between(*_bounds_and_scores(*ends, *own, *other, rows, level, edges))
-            _add_messages(*ends, *own, *other, rows, level, weights, precision, shift, pushes)
-        variance = prior / (1 + prior * precision)
-        mean = np.where(prior == 0, 1, own.mean + _DAMPING * (shift * variance - own.mean))
-        return Marginals(mean, variance), _rebalanced(levels, *pushes[..., 1:-1])
+    Each rating is a factor: its owner on this side, its partner on the other, its user and its level.
+    """
+    precision, shift, edges = np.zeros_like(own.mean), np.zeros_like(own.mean), levels.edges()
+    beliefs, pushes = (*own, *other), np.zeros((2, *edges.shape))
+    for start in range(0, len(factors[0]), _BATCH):
+        batch = tuple(part[start : start + _BATCH] for part in factors)
+        weights = weigh_between(*_bounds_and_scores(batch, beliefs, edges))
+        _add_messages(batch, beliefs, weights, (precision, shift, pushes))
+    variance = prior / (1 + prior * precision)
+    mean = np.where(prior == 0, 1, own.mean + _DAMPING * (shift * variance - own.mean))
+    return Marginals(mean, variance), pushes[..., 1:-1]
 
 
-_FACTORS = "u4[::1], u4[::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], u4[::1], i1[::1]"
-
-
-@compiled(f"f8[:,::1]({_FACTORS}, f8[:,::1])")
-def _bounds_and_scores(
-    owners: np.ndarray,
-    partners: np.ndarray,
-    own_mean: np.ndarray,
-    own_variance: np.ndarray,
-    other_mean: np.ndarray,
-    other_variance: np.ndarray,
-    rows: np.ndarray,
-    levels: np.ndarray,
-    edges: np.ndarray,
-) -> np.ndarray:
+@compiled(f"f8[:,::1]({_BATCH_AND_BELIEFS}, f8[:,::1])")
+def _bounds_and_scores(batch: _Arrays, beliefs: _Arrays, edges: np.ndarray) -> np.ndarray:
     """Each answer's two thresholds, and the mean and variance of its noisy score."""
+    owners, partners, users, levels = batch
+    own_mean, own_variance, other_mean, other_variance = beliefs
     found = np.empty((4, len(owners)))
     for at in range(len(owners)):
         i, j, mean, variance = owners[at], partners[at], np.float32(0), np.float32(0)
@@ -165,40 +149,31 @@ def _bounds_and_scores(
             mine, theirs, doubt = own_mean[i, k], other_mean[j, k], other_variance[j, k]
             mean += mine * theirs
             variance += own_variance[i, k] * (theirs * theirs + doubt) + mine * mine * doubt
-        found[0, at], found[1, at] = edges[rows[at], levels[at]], edges[rows[at], levels[at] + 1]
+        row = users[at] if len(edges) > 1 else 0
+        found[0, at], found[1, at] = edges[row, levels[at]], edges[row, levels[at] + 1]
         found[2, at], found[3, at] = mean, 1 + variance
     return found
 
 
-@compiled(f"void({_FACTORS}, f8[:,::1], f4[:,::1], f4[:,::1], f8[:,:,::1])")
-def _add_messages(
-    owners: np.ndarray,
-    partners: np.ndarray,
-    own_mean: np.ndarray,
-    own_variance: np.ndarray,
-    other_mean: np.ndarray,
-    other_variance: np.ndarray,
-    rows: np.ndarray,
-    levels: np.ndarray,
-    weights: np.ndarray,
-    precision: np.ndarray,
-    shift: np.ndarray,
-    pushes: np.ndarray,
-) -> None:
+@compiled(f"void({_BATCH_AND_BELIEFS}, f8[:,::1], Tuple((f4[:,::1], f4[:,::1], f8[:,:,::1])))")
+def _add_messages(batch: _Arrays, beliefs: _Arrays, weights: np.ndarray, sums: _Arrays) -> None:
     """Sum what the answers say of their owners' traits, and how hard they push each threshold up and down."""
+    owners, partners, users, levels = batch
+    own_mean, own_variance, other_mean, other_variance = beliefs
+    precision, shift, pushes = sums
     for at in range(len(owners)):
         i, j, pull, shrink = owners[at], partners[at], np.float32(weights[0, at]), np.float32(weights[1, at])
         for k in range(own_mean.shape[1]):
             mine, theirs, doubt = own_mean[i, k], other_mean[j, k], other_variance[j, k]
             power = theirs * theirs + doubt
             # The sum factor's message to one product leaves that product's own variance out.
-            share = np.float32(1) / (
-                np.float32(1) - shrink * (own_variance[i, k] * power + mine * mine * doubt)
-            )
+            left_out = own_variance[i, k] * power + mine * mine * doubt
+            share = np.float32(1) / (np.float32(1) - shrink * left_out)
             precision[i, k] += shrink * power * share
             shift[i, k] += theirs * (shrink * mine * theirs + pull) * share
-        pushes[0, rows[at], levels[at] + 1] += weights[3, at]
-        pushes[1, rows[at], levels[at]] += weights[2, at]
+        row = users[at] if pushes.shape[1] > 1 else 0
+        pushes[0, row, levels[at] + 1] += weights[3, at]
+        pushes[1, row, levels[at]] += weights[2, at]
 
 
 def _rebalanced(levels: Levels, up: np.ndarray, down: np.ndarray) -> Levels:
