@@ -1,6 +1,6 @@
 """PMF by Gibbs sampling (ICF Eq. 12 to 18), which also says how uncertain each item's vector is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -55,7 +55,6 @@ class GibbsPMF(PMF):
 
     stored_as = "pmf-gibbs"
 
-    rank: int = 20
     noise: float = 0.05
     burn_in: int = 10
     samples: int = 30
@@ -171,10 +170,8 @@ class UncertainItemsBelief(GaussianBelief):
 
     def branch(self, user: int, items: np.ndarray, n_copies: int) -> Self:
         branch = super().branch(user, items, n_copies)
-        fitted = self._fitted
-        branch._fitted = FittedGibbsPMF(
-            branch.features, fitted.ridge, fitted.noise, fitted.covariances[items]
-        )
+        covariances = self._fitted.covariances[items]
+        branch._fitted = replace(self._fitted, factors=branch.features, covariances=covariances)
         branch._drawn = None
         return branch
 
