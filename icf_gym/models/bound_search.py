@@ -12,7 +12,7 @@ import numpy as np
 
 from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
-from icf_gym.models.kernels import BLOCK, keep_best, project, score_block
+from icf_gym.models.kernels import BLOCK, checked_mask, keep_best, project, score_block
 
 FEWEST_USERS = 4  # one slate each for fewer doesn't repay sorting the items
 _ROUNDING = 1.0001
@@ -59,11 +59,8 @@ class BoundSearch:
     def top(self, width: float, allowed: np.ndarray, slate_size: int) -> np.ndarray:
         """As `top_items` on the upper bounds, with -1 where no allowed item has a score."""
         users = self._users
-        if allowed.shape != (len(users.mean), len(self._standing)):
-            raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
+        allowed = checked_mask(allowed, len(users.mean), len(self._standing))
         slates = np.full((len(allowed), slate_size), -1, np.int64)
-        if not (allowed.flags.carray and allowed.dtype == bool):
-            allowed = np.array(allowed, bool, order="C")
         if width > self._last_width:
             self._ceilings += (width - self._last_width) * self._tails[:, 1]
         self._last_width = width

@@ -12,20 +12,19 @@ import math
 import numpy as np
 
 from icf_gym.models.compiling import compiled
-from icf_gym.models.kernels import keep_best, project
+from icf_gym.models.kernels import BLOCK, checked_mask, keep_best, project
 
 _CUTOFF = 3.5
-_BLOCK = 128
 _ROUNDING = 1.001
 
 
 class DrawSearch:
     def __init__(self, factors: np.ndarray, roots: np.ndarray, cutoff: float = _CUTOFF) -> None:
         """`roots` are square roots of the covariances of the items' vectors."""
-        self._cutoff = cutoff
-        self._roots = roots = np.require(roots, np.float32, ["C", "W"])
+        roots = np.require(roots, np.float32, ["C", "W"])
+        self._roots, self._cutoff = roots, cutoff
         # An item's deviation is at most its stretch times that of an item with the mean covariance.
-        parts = [roots[at : at + _BLOCK] for at in range(0, len(roots), _BLOCK)]  # each fits in the cache
+        parts = [roots[at : at + BLOCK] for at in range(0, len(roots), BLOCK)]  # each fits in the cache
         total = sum(np.sum(part @ part.mT, axis=0, dtype=float) for part in parts)
         self._typical = np.linalg.cholesky(total / len(roots))
         whitening = np.linalg.inv(self._typical).astype(np.float32)
@@ -33,23 +32,21 @@ class DrawSearch:
         self._factors = np.column_stack([factors, stretches]).astype(np.float32, order="C")
         lengths = _ROUNDING * np.linalg.norm(factors, axis=1)
         order = np.argsort(-lengths, kind="stable")
-        self._items = items = np.pad(order, (0, -len(order) % _BLOCK), "edge").reshape(-1, _BLOCK)
-        self._blocks = self._factors[items].mT.copy()
-        reach = np.column_stack([lengths, stretches])[items].max(axis=1)
+        self._items = np.pad(order, (0, -len(order) % BLOCK), "edge").reshape(-1, BLOCK)
+        self._blocks = self._factors[self._items].mT.copy()
+        reach = np.column_stack([lengths, stretches])[self._items].max(axis=1)
         self._tails = np.maximum.accumulate(reach[::-1])[::-1].astype(np.float32, order="C")
 
     def top(
         self, vectors: np.ndarray, allowed: np.ndarray, slate_size: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The slates of users with these vectors, and the scores drawn. -1 is for want of allowed items."""
-        if allowed.shape != (len(vectors), len(self._factors)):
-            raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
+        allowed = checked_mask(allowed, len(vectors), len(self._factors))
         slates = np.full((len(vectors), slate_size), -1, np.int64)
         scores = np.full(slates.shape, -np.inf, np.float32)
         slack = self._cutoff * np.linalg.norm(vectors @ self._typical, axis=1)
         users = np.column_stack([vectors, slack]).astype(np.float32, order="C")
         tables = self._factors, self._roots, self._items, self._blocks, self._tails
-        allowed = np.require(allowed, bool, ["C", "W"])
         _search(users, allowed, *tables, self._cutoff, rng.integers(2**32), slates, scores)
         return slates, scores
 
@@ -86,9 +83,9 @@ def _search(
     np.random.seed(seed)  # numba's own generator, not NumPy's
     (n_items, rank), last = roots.shape[:2], slates.shape[1] - 1
     chance_above = math.erfc(cutoff / math.sqrt(2)) / 2
-    drawn_for, bounds = np.full(n_items, -1, np.int32), np.empty(_BLOCK, np.float32)
+    drawn_for, bounds = np.full(n_items, -1, np.int32), np.empty(BLOCK, np.float32)
     projected, no_standing = np.empty(rank, np.float32), np.zeros(n_items)
-    hopeful = np.empty(_BLOCK, np.uint32)
+    hopeful = np.empty(BLOCK, np.uint32)
 
     def offer(user: int, item: int, z: float) -> None:
         drawn_for[item] = user
@@ -114,14 +111,14 @@ def _search(
         for block in range(len(blocks)):
             if length * tails[block, 0] + users[user, rank] * tails[block, 1] < scores[user, last]:
                 break
-            for at in range(_BLOCK):
+            for at in range(BLOCK):
                 bounds[at] = 0
             for k in range(rank + 1):
                 weight = users[user, k]
-                for at in range(_BLOCK):
+                for at in range(BLOCK):
                     bounds[at] += weight * blocks[block, k, at]
             worst, n_hopeful = scores[user, last], 0
-            for at in range(_BLOCK):  # no branch, since one would often be mispredicted
+            for at in range(BLOCK):  # no branch, since one would often be mispredicted
                 hopeful[n_hopeful] = at
                 n_hopeful += bounds[at] >= worst
             for place in range(n_hopeful):

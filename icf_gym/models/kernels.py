@@ -8,6 +8,13 @@ BLOCK = 128
 """How many items a search scores at once."""
 
 
+def checked_mask(allowed: np.ndarray, n_users: int, n_items: int) -> np.ndarray:
+    """`allowed` as a search takes it, since a kernel neither converts nor checks bounds."""
+    if allowed.shape != (n_users, n_items):
+        raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
+    return allowed if allowed.flags.carray and allowed.dtype == bool else np.array(allowed, bool, order="C")
+
+
 @shared
 def score_block(mean: np.ndarray, block: np.ndarray, scores: np.ndarray) -> None:
     """Write the scores of a block of items. It has a row for each feature, and then one of offsets."""
