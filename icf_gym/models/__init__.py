@@ -41,5 +41,6 @@ def make_model(model: str | Model, **settings: Any) -> Model:
     if settings:
         model = copy(model)  # dataclasses.replace would drop any attribute that isn't a field
         vars(model).update(settings)
-        getattr(model, "__post_init__", lambda: None)()
+        if hasattr(model, "__post_init__"):
+            model.__post_init__()
     return model

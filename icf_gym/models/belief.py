@@ -185,10 +185,8 @@ class GaussianBelief(Belief):
         self._has_ranked = True
         is_plain = inherits(self, GaussianBelief, "upper_bound") and self._is_linear() and self.only_narrows()
         if search_pays and is_plain and width >= 0:
-            reward = self.channels[0]
-            self._search = self._search or BoundSearch(
-                self.users, reward.features, reward.offsets, popularity
-            )
+            if self._search is None:
+                self._search = BoundSearch(self.users, self.features, self.channels[0].offsets, popularity)
             slates = self._search.top(width, allowed, slate_size)
             if slates.min() >= 0:
                 return slates
@@ -273,15 +271,13 @@ class GaussianBelief(Belief):
             features = channel.features[candidates]
             gain = features @ covariance
             gain -= sum(earlier * np.vecdot(earlier, features)[..., None] for earlier in directions)
-            directions.append(
-                gain / np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])[..., None]
-            )
+            deviation = np.sqrt(np.vecdot(gain, features) + channel.noise[candidates])
+            directions.append(gain / deviation[..., None])
         amounts = rng.standard_normal((len(directions), len(self.users.mean)), np.float32)
         means = np.empty((2, len(self.users.mean), len(candidates), len(self.features)), np.float32)
         if users is self.users:
-            np.matmul(
-                (amounts[..., None, None] * directions).sum(axis=0), self._scorer.basis[:-1], out=means[1]
-            )
+            moves = (amounts[..., None, None] * directions).sum(axis=0)
+            np.matmul(moves, self._scorer.basis[:-1], out=means[1])
         else:  # copies of one belief differ only in their amounts
             effects = np.concatenate(directions) @ self._scorer.basis[:-1]
             np.matmul(amounts.T, effects.reshape(len(effects), -1), out=means[1].reshape(len(means[1]), -1))

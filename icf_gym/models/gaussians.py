@@ -49,9 +49,6 @@ class Gaussians:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         return self.mean + times(self.root, rng.standard_normal(self.mean.shape, np.float32))
 
-    def times_covariance(self, vectors: np.ndarray) -> np.ndarray:
-        return times(self.root, self.project(vectors))
-
     def project(self, features: np.ndarray) -> np.ndarray:
         """Each user's features in whitened space. Their squared length is the variance of the score."""
         return _project(self.mean, self.root, filled(self.mean.shape, features))[0]

@@ -56,9 +56,8 @@ class MatchboxBelief(GaussianBelief):
 
     def __init__(self, fitted: FittedMatchbox, n_users: int) -> None:
         means, variances = fitted.item_means, fitted.item_variances
-        channel = Channel(
-            fitted.reads, np.ascontiguousarray(means[:, :-1]), means[:, -1], 1 + variances[:, -1]
-        )
+        features = np.ascontiguousarray(means[:, :-1])
+        channel = Channel(fitted.reads, features, offsets=means[:, -1], noise=1 + variances[:, -1])
         root = np.linalg.cholesky(fitted.user_covariance)
         super().__init__([channel], Gaussians.prior(n_users, fitted.user_mean, root))
         self.levels = fitted.levels
@@ -136,9 +135,8 @@ class MatchboxBelief(GaussianBelief):
             users = slice(start, start + n_users)
             features, root = self.features.take(pools[users], axis=0), self.users.root[users]
             covariance = features[:, :n_candidates] @ root @ root.mT @ features.mT
-            yield _outcomes(
-                self.levels.of(users), mean[users], variance[users], slice(n_candidates), covariance
-            )
+            levels = self.levels.of(users)
+            yield _outcomes(levels, mean[users], variance[users], slice(n_candidates), covariance)
 
     def _take(self, level: np.ndarray, projected: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         self._scorer.narrow(self.users.match(projected, *self.levels.evidence(level, mean, variance)))
@@ -194,7 +192,7 @@ def _outcomes(
     variance: np.ndarray,
     candidates: np.ndarray | slice,
     covariance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Preview:
     """`preview`, from the scores' moments and their covariances with the candidates' scores.
 
     There are few levels, so all are enumerated and nothing is sampled.

@@ -10,12 +10,8 @@ from icf_gym.packing import Storable
 
 _TILE = 1024
 _GRID = 32
-_MILLS = np.array(
-    [
-        math.erfc(x / 2**0.5) * math.exp(x * x / 2) * (math.pi / 2) ** 0.5
-        for x in (np.arange(30 * _GRID + 1) / _GRID).tolist()
-    ]
-)
+_NODES = [node / _GRID for node in range(30 * _GRID + 1)]
+_MILLS = np.array([math.erfc(x / 2**0.5) * math.exp(x * x / 2) * (math.pi / 2) ** 0.5 for x in _NODES])
 THRESHOLD_VARIANCE = 0.1
 """The prior variance of a user's own threshold about the population's."""
 _FAR = 1e4  # stands in for the outermost thresholds, since infinity times a zero density is NaN

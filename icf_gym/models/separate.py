@@ -32,12 +32,11 @@ class SeparateBeliefs(Belief):
             belief.update(items[user, None], Feedback(*(part[user, None] for part in feedback)))
 
     def log_chance(self, items: np.ndarray, feedback: Feedback) -> np.ndarray:
-        return np.concatenate(
-            [
-                belief.log_chance(items[user, None], Feedback(*(part[user, None] for part in feedback)))
-                for user, belief in enumerate(self.beliefs)
-            ]
-        )
+        chances = []
+        for user, belief in enumerate(self.beliefs):
+            own = Feedback(*(part[user, None] for part in feedback))
+            chances.append(belief.log_chance(items[user, None], own))
+        return np.concatenate(chances)
 
     def recall(self, past: Ratings) -> None:
         for user, belief in enumerate(self.beliefs):

@@ -23,7 +23,7 @@ def solve_sigmoid(
 
     A / 4 bounds the curvature (Böhning), so steps by the belief's own inverse of A always converge.
     """
-    rank, one = len(precision), np.float32(1)
+    rank, one, two = len(precision), np.float32(1), np.float32(2)
     gradient, scratch = np.empty(rank, np.float32), np.empty(rank, np.float32)
     residuals = np.empty(n_answers, np.float32)
     for user in range(len(estimates)):
@@ -37,10 +37,8 @@ def solve_sigmoid(
                     score += answers[user, at, k] * estimates[user, k]
                 residuals[at] = score
             for at in range(n_answers):
-                expected = one - (one + one) / (one + np.exp(residuals[at]))  # tanh(score / 2), but quicker
-                residuals[at] = (
-                    (one + one) * answers[user, at, rank] * (answers[user, at, rank + 1] - expected)
-                )
+                expected = one - two / (one + np.exp(residuals[at]))  # tanh(score / 2), but quicker
+                residuals[at] = two * answers[user, at, rank] * (answers[user, at, rank + 1] - expected)
             for at in range(n_answers):
                 for k in range(rank):
                     gradient[k] += residuals[at] * answers[user, at, k]
