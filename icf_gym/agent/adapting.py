@@ -68,7 +68,7 @@ def _name_of(given: Any, player: Player) -> str:
 
 def _labels(given: list[Any], made: list[Player]) -> list[str]:
     names = list(map(_name_of, given, made, strict=True))
-    settings = [{name: str(value) for name, value in player.labelling_settings()} for player in made]
+    settings = [{name: str(value) for name, value in player.labelling_settings().items()} for player in made]
     labels = []
     for name, own in zip(names, settings, strict=True):
         twins = [theirs for other, theirs in zip(names, settings, strict=True) if other == name]

@@ -147,9 +147,8 @@ class Agent(Storable, ABC):
 
     def best(self, scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The slate of highest scores; ties go to the more popular. Scores are per item, or users x items."""
-        return self._top(
-            np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32)), allowed
-        )
+        as_floats = np.broadcast_to(scores, allowed.shape).astype(np.result_type(scores, np.float32))
+        return self._top(as_floats, allowed)
 
     def scores_behind(self) -> np.ndarray | None:
         """Give the users x items scores behind the last `act`, for `recommend`. None if it has none."""
@@ -175,11 +174,10 @@ class Agent(Storable, ABC):
         bound.apply_defaults()
         given: dict[str, Any] = {}
         for name, parameter in signature.parameters.items():
+            is_known = name in bound.arguments or name in vars(self)
             if parameter.kind == parameter.VAR_KEYWORD:
                 given |= bound.arguments[name]
-            elif parameter.kind != parameter.VAR_POSITIONAL and (
-                name in bound.arguments or name in vars(self)
-            ):
+            elif is_known and parameter.kind != parameter.VAR_POSITIONAL:
                 given[name] = bound.arguments.get(name)
         return {name: vars(self).get(name, value) for name, value in given.items()}
 
@@ -205,9 +203,8 @@ def set_provenance(agent: Agent, provenance: Provenance) -> None:
 
 def rules_of(task: Task) -> dict[str, Any]:
     """The rules that change what a good agent does, though its arrays keep their shapes."""
-    return describe(
-        {"questions": task.questions, "boredom": task.boredom, "allow_repeats": task.rules.allow_repeats}
-    )
+    rules = {"questions": task.questions, "boredom": task.boredom, "allow_repeats": task.rules.allow_repeats}
+    return describe(rules)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icf_gym.agent.base import Agent
-from icf_gym.agent.player import Player
+from icf_gym.agent.player import ObservingAgent, Player
 from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.task import Task
@@ -19,8 +19,6 @@ from icf_gym.identity import describe
 from icf_gym.progress import announce, progress_bar
 from icf_gym.text.interface import TextInterface
 from icf_gym.text.store import ReplyStore
-
-Messages = list[dict[str, str]]
 
 
 class Chat(Player):
@@ -37,7 +35,7 @@ class Chat(Player):
 
     def __init__(
         self,
-        reply: Callable[[Messages], str],
+        reply: Callable[[list[dict[str, str]]], str],
         *,
         workers: int = 1,
         version: Any = None,
@@ -50,14 +48,14 @@ class Chat(Player):
         self.reply, self.workers = reply, workers
         self.version = None if version is None else str(version)
         self.name = self.version or describe(reply)["name"]
-        self._settings: dict[str, Any] = {"wording": dict(wording or {}), "user_features": user_features}
+        self._interface = partial(TextInterface, wording=dict(wording or {}), user_features=user_features)
         self._store = ReplyStore()
 
     def description(self) -> dict[str, Any]:
-        return {"name": "Chat", "settings": self._settings, "version": self.version}
+        return {"name": "Chat", "settings": self._interface.keywords, "version": self.version}
 
     def check(self, maker: EnvMaker) -> None:
-        self._wrapper()(maker.make()).reset(seed=0)
+        self._interface(maker.make()).reset(seed=0)
 
     def about_to_play(self, label: str, makers: Sequence[EnvMaker], out: Path | None) -> Player:
         player = copy(self)
@@ -74,21 +72,15 @@ class Chat(Player):
             raise InputError(
                 "A Chat can be compared, but not served or logged. Step TextInterface(env) yourself."
             )
-        needs = EnvNeeds(observations=True, wrappers=(self._wrapper(),))
-        return _Talking(self.reply, self.workers, self._store, needs, task.seed)
-
-    def _wrapper(self) -> Callable[..., Any]:
-        return partial(TextInterface, **self._settings)
+        return _Talking(self, task.seed)
 
 
-class _Talking(Agent):
+class _Talking(ObservingAgent):
     """Sends each user's prompt, and writes down what was said."""
 
-    def __init__(
-        self, reply: Callable[[Messages], str], workers: int, store: ReplyStore, needs: EnvNeeds, seed: int
-    ) -> None:
-        self._reply, self._workers, self._store, self._seed = reply, workers, store, seed
-        self.env_needs = needs
+    def __init__(self, chat: Chat, seed: int) -> None:
+        self._chat, self._seed = chat, seed
+        self.env_needs = EnvNeeds(observations=True, wrappers=(chat._interface,))
         self._transcript: list[dict[str, Any]] = []
 
     def on_start(self, turn: Turn) -> None:
@@ -101,7 +93,7 @@ class _Talking(Agent):
             at: {"user": infos[at]["user"], "step": self._step, "prompt": prompts[at]}
             for at in np.flatnonzero(turn.playing).tolist()
         }
-        pool = ThreadPoolExecutor(self._workers)
+        pool = ThreadPoolExecutor(self._chat.workers)
         try:
             with progress_bar(f"Step {self._step}", len(self._said)) as update:
                 for _ in pool.map(self._ask, self._said.values()):
@@ -114,19 +106,16 @@ class _Talking(Agent):
         infos = turn.infos()
         self._transcript += [said | {"picks": list(infos[at]["picks"])} for at, said in self._said.items()]
 
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        raise InputError("A Chat needs an environment's prompts. Give it to icf_gym.compare.")
-
     def transcript(self) -> list[dict[str, Any]]:
         return self._transcript
 
     def _ask(self, said: dict[str, Any]) -> None:
         question = f"{self._seed} {said['user']} {said['prompt']}"  # each repeat has another seed
-        reply = self._store.get(question)
+        reply = self._chat._store.get(question)
         if reply is None:
-            reply = self._reply([{"role": "user", "content": said["prompt"]}])
+            reply = self._chat.reply([{"role": "user", "content": said["prompt"]}])
             reply = "" if reply is None else reply  # as clients give for a refusal
             if not isinstance(reply, str):
                 raise InputError(f"A chat function must return the reply's text, not {reply!r:.80}.")
-            self._store.put(question, reply)
+            self._chat._store.put(question, reply)
         said["reply"] = reply

@@ -1,7 +1,6 @@
 """`Player`: the one form that `compare`, `tune`, `train` and `fit` take, whatever they were given."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from numbers import Number
@@ -12,6 +11,7 @@ import numpy as np
 
 from icf_gym.agent.base import Agent
 from icf_gym.agent.registry import name_of
+from icf_gym.agent.turn import Turn
 from icf_gym.envs.maker import EnvMaker
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.task import Task
@@ -20,16 +20,16 @@ from icf_gym.identity import describe, is_ours, version_of
 from icf_gym.models import Model
 
 
-class Player(ABC):
+class Player:
     """Gives a fresh agent for each run."""
 
     name: str
     file: str | None = None
     """For a saved agent, a hash of where its file is."""
 
-    @abstractmethod
     def description(self) -> dict[str, Any]:
         """What tells it from another player, in JSON's types."""
+        return {"name": self.name}
 
     def code(self) -> Any:
         """Whatever it runs, for `has_users_code`. Unless a subclass says, that is a user's code."""
@@ -45,7 +45,7 @@ class Player(ABC):
         agent.fit(task)
         return agent
 
-    def check(self, maker: EnvMaker) -> None:  # noqa: B027
+    def check(self, maker: EnvMaker) -> None:
         """Refuse, before any work is done, environments that this player may not be scored on."""
 
     def about_to_play(self, label: str, makers: Sequence[EnvMaker], out: Path | None) -> Player:
@@ -64,13 +64,13 @@ class Player(ABC):
         """The agent whose settings a search varies."""
         raise InputError(f"{self.name} can't be tuned. Give an agent's name, or an unfitted icf_gym.Agent.")
 
-    def labelling_settings(self) -> Iterator[tuple[str, Any]]:
+    def labelling_settings(self) -> dict[str, Any]:
         """What tells it from a namesake in a label."""
-        yield from ()
+        return {}
 
 
-class Untrained(Player):
-    """An `Agent` that is fitted anew for each run."""
+class AgentPlayer(Player):
+    """Gives copies of one `Agent`."""
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
@@ -91,10 +91,30 @@ class Untrained(Player):
     def template(self) -> Agent:
         return self.agent
 
-    def labelling_settings(self) -> Iterator[tuple[str, Any]]:
+
+class Untrained(AgentPlayer):
+    """An `Agent` that is fitted anew for each run."""
+
+    def labelling_settings(self) -> dict[str, Any]:
+        settings = {}
         for name, value in self.agent.settings().items():
-            yield name, type(value).__name__ if isinstance(value, Model) else value
-            yield from vars(value).items() if isinstance(value, Model) else ()
+            settings[name] = value
+            if isinstance(value, Model):
+                settings |= {name: type(value).__name__} | vars(value)
+        return settings
+
+
+class ObservingAgent(Agent):
+    """Write `on_turn`. The observations hold the past and the answers, so it is told nothing else."""
+
+    def on_start(self, turn: Turn) -> None:
+        pass
+
+    def on_answers(self, turn: Turn) -> None:
+        pass
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        raise InputError("This policy needs an environment's observations. Give it to icf_gym.compare.")
 
 
 def fresh_for(agent: Agent, task: Task) -> Agent:

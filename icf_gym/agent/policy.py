@@ -6,17 +6,19 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xxhash
 
 from icf_gym.agent.base import Agent, provenance_of, rules_of, set_provenance
-from icf_gym.agent.function import FunctionAgent
-from icf_gym.agent.player import Player, Untrained, describe_agent
+from icf_gym.agent.player import AgentPlayer, ObservingAgent, Player
+from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.agent.wrapper import AgentWrapper
 from icf_gym.envs.maker import EnvMaker, Wrappers, checked_wrappers
 from icf_gym.envs.provenance import METADATA_KEY, Provenance
 from icf_gym.envs.task import Task
 from icf_gym.errors import InputError
 from icf_gym.identity import declared, describe, differences, is_ours, plain_attributes
+from icf_gym.pickling import copy_of
 
 _UNDECLARED: Any = "the default split"
 _REMEDY = (
@@ -94,26 +96,22 @@ class Policy(Player):
         return self._player.ready(task, maker)
 
 
-class _Fitted(Player):
-    """A fitted `Agent`."""
-
+class _Fitted(AgentPlayer):
     def __init__(self, agent: Agent, wrappers: Any) -> None:
-        self._agent, self._wrappers, self.name = agent, wrappers, Untrained(agent).name
-
-    def description(self) -> dict[str, Any]:
-        return describe_agent(self._agent)
+        super().__init__(agent)
+        self._wrappers = wrappers
 
     def provenances(self) -> list[Provenance]:
-        return list(filter(None, [provenance_of(self._agent)]))
+        return list(filter(None, [provenance_of(self.agent)]))
 
     def check(self, maker: EnvMaker) -> None:
         size = maker.scenario.rules.slate_size
-        if getattr(self._agent, "slate_size", size) != size:
+        if getattr(self.agent, "slate_size", size) != size:
             raise InputError(
-                f"It was trained with slate_size={self._agent.slate_size}. Run it so, or train it again."
+                f"It was trained with slate_size={self.agent.slate_size}. Run it so, or train it again."
             )
-        provenance = provenance_of(self._agent)
-        if provenance is None or provenance.rules is None or _follows_rules(self._agent):
+        provenance = provenance_of(self.agent)
+        if provenance is None or provenance.rules is None or _follows_rules(self.agent):
             return
         if changed := differences(provenance.rules, rules_of(Task.of(maker.scenario, maker))):
             raise InputError(
@@ -121,11 +119,8 @@ class _Fitted(Player):
                 "its class a method read_rules(self, task), which is called with each task that it plays."
             )
 
-    def unfitted(self, task: Task) -> Agent:
-        return Untrained(self._agent).unfitted(task)
-
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
-        agent = deepcopy(self._agent)
+        agent = deepcopy(self.agent)
         if self._wrappers:
             agent.env_needs = agent.env_needs._replace(wrappers=self._wrappers)
         return agent
@@ -148,7 +143,25 @@ class _Function(Player):
         return {"name": self.name, "settings": plain_attributes(self._function)}
 
     def ready(self, task: Task, maker: EnvMaker) -> Agent:
-        return FunctionAgent(self._function, self._reset, self._wrappers)
+        return _FunctionAgent(self._function, self._reset, self._wrappers)
+
+
+class _FunctionAgent(ObservingAgent):
+    """Plays one user after another, on its own copy of the function and whatever state that keeps."""
+
+    def __init__(self, function: Callable[..., Any], reset: Callable[[], Any] | None, wrappers: Any) -> None:
+        self.function, self.new_user = copy_of((function, reset))
+        self.env_needs = EnvNeeds(observations=True, one_at_a_time=True, wrappers=wrappers)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> _FunctionAgent:
+        return _FunctionAgent(self.function, self.new_user, self.env_needs.wrappers)
+
+    def reset(self, n_users: int, rng: np.random.Generator) -> None:
+        if self.new_user is not None:
+            self.new_user()
+
+    def on_turn(self, turn: Turn) -> Any:
+        return (self.function(*turn.alone()),)
 
 
 def _provenances_in(trained_on: Any) -> list[Provenance]:

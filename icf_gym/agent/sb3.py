@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from icf_gym.agent.base import Agent
-from icf_gym.agent.player import Player
+from icf_gym.agent.player import ObservingAgent, Player
 from icf_gym.agent.sb3_inputs import TrainingInputs
 from icf_gym.agent.turn import EnvNeeds, Turn
 from icf_gym.data.ids import id_array
@@ -33,7 +33,7 @@ class SB3Model(Player):
             )
         self.name, self._wrappers = type(model).__name__, wrappers
         self._network, self._actions = model.policy, model.action_space
-        self._inputs = TrainingInputs.of(model)
+        self._inputs = TrainingInputs(model)
         self._normaliser = deepcopy(model.get_vec_normalize_env())
         noted = [*self._inputs.origin.get("trained_on", ()), *getattr(model, METADATA_KEY, ())]
         self._provenances = list(map(Provenance.from_json, noted))
@@ -45,9 +45,6 @@ class SB3Model(Player):
         env = model.get_env()
         if model.num_timesteps and env and env.has_attr("scenario"):
             self._provenances += map(Provenance.served_by, env.get_attr("scenario"))
-
-    def description(self) -> dict[str, Any]:
-        return {"name": self.name}
 
     def provenances(self) -> list[Provenance]:
         return self._provenances
@@ -75,16 +72,16 @@ class SB3Model(Player):
             fitted = unpack(inputs.origin["model"], inputs.origin["arrays"])
             wrappers = (partial(BeliefFeatures, model=fitted), *wrappers)
         env = maker.under(wrappers).make()
-        if env.observation_space.shape != self._inputs.shape:
+        if env.observation_space.shape != inputs.shape:
             raise InputError(
-                f"Its observations have shape {self._inputs.shape}, but this environment's "
+                f"Its observations have shape {inputs.shape}, but this environment's "
                 f"have {env.observation_space.shape}. Use the keywords it was trained with, and pass "
                 "icf_gym.Policy(model, wrappers=[...]) with any wrappers it was trained under."
             )
         return EnvNeeds(observations=True, wrappers=wrappers, observation=kind)
 
 
-class SB3Agent(Agent):
+class SB3Agent(ObservingAgent):
     """Takes the best allowed item by the network's logits or Q-values, one slate position after another."""
 
     def __init__(self, network: Any, normaliser: Any, needs: EnvNeeds) -> None:
@@ -97,26 +94,16 @@ class SB3Agent(Agent):
     def __deepcopy__(self, memo: dict[int, Any]) -> SB3Agent:
         return copy(self)  # playing never changes the network
 
-    def on_start(self, turn: Turn) -> None:
-        pass
-
     def on_turn(self, turn: Turn) -> np.ndarray:
-        self._observations = turn.observations
-        return self.act(turn.allowed)
-
-    def on_answers(self, turn: Turn) -> None:
-        pass
-
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        allowed, slate = allowed.copy(), []
-        for scores in self._scores(len(allowed)):
+        allowed, slate = turn.allowed.copy(), []
+        for scores in self._scores(turn.observations, len(allowed)):
             slate.append(top_items(scores.cpu().numpy().copy(), allowed, 1, np.zeros(allowed.shape[1])))
             np.put_along_axis(allowed, slate[-1], False, axis=1)
         return np.hstack(slate)
 
     @torch.no_grad()
-    def _scores(self, n_users: int) -> list[torch.Tensor]:
-        network, observations = self._network, self._observations
+    def _scores(self, observations: Any, n_users: int) -> list[torch.Tensor]:
+        network = self._network
         if self._normaliser:
             observations = self._normaliser.normalize_obs(observations)
         inputs = network.obs_to_tensor(observations)[0]

@@ -4,7 +4,6 @@ A saved model keeps its observation space and its last observations, but not its
 So those observations are held against what the environment made. Where that settles nothing, we ask.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,35 +17,25 @@ from icf_gym.wrappers.base import alters_nothing, layers_of
 _PROBED_STEPS = 8
 
 
-@dataclass(frozen=True)
 class TrainingInputs:
-    origin: dict[str, Any]
-    shape: tuple[int, ...] | None
-    last: Any
-    """What the model saw last, before any `VecNormalize` that it still has. None if that is unknown."""
-    lost_original: Any
-    """For a model without a `VecNormalize`, the observations that it kept as if it had one."""
-    is_on_policy: bool
-    is_unaltered: bool
-    """Whether nothing beneath any `VecNormalize` can have changed what it learned from."""
-
-    @classmethod
-    def of(cls, model: Any) -> TrainingInputs:
-        origin: Any = origin_of(model.observation_space) or {}
+    def __init__(self, model: Any) -> None:
+        self.origin: dict[str, Any] = dict(origin_of(model.observation_space) or {})
+        self.shape = model.observation_space.shape
+        self.width = self.origin.get("width") or int(np.prod(self.shape or 1))
+        self.made = self.origin.get("latest", np.zeros(self.width)).flatten()[: self.width]
+        """The first environment's observation, as it stood when the model was saved or given to us."""
         normaliser, env = model.get_vec_normalize_env(), model.get_env()
-        last = (
-            normaliser.get_original_obs() if normaliser and model._last_obs is not None else model._last_obs
-        )
+        self.last = model._last_obs
+        """What the model saw last, before any `VecNormalize` that it still has. None if that is unknown."""
+        if normaliser and self.last is not None:
+            self.last = normaliser.get_original_obs()
+        self.lost_original = None if normaliser else model._last_original_obs
+        """For a model without a `VecNormalize`, the observations that it kept as if it had one."""
+        self.is_on_policy = hasattr(model, "rollout_buffer")
         inner = getattr(env and env.unwrapped, "envs", ())
         is_plain = bool(inner) and all(alters_nothing(layer) for one in inner for layer in layers_of(one))
-        return cls(
-            origin | ({"latest": origin["latest"].flatten()} if "latest" in origin else {}),
-            model.observation_space.shape,
-            last,
-            None if normaliser else model._last_original_obs,
-            hasattr(model, "rollout_buffer"),
-            not model.num_timesteps or is_plain or origin.get("unaltered", False),
-        )
+        self.is_unaltered = not model.num_timesteps or is_plain or self.origin.get("unaltered", False)
+        """Whether nothing beneath any `VecNormalize` can have changed what it learned from."""
 
     def kind(self, maker: EnvMaker) -> str | None:
         """The environment's `observation` keyword that it needs, if that is another."""
@@ -54,7 +43,7 @@ class TrainingInputs:
         kind = self.origin.get("observation")
         if kind is None:
             shapes = {(rules.encoding(n_items, k).width,): k for k in (*OBSERVATIONS, rules.observation)}
-            kind = shapes.get(self.shape)  # type: ignore[arg-type]
+            kind = shapes.get(self.shape)
         return kind if kind in OBSERVATIONS and kind != rules.observation else None
 
     def check(self, maker: EnvMaker, declared: bool) -> None:
@@ -84,19 +73,19 @@ class TrainingInputs:
             return self.is_unaltered
         if not self._could_be_made(self.last, maker):
             return False
-        width = self._width(maker)
-        made, seen = self.origin.get("latest", np.zeros(width))[:width], self.last[0, :width]
         if self.is_unaltered:
             return True
         # If the environment has since been reset, as evaluating does, only their form can be judged.
         # Many wrappers keep the zeros that an episode starts with, so those prove nothing.
-        return np.array_equal(made, seen) if made[-1] else bool(self.last[:, :width].any())
+        seen = self.last[:, : self.width]
+        return np.array_equal(self.made, seen[0]) if self.made[-1] else bool(seen.any())
 
     def _could_be_made(self, observations: Any, maker: EnvMaker) -> bool:
-        width = self._width(maker)
-        if not isinstance(observations, np.ndarray) or observations.shape[1:] < (width,):
+        width = self.width
+        if getattr(observations, "ndim", None) != 2 or observations.shape[1] < width:
             return False
-        if observations.ndim != 2 or not 0 <= (done := observations[:, width - 1]).min() <= done.max() <= 1:
+        done = observations[:, width - 1]
+        if not 0 <= done.min() <= done.max() <= 1:
             return False
         if "model" in self.origin:
             deviations = observations[:, width // 2 : width - 1]
@@ -111,9 +100,6 @@ class TrainingInputs:
         if maker.scenario.timeline:  # a returning user starts with answers, and a new one doesn't
             is_as_expected |= done == 0
         return bool(are_codes.all() and is_as_expected.all())
-
-    def _width(self, maker: EnvMaker) -> int:
-        return self.origin.get("width") or int(np.prod(self.shape or 1))
 
 
 def _alters_observations(maker: EnvMaker) -> bool:

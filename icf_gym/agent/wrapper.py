@@ -82,19 +82,19 @@ class AgentWrapper(Agent):
 
     def on_start(self, turn: Turn) -> None:
         if features := turn.user_features:
-            self._carrying(turn, lambda _: self.read_user_features(features))
+            self._carrying(turn, self.read_user_features, features)
         past = turn.past()
         if past is None:
             self.agent.on_start(turn)
         else:
-            self._carrying(turn, lambda _: self.recall(past))
+            self._carrying(turn, self.recall, past)
 
     def on_turn(self, turn: Turn) -> Any:
-        return self._carrying(turn, super().on_turn)
+        return self._carrying(turn, super().on_turn, turn)
 
     def on_answers(self, turn: Turn) -> None:
         if turn.is_answered():
-            self._carrying(turn, super().on_answers)
+            self._carrying(turn, super().on_answers, turn)
         else:
             self.agent.on_answers(turn)
 
@@ -107,10 +107,10 @@ class AgentWrapper(Agent):
     def models_for(self, task: Task) -> list[Model]:
         return self.agent.models_for(task) if inherits(self, AgentWrapper, "models") else self.models()
 
-    def _carrying(self, turn: Turn, method: Callable[[Turn], Any]) -> Any:
+    def _carrying(self, turn: Turn, method: Callable[[Any], Any], argument: Any) -> Any:
         """Take the turn through a subclass's `act` or `update`, so that the agent still gets all of it."""
         vars(self)["_turn"] = turn  # past the check that an attribute can be saved
         try:
-            return method(turn)
+            return method(argument)
         finally:
             del self._turn

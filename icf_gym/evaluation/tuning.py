@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent
-from icf_gym.agent.player import Player, Untrained, describe_agent, fresh_for
+from icf_gym.agent.player import AgentPlayer, Untrained, describe_agent, fresh_for
 from icf_gym.agent.registry import construct, name_of
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
@@ -22,7 +21,6 @@ from icf_gym.evaluation.search_space import MAX_CANDIDATES, Settings, explore, i
 from icf_gym.evaluation.specification import task_of
 from icf_gym.identity import describe, differences
 from icf_gym.isolation import seeded
-from icf_gym.models import Model
 from icf_gym.progress import progress_bar
 from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results import metrics, tables
@@ -47,11 +45,8 @@ class Search:
 
     def run(self, task: Task, n_jobs: int | None, progress: bool) -> tuple[dict[str, Any], pd.DataFrame]:
         """The best settings, and every candidate's score at the horizon, best first."""
-        folds = [
-            (fold, fold.validation)
-            for fold in replace(task, seed=self.seed).folds(self.folds)
-            if fold.validation
-        ]
+        smaller = replace(task, seed=self.seed).folds(self.folds)
+        folds = [(fold, fold.validation) for fold in smaller if fold.validation]
         evaluated = [evaluated_users(maker) for _, maker in folds]
         ratings = task.ratings
         sign = 1 if metric_of(self.metric).higher_is_better else -1
@@ -79,9 +74,8 @@ class Search:
             return sign * estimate(values, np.arange(len(values))).mean
 
         n_candidates = math.prod(map(len, self.space.values())) if is_grid(self.space) else self.trials
-        with progress_bar(
-            f"Tuning {name_of(type(self.agent))}", n_candidates * self.folds, progress
-        ) as update:
+        title = f"Tuning {name_of(type(self.agent))}"
+        with progress_bar(title, n_candidates * self.folds, progress) as update:
             explore(self.space, self.trials, self.seed, judge)
         table = _ranked(tried, np.hstack(scored), sign)
         return tried[table.index[0]], table.reset_index(drop=True)
@@ -96,7 +90,7 @@ def _ranked(candidates: list[Settings], values: np.ndarray, sign: int) -> pd.Dat
     return table.assign(difference=mean, difference_low=low, difference_high=high).loc[order]
 
 
-class Tuning(Player):
+class Tuning(AgentPlayer):
     """What `tune` found: `best_settings`, and `table` with every candidate. It goes straight into `compare`.
 
     The table has the settings; mean, ci_low and ci_high; and difference, difference_low and
@@ -119,17 +113,8 @@ class Tuning(Player):
     def unfitted(self, task: Task) -> Agent:
         """An agent whose settings owe nothing to users outside this task."""
         if task.ratings.fingerprint == self._tuned_on:
-            return fresh_for(deepcopy(self.agent), task)
+            return super().unfitted(task)
         return fresh_for(self.search.candidate(self.search.run(task, 1, progress=False)[0]), task)
-
-    def code(self) -> Any:
-        return self.agent
-
-    def models(self, task: Task) -> list[Model]:
-        return self.agent.models_for(task)
-
-    def template(self) -> Agent:
-        return self.agent
 
     def __repr__(self) -> str:
         best = f"Best {metrics.name_of(self.search.metric)} on held-out training users: {self.best_settings}"
@@ -171,7 +156,7 @@ def tune(
     check_integer("folds", folds, 2)
     template = player_of(agent, refits=True).template()
     check_integer("trials", trials, 1, MAX_CANDIDATES)
-    space = space_of(search or template.search_space, dict(Untrained(template).labelling_settings()))
+    space = space_of(search or template.search_space, Untrained(template).labelling_settings())
     maker = EnvMaker.of(env, wrappers, **keywords)
     planned = Search(template, space, metric or maker.headline, folds, trials, seed)
     metric_of(planned.metric)
