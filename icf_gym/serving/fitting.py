@@ -49,9 +49,8 @@ def fit(agent: Any = "auto", dataset: Any = "ml-100k", *, seed: int = 0, **keywo
     _check_keywords(keywords, is_for_task=isinstance(dataset, Task))
     # A tuning needn't search again, as no user is held out.
     player = Untrained(agent.agent) if isinstance(agent, Tuning) else player_of(agent, refits=True)
-    task = (
-        dataset if isinstance(dataset, Task) else _task(dataset, seed, keywords, isinstance(player, Policy))
-    )
+    is_trained = isinstance(player, Policy)
+    task = dataset if isinstance(dataset, Task) else _task(dataset, seed, keywords, is_trained)
     for provenance in player.provenances():
         provenance.check_items(task.ratings)
     # Only a policy that reads observations ever makes this environment.
@@ -86,11 +85,8 @@ def _task(dataset: Any, seed: int, keywords: dict[str, Any], is_trained: bool) -
     usual_split = "time" if asks_for_time or (_has_a_past(ratings) and not is_trained) else "random"
     split = keywords.get("split", usual_split)
     check_choice("split to fit under", split, ("time",) if asks_for_time else ("time", "random"))
-    task = (
-        _task_by_time(ratings, keywords.get("cut"), rules)
-        if split == "time"
-        else whole_task(ratings, **rules)
-    )
+    cut = keywords.get("cut")
+    task = _task_by_time(ratings, cut, rules) if split == "time" else whole_task(ratings, **rules)
     min_ratings = keywords.get("min_ratings", task.min_ratings)
     check_integer("min_ratings", min_ratings, 0)
     return replace(task, seed=seed, min_ratings=min_ratings)

@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from icf_gym.agent.file import Terms
 from icf_gym.data.catalogue import Catalogue
 from icf_gym.data.declared import Declared
 from icf_gym.data.ids import positions
 from icf_gym.data.load import load_ratings
 from icf_gym.data.ratings import Ratings
-from icf_gym.data.scale import Scale
 from icf_gym.envs.past import Past
 from icf_gym.errors import InputError, listing
 from icf_gym.keywords import ReadingKeywords
-from icf_gym.serving.requests import checked_ratings, column_as_list, is_collection, rated_pairs
+from icf_gym.serving.requests import Reader, is_collection
 
 NO_PAST = Past(np.zeros(0, np.int32), np.zeros(0), np.zeros(0))
 
@@ -51,13 +49,8 @@ class Log:
         return _known_part(items, events.values[own], np.where(np.isnan(times), self.now, times))
 
 
-@dataclass(frozen=True)
-class Histories:
-    """Reads pasts as the data that an agent was fitted on was read."""
-
-    catalogue: Catalogue
-    scale: Scale
-    terms: Terms
+class HistoryReader(Reader):
+    """Reads pasts and whole logs too."""
 
     def log(self, source: Any, **reading: Any) -> Log:
         if not isinstance(source, Ratings):
@@ -88,14 +81,16 @@ class Histories:
                     "recommend_many(histories=...)."
                 )
             return next(iter(by_user.values()), NO_PAST)
-        history = column_as_list(history, self.scale, self.terms.words)
-        pairs = rated_pairs(history)
-        if pairs is None and not is_collection(history):
+        history = self._column_as_list(history)
+        if hasattr(history, "items"):
+            pairs = list(history.items())
+            ids = [item for item, _ in pairs]
+            ratings = self._ratings(ids, [rating for _, rating in pairs])
+        elif is_collection(history):
+            ids = list(history)
+            ratings = np.full(len(ids), self.scale.high)
+        else:
             raise InputError(f"history must list items, or be rows of the log; not {history!r:.80}.")
-        ids = list(history) if pairs is None else [item for item, _ in pairs]
-        ratings = np.full(len(ids), self.scale.high)
-        if pairs is not None:
-            ratings = checked_ratings(ids, [rating for _, rating in pairs], self.scale, self.terms.words)
         items = np.where(np.isnan(ratings), -1, positions(self.catalogue.index, ids))
         return _known_part(items, ratings, self.terms.now + np.arange(len(ids)))  # just now, in this order
 

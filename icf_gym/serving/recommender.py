@@ -12,20 +12,18 @@ import pandas as pd
 from icf_gym.agent.base import Agent, provenance_of
 from icf_gym.agent.file import SavedAgent, Terms
 from icf_gym.data.catalogue import Catalogue
-from icf_gym.data.features import columns_of
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
-from icf_gym.envs.past import Past, past_ratings
+from icf_gym.envs.past import Past
 from icf_gym.envs.provenance import Provenance
 from icf_gym.envs.task import Task
 from icf_gym.envs.timeline import offers_again
 from icf_gym.errors import InputError, check_integer
-from icf_gym.serving.histories import NO_PAST, Histories, Log
+from icf_gym.serving.histories import NO_PAST, HistoryReader, Log
 from icf_gym.serving.recommendation import Recommendation
 from icf_gym.serving.replaying import Replaying
-from icf_gym.serving.requests import Choice, Person, is_collection, read_people
+from icf_gym.serving.requests import Choice, Person, is_collection
 from icf_gym.serving.slates import mixes_lengths, slates_of, told
-from icf_gym.serving.user_features import complete_features
 from icf_gym.storage import StrPath, refuse_to_replace
 
 _MOST_PEOPLE = 256
@@ -76,10 +74,9 @@ class Recommender:
         """
         if user is not None and history is not None:
             raise InputError("Give user or history, and not both.")
-        past = self._histories.past(history) if user is None else self._looked_up([user])[0]
-        choice = Choice(among, exclude, None if user is None else [user], self.catalogue)
-        features = self._features(user, user_features)
-        return self._served([answers], [features], [past], choice, k, seed)[0]
+        who = {"histories": [history]} if user is None else {"users": [user]}
+        served = self.recommend_many([answers], k, exclude, seed, among, user_features=[user_features], **who)
+        return served[0]
 
     def recommend_many(
         self,
@@ -105,22 +102,23 @@ class Recommender:
             histories: Each person's past; or many people's rows of the log, which gives a dict by user.
             user_features: Each person's features, in a list.
         """
-        if (people is None and users is None and histories is None) or not (
-            users is None or histories is None
-        ):
+        check_integer("k", k)
+        if seed is not None:
+            check_integer("seed", seed, 0)
+        n_kinds_of_past = (users is not None) + (histories is not None)
+        if n_kinds_of_past > 1 or (people is None and not n_kinds_of_past):
             raise InputError("Say whom to serve, with answers in people, and with users or else histories.")
-        if users is not None and not is_collection(users):
-            raise InputError(f"users must list ids, as in users=[{users!r}].")
         names, pasts = self._pasts(users, histories)
         gives_dict = isinstance(people, Mapping) or (users is None and names is not None)
         names, answers = _answers_by_person(people, names, pasts)
-        choice = Choice(among, exclude, names, self.catalogue, len(answers))
+        choice = Choice(self.catalogue, names, len(answers), among=among, exclude=exclude)
         given = [None] * len(answers) if user_features is None else user_features
         if not isinstance(given, list | tuple) or len(given) != len(answers):
             raise InputError(f"user_features must list a dict for each of the {len(answers)} people.")
         looked_up = [None] * len(answers) if users is None else names or []
         features = list(map(self._features, looked_up, given, strict=True))
-        served = self._served(answers, features, pasts or [NO_PAST] * len(answers), choice, k, seed)
+        persons = self._reader.people(answers, pasts or [NO_PAST] * len(answers), features)
+        served = self._served(persons, choice, k, np.random.default_rng(seed))
         return dict(zip(names or (), served, strict=True)) if gives_dict else served
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
@@ -145,24 +143,22 @@ class Recommender:
             **reading: For `load_ratings`, where the log isn't read as the training data was.
         """
         recommender = cls(*SavedAgent.read(path))
-        return (
-            recommender
-            if history is None
-            else replace(recommender, log=recommender._histories.log(history, **reading))
-        )
+        if history is None:
+            return recommender
+        return replace(recommender, log=recommender._reader.log(history, **reading))
 
     @classmethod
     def of(cls, agent: Agent, task: Task) -> Recommender:
         """From an agent that was fitted to `task`."""
-        ratings, terms = task.ratings, Terms.of(task)
-        return cls(agent, ratings.catalogue, ratings.scale, terms, Log(ratings, ratings.catalogue, terms.now))
+        saved = SavedAgent.of(agent, task)
+        return cls(*saved, log=Log(task.ratings, saved.catalogue, saved.terms.now))
 
     def __repr__(self) -> str:
         return f"<Recommender: {type(self.agent).__name__} on {self.trained_on.data}>"
 
     @cached_property
-    def _histories(self) -> Histories:
-        return Histories(self.catalogue, self.scale, self.terms)
+    def _reader(self) -> HistoryReader:
+        return HistoryReader(self.catalogue, self.scale, self.terms)
 
     @cached_property
     def _offers_again(self) -> bool:
@@ -183,59 +179,36 @@ class Recommender:
     def _mixes_lengths(self) -> bool:
         return mixes_lengths(self.agent)
 
-    def _looked_up(self, users: list[Any]) -> list[Past]:
-        if self.log is None:
-            raise InputError(
-                "A saved agent holds nobody's history, so it can't look users up. "
-                "Attach a log, with Recommender.load(path, history='orders.csv')."
-            )
-        return self.log.pasts(users)
-
     def _features(self, user: Any, given: Any) -> dict[str, Any]:
-        """One person's: those given, and for the rest what the log has."""
-        shapes = self.terms.user_features
-        features = complete_features({} if given is None else given, shapes)
-        if user is None or self.log is None:
-            return features
-        known = self.log.ratings.user_features.of([user]).row(0)
-        known = {name: value for name, value in known.items() if name in shapes}
-        return complete_features(known | dict(given or {}), shapes)
+        known = {} if user is None or self.log is None else self.log.ratings.user_features.of([user]).row(0)
+        return self._reader.features(given, known)
 
     def _pasts(self, users: Any, histories: Any) -> tuple[list[Any] | None, list[Past] | None]:
         """The people's names and their pasts, where these are given."""
         if users is not None:
+            if not is_collection(users):
+                raise InputError(f"users must list ids, as in users=[{users!r}].")
+            if self.log is None:
+                raise InputError(
+                    "A saved agent holds nobody's history, so it can't look users up. "
+                    "Attach a log, with Recommender.load(path, history='orders.csv')."
+                )
             users = list(users)
-            return users, self._looked_up(users)
+            return users, self.log.pasts(users)
         if isinstance(histories, pd.DataFrame):
-            by_user = self._histories.by_user(histories)
+            by_user = self._reader.by_user(histories)
             return list(by_user), list(by_user.values())
         if isinstance(histories, Mapping):
-            return list(histories), list(map(self._histories.past, histories.values()))
-        return None, None if histories is None else list(map(self._histories.past, histories))
+            return list(histories), list(map(self._reader.past, histories.values()))
+        return None, None if histories is None else list(map(self._reader.past, histories))
 
     def _served(
-        self,
-        answers: list[Any],
-        features: list[dict[str, Any]],
-        pasts: list[Past],
-        choice: Choice,
-        k: int,
-        seed: int | None,
+        self, people: list[Person], choice: Choice, k: int, rng: np.random.Generator
     ) -> list[list[Recommendation]]:
-        check_integer("k", k)
-        if seed is not None:
-            check_integer("seed", seed, 0)
-        people, rng = (
-            read_people(answers, self.catalogue, self.scale, self.terms.words),
-            np.random.default_rng(seed),
-        )
         served: list[list[Recommendation]] = [[] for _ in people]
         ids, titles = self.catalogue.ids, self.catalogue.titles
-        for batch, allowed, n_wanted in self._batches(people, pasts, choice, k):
-            own_pasts = [pasts[at] for at in batch]
-            past = past_ratings(own_pasts, self._no_ratings) if any(own_pasts) else None
-            own_features = columns_of([features[at] for at in batch])
-            agent = told(self.agent, [people[at] for at in batch], own_features, past, self.scale, rng)
+        for batch, allowed, n_wanted in self._batches(people, choice, k):
+            agent = told(self.agent, [people[at] for at in batch], self._no_ratings, rng)
             items, scores = slates_of(agent, allowed, n_wanted)
             for at, *own in zip(batch, items.tolist(), ids[items].tolist(), scores.tolist(), strict=True):
                 served[at] = [
@@ -244,7 +217,7 @@ class Recommender:
         return served
 
     def _batches(
-        self, people: list[Person], pasts: list[Past], choice: Choice, k: int
+        self, people: list[Person], choice: Choice, k: int
     ) -> Iterator[tuple[list[int], np.ndarray, int]]:
         """People whom the agent can serve at once, what is left for each, and how many items to find."""
         size = max(1, min(_MOST_PEOPLE, _MOST_CELLS // len(self.catalogue)))
@@ -259,7 +232,7 @@ class Recommender:
                 if not self.terms.allow_repeats:
                     allowed[row, people[at].items] = False
                 if not self._offers_again:
-                    allowed[row, pasts[at].items] = False
+                    allowed[row, people[at].past.items] = False
                 length = None if self._mixes_lengths else len(people[at].items)
                 groups[min(k, int(np.count_nonzero(allowed[row]))), length].append(row)
             for (n_wanted, _), rows in groups.items():

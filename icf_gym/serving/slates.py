@@ -7,10 +7,10 @@ import numpy as np
 
 from icf_gym.agent.base import Agent, keep_scores, tell
 from icf_gym.agent.belief import BeliefAgent
-from icf_gym.data.features import FeatureColumns
+from icf_gym.data.features import columns_of
 from icf_gym.data.ratings import Ratings
-from icf_gym.data.scale import Scale
 from icf_gym.envs.base import checked_actions
+from icf_gym.envs.past import past_ratings
 from icf_gym.errors import InputError
 from icf_gym.models import GaussianBelief
 from icf_gym.serving.requests import Person
@@ -24,26 +24,20 @@ def mixes_lengths(agent: Agent) -> bool:
     return isinstance(belief, GaussianBelief) and belief.only_narrows()
 
 
-def told(
-    agent: Agent,
-    people: list[Person],
-    features: FeatureColumns,
-    past: Ratings | None,
-    scale: Scale,
-    rng: np.random.Generator,
-) -> Agent:
-    """A copy of the agent that has had these people's features, pasts and answers."""
+def told(agent: Agent, people: list[Person], like: Ratings, rng: np.random.Generator) -> Agent:
+    """A copy of the agent that has had these people's features, pasts and answers, on the scale of `like`."""
     counts = np.array([len(person.items) for person in people])
     is_given = np.arange(counts.max()) < counts[:, None]
     shown, ratings = np.zeros(is_given.shape, np.intp), np.full(is_given.shape, np.nan)
-    shown[is_given], ratings[is_given] = map(np.concatenate, zip(*people, strict=True))
+    shown[is_given] = np.concatenate([person.items for person in people])
+    ratings[is_given] = np.concatenate([person.ratings for person in people])
     copy: Any = deepcopy(agent)
     copy.reset(len(people), rng)
-    if features:
+    if features := columns_of([person.features for person in people]):
         copy.read_user_features(features)
-    if past is not None:
-        copy.recall(past)
-    feedback = scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings))
+    if any(person.past for person in people):
+        copy.recall(past_ratings([person.past for person in people], like))
+    feedback = like.scale.feedback(np.nan_to_num(ratings), ~np.isnan(ratings))
     if is_given.all():
         tell(copy, shown, feedback)
     else:
