@@ -138,19 +138,14 @@ def _spec(maker: EnvMaker, keywords: dict[str, Any]) -> Any:
 def _write(storage: MinariStorage, update: Any, logs: list[Log]) -> None:
     first, buffers = storage.total_episodes, []
     for number, log in enumerate(logs, first):
-        is_last = np.arange(len(log.rewards)) == len(log.rewards) - 1
-        arrays: dict[str, Any] = {
-            "actions": log.actions.reshape(-1, *storage.action_space.shape or ()),
-            "rewards": log.rewards,
-            "terminations": is_last & ~log.is_truncated,
-            "truncations": is_last & log.is_truncated,
-        }
-        buffers.append(EpisodeBuffer(number, infos={"propensity": np.append(log.propensities, 0)}, **arrays))
+        arrays: dict[str, Any] = {name: log[name] for name in ("rewards", "terminations", "truncations")}
+        arrays["actions"] = log["actions"].reshape(-1, *storage.action_space.shape or ())
+        buffers.append(EpisodeBuffer(number, infos={"propensity": log["infos/propensity"]}, **arrays))
     storage.update_episodes(buffers)
     # Minari doesn't compress, and these two are nearly all repetition. HDF5 unpacks them for any reader.
     with h5py.File(next(storage.data_path.glob("*.hdf5")), "a") as file:
         for number, log in enumerate(logs, first):
-            for name, array in {"observations": log.observations, "infos/action_mask": log.masks}.items():
-                packing = {"chunks": array.shape, "compression": "gzip", "compression_opts": 1}
-                file[f"episode_{number}"].create_dataset(name, data=array, **packing)
+            for name in ("observations", "infos/action_mask"):
+                packing = {"chunks": log[name].shape, "compression": "gzip", "compression_opts": 1}
+                file[f"episode_{number}"].create_dataset(name, data=log[name], **packing)
     update(advance=len(logs))
