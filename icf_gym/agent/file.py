@@ -38,21 +38,6 @@ class Terms:
     user_features: dict[str, list[int] | None] = field(default_factory=dict)
     """Each one's name and shape, or None for words. Nobody's values are kept."""
 
-    @classmethod
-    def of(cls, task: Task) -> Terms:
-        rules, reading = task.rules, task.ratings.reading
-        return cls(
-            rules.offer_again,
-            rules.allow_repeats,
-            task.ratings.last_time or 0.0,
-            reading.keep,
-            reading.keywords,
-            {
-                name: None if column.dtype == object else list(column.shape[1:])
-                for name, column in task.ratings.user_features.columns.items()
-            },
-        )
-
     @cached_property
     def words(self) -> dict[str, float | None]:
         """The rating for each word of `values`. One that is no rating counts as unrated."""
@@ -65,6 +50,17 @@ class SavedAgent(NamedTuple):
     catalogue: Catalogue
     scale: Scale
     terms: Terms
+
+    @classmethod
+    def of(cls, agent: Agent, task: Task) -> SavedAgent:
+        rules, ratings, reading = task.rules, task.ratings, task.ratings.reading
+        shapes = {
+            name: None if column.dtype == object else list(column.shape[1:])
+            for name, column in ratings.user_features.columns.items()
+        }
+        now = ratings.last_time or 0.0
+        terms = Terms(rules.offer_again, rules.allow_repeats, now, reading.keep, reading.keywords, shapes)
+        return cls(agent, ratings.catalogue, ratings.scale, terms)
 
     def write(self, path: StrPath) -> None:
         tree, arrays = pack(self.agent)

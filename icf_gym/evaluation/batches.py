@@ -40,7 +40,6 @@ class Batch(Turn):
         self.trace = Trace.blank(self.n_users, self._rules.horizon, self._rules.slate_size)
         self.truncated = np.zeros(self.n_users, bool)
         self._n_steps = 0
-        self._reset(users, seeds)
 
     @property
     def observations(self) -> Any:
@@ -81,9 +80,6 @@ class Batch(Turn):
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
-    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None: ...
-
     def _finish(self, users: np.ndarray, core: Any, envs: np.ndarray) -> None:
         """Record these users' episodes, which were played in those environments of `core`."""
         for name, values in core.episodes.shown(envs)._asdict().items():
@@ -107,14 +103,18 @@ def batch_of(maker: EnvMaker, needs: EnvNeeds, n_users: int) -> Batch:
 
 
 class NativeEnvs(Batch):
-    _has_leavers: bool
-
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
         super().__init__(maker, n_users, needs)
         is_unread = maker.is_stock and (not needs.observations or needs.wrappers)
-        self._env = maker.make_vec(
-            n_users, **({"observation": "history", "copy": False} if is_unread else {})
-        )
+        cheapest = {"observation": "history", "copy": False} if is_unread else {}
+        self._env: Any = maker.make_vec(n_users, **cheapest)
+
+    def start(self, users: np.ndarray, seeds: Sequence[int]) -> None:
+        super().start(users, seeds)
+        seed = None if self._is_stock else seeds[0]
+        self._observations, self._info = self._env.reset(seed=seed, options={"users": users})
+        self._rewards: list[np.ndarray] = []
+        self._has_leavers = False
 
     @property
     def allowed(self) -> np.ndarray:
@@ -141,13 +141,14 @@ class NativeEnvs(Batch):
         self._n_steps += 1
         actions = self._as_actions(actions)
         if not self._is_stock:
-            episodes = self._env.unwrapped.episodes  # type: ignore[attr-defined]
+            episodes = self._env.unwrapped.episodes
             slates = checked_actions(actions, self._env.action_space.shape or (), episodes.n_items)
             episodes.offered[:] = np.take_along_axis(self.allowed, slates.reshape(self._shape), axis=1)
         self._observations, rewards, terminated, truncated, self._info = self._env.step(actions)
         self._stepped = self.playing.copy() if self._has_leavers else None
         self._rewards.append(rewards)
-        if np.count_nonzero(ended := (terminated | truncated) & self.playing):
+        ended = (terminated | truncated) & self.playing
+        if np.count_nonzero(ended):
             users, n_steps = np.flatnonzero(ended), self._n_steps
             self.trace.reward[users, :n_steps] = np.array(self._rewards).T[users]
             self.trace.played[users, :n_steps] = 1
@@ -164,18 +165,9 @@ class NativeEnvs(Batch):
     def _from_info(self, key: str) -> np.ndarray:
         return self._info[key]
 
-    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
-        self._observations, self._info = self._env.reset(
-            seed=None if self._is_stock else seeds[0], options={"users": users}
-        )
-        self._rewards: list[np.ndarray] = []
-        self._has_leavers = False
-
 
 class SingleEnvs(Batch):
     """Unlike `SyncVectorEnv`, it leaves an environment alone once its episode has ended."""
-
-    _left: list[int]
 
     def __init__(self, maker: EnvMaker, n_users: int, needs: EnvNeeds) -> None:
         super().__init__(maker, n_users, needs)
@@ -193,6 +185,17 @@ class SingleEnvs(Batch):
                 f"An Agent picks items, but a wrapper has made the actions {self._envs[0].action_space}. "
                 "To rule items out, change info['action_mask']."
             )
+
+    def start(self, users: np.ndarray, seeds: Sequence[int]) -> None:
+        super().start(users, seeds)
+        self._users, self._observations, self._infos = users, [], []
+        for env, seed, user in zip(self._envs, seeds, users.tolist(), strict=True):
+            observation, info = env.reset(seed=seed, options={"user": user})
+            self._observations.append(observation)
+            self._infos.append(info)
+        self._left = list(range(self.n_users))
+        self._clocks = [core.episodes.steps.data for core in self.cores]
+        self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
 
     @property
     def allowed(self) -> np.ndarray:
@@ -226,7 +229,7 @@ class SingleEnvs(Batch):
 
     def step(self, actions: Any) -> None:
         if isinstance(actions, np.ndarray):
-            shape = self._shape[: 1 + (self._rules.slate_size > 1)]
+            shape = self._shape if self._rules.slate_size > 1 else (self.n_users,)
             actions = checked_actions(self._as_actions(actions), shape, self.cores[0].episodes.n_items)
             actions = actions.tolist() if len(shape) == 1 else actions
         self._n_steps += 1
@@ -265,16 +268,6 @@ class SingleEnvs(Batch):
 
     def _from_info(self, key: str) -> np.ndarray:
         return np.array(_entries(self._infos, key))
-
-    def _reset(self, users: np.ndarray, seeds: Sequence[int]) -> None:
-        starts = zip(self._envs, seeds, users.tolist(), strict=True)
-        observations, infos = zip(
-            *(env.reset(seed=s, options={"user": u}) for env, s, u in starts), strict=True
-        )
-        self._users, self._observations, self._infos = users, list(observations), list(infos)
-        self._left = list(range(self.n_users))
-        self._clocks = [core.episodes.steps.data for core in self.cores]
-        self._ledgers: list[tuple[list[int], list[float]]] = [([], []) for _ in self._left]
 
     def _offered(self, user: int, action: Any) -> Any:
         """Which places of the slate the task's wrappers allow, or None if all of them."""

@@ -1,6 +1,7 @@
 """`compare`: agents side by side, on the same users."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from icf_gym.agent.player import Player
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.errors import InputError, check_integer, check_seed
 from icf_gym.evaluation.oracle import evaluated_users
-from icf_gym.evaluation.resuming import resumed
+from icf_gym.evaluation.resuming import ResultsFile
 from icf_gym.evaluation.scheduling import Failure, Job, run_jobs
 from icf_gym.evaluation.specification import MOST_FITS, description_of, makers_of, setup_of, task_of, versions
 from icf_gym.progress import progress_bar
@@ -18,7 +19,7 @@ from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results.records import Run
 from icf_gym.results.results import Results
 from icf_gym.results.verdict import BASELINES_BY_TIME
-from icf_gym.storage import StrPath
+from icf_gym.storage import StrPath, claimed
 
 MOST_RECOMMENDATIONS = 400_000_000  # about 10 GB of records
 DEFAULT_AGENTS: tuple[str, ...] = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
@@ -91,24 +92,28 @@ def compare(
         ]
 
     failures: dict[str, Failure] = {}
-    with resumed(out, blank, descriptions, repeats) as so_far:
-        missing = [key for key in wanted if key not in so_far.runs]
-        path = None if out is None else Path(out).expanduser()
+    path = None if out is None else Path(out).expanduser()
+    with claimed(path) if path else nullcontext():
+        file = ResultsFile(path, blank, descriptions, repeats) if path else None
+        runs = file.reusable() if file else {}
+        missing = [key for key in wanted if key not in runs]
         for label in dict.fromkeys(label for label, _, _ in missing):
             to_come = [makers[split] for its_label, split, _ in missing if its_label == label]
             players[label] = players[label].about_to_play(label, to_come, path)
+        groups = map(jobs, sorted({split for _, split, _ in missing}))
         with progress_bar("Comparing agents", len(missing), progress) as update:
-            for (label, split, repeat), outcome in run_jobs(
-                map(jobs, sorted({split for _, split, _ in missing})), n_jobs
-            ):
+            for (label, split, repeat), outcome in run_jobs(groups, n_jobs):
                 if isinstance(outcome, Failure):
                     failures.setdefault(label, outcome)
                 else:
-                    so_far.add(
-                        Run(label, split, repeat, description=descriptions[label], **outcome._asdict())
-                    )
+                    run = Run(label, split, repeat, description=descriptions[label], **outcome._asdict())
+                    runs[run.key] = run
+                    if file:
+                        file.add(run)
                 update(advance=1)
-        results = so_far.finish([key for key in wanted if key[0] not in failures], complete=not failures)
+        results = blank.with_runs([runs[key] for key in wanted if key[0] not in failures])
+        if file:
+            file.finish(results, complete=not failures)
     if failures:
         raise _agent_error(failures, results) from next(iter(failures.values())).error
     return results
@@ -138,9 +143,8 @@ def _check(players: Mapping[str, Player], makers: Mapping[int, EnvMaker], repeat
 def _agent_error(failures: dict[str, Failure], results: Results) -> AgentError:
     bugs = [failure for failure in failures.values() if not isinstance(failure.error, InputError)]
     message = "\n".join(f"The agent {label!r} failed: {failure.error}" for label, failure in failures.items())
-    error = (AgentError if bugs else AgentInputError)(
-        message, results if results.runs else None, "".join(bug.traceback for bug in bugs)
-    )
+    kind = AgentError if bugs else AgentInputError
+    error = kind(message, results if results.runs else None, "".join(bug.traceback for bug in bugs))
     error.causes = {label: failure.error for label, failure in failures.items()}
     if results.runs:
         error.add_note("The other agents' results are in this error's `results`.")

@@ -1,8 +1,8 @@
 """Keeps a comparison's finished runs, so that a rerun carries on from them."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,52 +10,38 @@ from icf_gym.errors import InputError, listing
 from icf_gym.identity import check_same, in_full, is_known
 from icf_gym.results.records import Run
 from icf_gym.results.results import Results
-from icf_gym.storage import StrPath, claimed
 
 Key = tuple[str, int, int]
 
 
-class Progress:
-    """The runs that a comparison has so far."""
-
-    def __init__(self, blank: Results) -> None:
-        self._blank = blank
-        self.runs: dict[Key, Run] = {}
-
-    def add(self, run: Run) -> None:
-        self.runs[run.key] = run
-
-    def finish(self, keys: Sequence[Key], complete: bool) -> Results:
-        return self._blank.with_runs([self.runs[key] for key in keys])
-
-
-class _ProgressOnDisk(Progress):
+class ResultsFile:
     """Each run goes to a file in `PATH.partial`, and at the end all go into `PATH` with what it held.
 
     A stored run is reused only if all the code behind it has a declared version. Others are run again.
     """
 
     def __init__(self, path: Path, blank: Results, descriptions: Mapping[str, Any], repeats: int) -> None:
-        super().__init__(blank)
-        self._path, self._descriptions, self._repeats = path, descriptions, repeats
+        self._path, self._blank, self._descriptions, self._repeats = path, blank, descriptions, repeats
         self._folder = path.with_name(f"{path.name}.partial")
         self._pieces = sorted(self._folder.glob("*.run"))
         self._stored: dict[Key, Run] = {}
+        self._added: dict[Key, Run] = {}
         for stored in filter(Path.exists, (path, *self._pieces)):
             self._absorb(Results.load(stored))
-        self.runs = {key: run for key, run in self._stored.items() if self._is_reusable(run)}
+
+    def reusable(self) -> dict[Key, Run]:
+        return {key: run for key, run in self._stored.items() if self._is_reusable(run)}
 
     def add(self, run: Run) -> None:
-        super().add(run)
+        self._added[run.key] = run
         if self._is_reusable(run):
             self._pieces.append(self._folder / f"{uuid.uuid4().hex}.run")
             self._blank.with_runs([run]).save(self._pieces[-1])
 
-    def finish(self, keys: Sequence[Key], complete: bool) -> Results:
-        """The results with these runs. The file also keeps any other agent that has run on every split."""
-        results = super().finish(keys, complete)
-        done, known = set(keys), self._stored | self.runs
-        replaced = {run.agent for key, run in self._stored.items() if known[key] is not run}
+    def finish(self, results: Results, complete: bool) -> None:
+        """Write the results. The file also keeps any other agent that has run on every split."""
+        done, known = {run.key for run in results.runs}, self._stored | self._added
+        replaced = {run.agent for key, run in self._stored.items() if key in self._added}
         outdated = replaced.intersection(results.agents)
         others = [run for key, run in known.items() if key not in done and run.agent not in outdated]
         whole = [
@@ -70,7 +56,6 @@ class _ProgressOnDisk(Progress):
                 piece.unlink(missing_ok=True)
         with suppress(OSError):
             self._folder.rmdir()
-        return results
 
     def _is_reusable(self, run: Run) -> bool:
         anywhere = {"file": None}  # a saved agent's version is its bytes, so the file may move
@@ -104,14 +89,3 @@ def _free_to_differ(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> lis
     if not is_known(stored):  # as in format 1, which recorded less of what a run was
         return ["version", "code", "trained"]
     return ["file"] if stored.get("version") == wanted.get("version") else ["version", "code"]
-
-
-@contextmanager
-def resumed(
-    path: StrPath | None, blank: Results, descriptions: Mapping[str, Any], repeats: int
-) -> Iterator[Progress]:
-    if path is None:
-        yield Progress(blank)
-        return
-    with claimed(Path(path).expanduser()):
-        yield _ProgressOnDisk(Path(path).expanduser(), blank, descriptions, repeats)

@@ -114,7 +114,7 @@ def _run_wave(jobs: list[Job], parallel: Parallel, is_only_wave: bool) -> Iterat
 
 def _fit_all(wanted: list[tuple[Task, Model]], parallel: Parallel, stays_here: bool) -> list[_Fit | Failure]:
     """Kept fits are pickled, so that nothing an agent does to one can reach a later task."""
-    kept = kept_fits()
+    kept = kept_fits.get()
     fits, keys, fitting = {}, {}, []
     for number, (task, model) in enumerate(wanted):
         is_users = has_users_code(model)  # which may depend on more than a key can tell
@@ -195,6 +195,5 @@ def _run(job: Job, fits: list[_Fit]) -> Outcome:
     if provenance is not None and not job.maker.scenario.is_training:
         provenance.check(job.maker.scenario, "Let it learn only in task.make_vec(n), on the task's own data.")
     trace = play(agent, job.maker, np.random.default_rng(job.seed), _one_seed(job.seed))
-    return Outcome(
-        trace, fitted - start + sum(fit.seconds for fit in fits), _clock() - fitted, agent.transcript()
-    )
+    fit_seconds = fitted - start + sum(fit.seconds for fit in fits)
+    return Outcome(trace, fit_seconds, _clock() - fitted, agent.transcript())

@@ -66,17 +66,15 @@ def explore(
 
 
 def _choices(name: str, given: Any, present: Any) -> Any:
-    if (
-        isinstance(given, tuple)
-        and given[2:] in ((), ("log",))
-        and list(map(_is_number, given[:2])) == [True] * 2
-    ):
-        if not -math.inf < given[0] < given[1] < math.inf or (given[2:] and given[0] <= 0):
+    if _is_range(given):
+        low, high, *log = given
+        if not -math.inf < low < high < math.inf or (log and low <= 0):
             raise InputError(
                 f"{name}={given} is no range. Give finite, rising bounds, above 0 for 'log'; or a list."
             )
-        low, high = map(float, given[:2]) if isinstance(present, float) else given[:2]
-        return Range(low, high, bool(given[2:]))
+        if isinstance(present, float):
+            low, high = float(low), float(high)
+        return Range(low, high, bool(log))
     if hasattr(given, "ppf") or type(given).__module__.startswith("optuna."):
         return given
     if isinstance(given, np.ndarray):
@@ -84,8 +82,10 @@ def _choices(name: str, given: Any, present: Any) -> Any:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+def _is_range(given: Any) -> bool:
+    if not isinstance(given, tuple) or len(given) < 2 or given[2:] not in ((), ("log",)):
+        return False
+    return all(isinstance(bound, Real) and not isinstance(bound, bool) for bound in given[:2])
 
 
 def _proposal(trial: Any, name: str, choices: Any) -> Any:

@@ -3,26 +3,18 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from icf_gym.envs.task import Task
 from icf_gym.models import Model
 
-_kept: ContextVar[dict[Hashable, Any]] = ContextVar("fits")
+kept_fits: ContextVar[dict[Hashable, bytes] | None] = ContextVar("kept_fits", default=None)
+"""The pickled fits of the present `sharing_fits` block, by `fit_key`; or None outside one."""
 
 
 @contextmanager
 def sharing_fits() -> Iterator[None]:
-    token = _kept.set({})
-    try:
+    with kept_fits.set({}):
         yield
-    finally:
-        _kept.reset(token)
-
-
-def kept_fits() -> dict[Hashable, Any] | None:
-    """The fits of the present `sharing_fits` block, by `fit_key`; or None outside one."""
-    return _kept.get(None)
 
 
 def fit_key(task: Task, model: Model) -> Hashable:

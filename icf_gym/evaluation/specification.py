@@ -76,7 +76,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
     """The settings that results record."""
     scenario, spec = maker.scenario, maker.spec
     ratings, rules = scenario.source, scenario.rules
-    lists_new_items = isinstance(spec.kwargs.get("new_items"), Iterable)
+    lists_new_items = isinstance(spec.kwargs.get("new_items"), Iterable) and scenario.new_items.any()
     variant = {
         "environment": None if is_ours(maker.entry_point) else maker.entry_point,
         "keywords": maker.without_scenario().spec.kwargs,
@@ -96,9 +96,7 @@ def setup_of(maker: EnvMaker, group: Any) -> dict[str, Any]:
         **asdict(scenario.split_rule),
         **describe(vars(rules)),
         "new_items": int(scenario.new_items.sum()) or None,
-        "listed_new_items": describe(scenario.new_items)
-        if lists_new_items and scenario.new_items.any()
-        else None,
+        "listed_new_items": describe(scenario.new_items) if lists_new_items else None,
         "variant": describe({name: part for name, part in variant.items() if part}),
         "simulated": rules.truth.pools_users,
         "headline": maker.headline,

@@ -1,13 +1,13 @@
 """`train`: fit an agent once, and keep it in a file."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import player_of
 from icf_gym.agent.base import Agent, kept_storable, learning
-from icf_gym.agent.file import SavedAgent, Terms
+from icf_gym.agent.file import SavedAgent
 from icf_gym.agent.policy import Policy
 from icf_gym.envs.maker import EnvMaker, Wrappers
 from icf_gym.envs.task import Task
@@ -45,19 +45,13 @@ def train(
         **keywords: For the environment.
     """
     check_seed("seed", seed)
-    with _checkpoints(out, overwrite) as keep, _log(tensorboard) as log:
+    with _checkpoints(out, overwrite) as keep, _board(tensorboard) as board:
         player, task = player_of(agent, refits=True), task_of(EnvMaker.of(env, wrappers, **keywords), seed)
         with one_thread(), seeded(seed):
-            learner = SavedAgent(
-                player.unfitted(task), task.ratings.catalogue, task.ratings.scale, Terms.of(task)
-            )
+            learner = SavedAgent.of(player.unfitted(task), task)
             for point in _rounds(learner.agent, task, is_saved=out is not None):
                 keep(learner)
-                scores = {name: value for name, value in point.items() if name != "steps"}
-                log(scores, point.get("steps", 0))
-                if progress and scores:
-                    described = ", ".join(f"{name} {value:.2f}" for name, value in scores.items())
-                    announce(f"{point['steps']:>9,} steps: {described} on held-out training users")
+                _report(point, board, progress)
         keep(learner)
     return Policy(learner.agent, task)
 
@@ -83,37 +77,33 @@ def _checkpoints(out: StrPath | None, overwrite: bool) -> Iterator[Callable[[Sav
     with claimed(path):
         if not overwrite:
             refuse_to_replace(out)
-        draft, saved = path, []
+        draft = path
         while draft.exists():
             draft = draft.with_name(f"{draft.name}.checkpoint")
-
-        def keep(learner: SavedAgent) -> None:
-            learner.write(draft)
-            saved.append(draft)
-
         try:
-            yield keep
+            yield lambda learner: learner.write(draft)
         except KeyboardInterrupt as interruption:
-            interruption.add_note(
-                f"{draft} has the best checkpoint so far." if saved else "Nothing was saved."
-            )
+            note = f"{draft} has the best checkpoint so far." if draft.exists() else "Nothing was saved."
+            interruption.add_note(note)
             raise
         draft.replace(path)
 
 
-@contextmanager
-def _log(folder: StrPath | None) -> Iterator[Callable[[Mapping[str, float], float], None]]:
+def _board(folder: StrPath | None) -> AbstractContextManager[Any]:
     if folder is None:
-        yield lambda scores, steps: None
-        return
+        return nullcontext()
     with needs_extra("rl"):
         from torch.utils.tensorboard import SummaryWriter
 
-    with SummaryWriter(str(folder)) as writer:
+    return SummaryWriter(str(folder))
 
-        def log(scores: Mapping[str, float], steps: float) -> None:
-            for name, value in scores.items():
-                writer.add_scalar(f"validation/{name}", value, steps)
-            writer.flush()
 
-        yield log
+def _report(point: dict[str, float], board: Any, progress: bool) -> None:
+    scores = {name: value for name, value in point.items() if name != "steps"}
+    if board is not None:
+        for name, value in scores.items():
+            board.add_scalar(f"validation/{name}", value, point.get("steps", 0))
+        board.flush()
+    if progress and scores:
+        described = ", ".join(f"{name} {value:.2f}" for name, value in scores.items())
+        announce(f"{point['steps']:>9,} steps: {described} on held-out training users")
