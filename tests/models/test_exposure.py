@@ -173,6 +173,24 @@ def test_the_search_is_exact_on_long_vectors_and_many_items(rank, slate_size, ha
         belief.update(slates, stars(*rng.integers(6, size=slates.shape)))
 
 
+def test_the_search_finds_items_that_were_hopeless_until_the_user_moved():
+    rng = np.random.default_rng(0)
+    fitted = random_fit(2, 3000, rng, has_ratings=False)
+    fitted.loadings[0] /= np.linalg.norm(fitted.loadings[0], axis=1, keepdims=True)
+    fitted.loadings[0, :1100] = 0
+    fitted.offsets[0, 1100:], fitted.noise[0] = -3, 1
+    belief, allowed, found = fitted.belief(20), np.ones((20, 3000), bool), []
+    belief.users.root *= 0.01  # so that the bounds are tight
+    headings = rng.normal(0, 0.1, belief.users.mean.shape)
+    for _ in range(40):
+        best = belief.top(0, allowed, 1, np.ones(3000))
+        chances = belief.mean()
+        np.testing.assert_allclose(np.take_along_axis(chances, best, axis=1).T[0], chances.max(axis=1), 1e-3)
+        found.append(best.max())
+        belief.users.mean += headings
+    assert found[0] < 1100 <= found[-1]
+
+
 def test_beliefs_share_the_search_tables_but_a_branch_has_its_own():
     fitted = random_fit(6, 50, np.random.default_rng(0))
     belief = fitted.belief(2)

@@ -5,6 +5,7 @@ each dearer than the last, find the best:
 
 1. A variance never grows, so it lies between 0 and the prior's, which bounds a and b. A chance of c needs
    each to reach Phi^-1(c), and as log Phi is concave, their mean to reach Phi^-1(sqrt c).
+   A block of items isn't even scored if its a fell short before, by more than the user has moved since.
 2. The last variance worked out is a closer bound. With it, tables bound a chance on both sides.
 3. The items left get their variances, the most hopeful first, until no other can win.
 """
@@ -17,9 +18,10 @@ import numpy as np
 
 from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
-from icf_gym.models.kernels import BLOCK, keep_best, project, score_block
+from icf_gym.models.kernels import BLOCK, checked_mask, keep_best, project, score_block
 
 _HEAD = 512  # the likeliest items, whose variances are remembered for each user
+_IN_ORDER = 8 * BLOCK  # the likeliest items, which come first and so raise the bar for the rest
 _ROUNDING = 0.9999
 _REACH, _STEPS = 6, 64
 _GRID = np.array([-np.inf, *np.arange(1 - _REACH * _STEPS, 1 + _REACH * _STEPS) / _STEPS, np.inf], np.float32)
@@ -37,22 +39,42 @@ class SearchTables:
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        """The items' order, likeliest first; and in it their blocks, loadings, offsets, noise and scales."""
+        """The items' order; and in it their blocks with their slopes, loadings, offsets, noise and scales."""
         loadings, offsets, noise = self._items
         scales = _ROUNDING / np.sqrt(np.vecdot(loadings, loadings) + noise)  # the prior's are the least
         order = np.argsort(-(offsets * scales).min(axis=0), kind="stable")
+        # A third of the offset: a user's vector is about 3 long, so the two then count alike.
+        traits = np.column_stack([loadings[0], offsets[0] / 3]) * scales[0, :, None]
+        order[_IN_ORDER:] = _alike_together(order[_IN_ORDER:], traits)
         loadings, offsets, noise, scales = (part.take(order, axis=1) for part in (*self._items, scales))
         table = np.dstack([loadings, offsets, scales, 1 / np.sqrt(noise)])
         padding = (0, 0), (0, -len(order) % BLOCK), (0, 0)
         table = np.pad(table, padding, constant_values=np.nan)  # which fails every comparison
         blocks = table.reshape(2, -1, BLOCK, table.shape[-1]).mT
-        return order, aligned(blocks.shape, blocks), aligned(loadings.shape, loadings), offsets, noise, scales
+        blocks, loadings = aligned(blocks.shape, blocks), aligned(loadings.shape, loadings)
+        # The most that any a of a block can rise, for each unit that a user's mean moves.
+        slopes = np.nanmax(np.linalg.norm(blocks[0, :, :-3], axis=1) * blocks[0, :, -1], axis=1) / _ROUNDING
+        return order, blocks, slopes, loadings, offsets, noise, scales
+
+
+def _alike_together(items: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """The items, halved again and again along their principal direction. A user then needs few blocks."""
+    if len(items) <= BLOCK:
+        return items
+    centred = traits[items] - traits[items].mean(axis=0)
+    direction = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+    halfway = math.ceil(len(items) / BLOCK) // 2 * BLOCK
+    halves = np.split(items[np.argsort(centred @ direction)], [halfway])
+    return np.concatenate([_alike_together(half, traits) for half in halves])
 
 
 class ChanceSearch:
     def __init__(self, users: Gaussians, tables: SearchTables, popularity: np.ndarray) -> None:
         self._users, self._tables = users, tables.arrays
-        self._order, *_, scales = self._tables
+        self._order, _, slopes, *_, scales = self._tables
+        # For each block and user: the mean when it was last scored, and the highest a then.
+        self._last_means = np.zeros((len(slopes), *users.mean.shape), np.float32)
+        self._last_highest = np.full((len(slopes), len(users.mean)), np.inf, np.float32)
         self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
         self._scratch = aligned((5, max(BLOCK, users.mean.shape[1])), 0)
         # A user's row starts with the items that pass two sieves, and the most that their chances can be.
@@ -62,11 +84,16 @@ class ChanceSearch:
 
     def top(self, allowed: np.ndarray, slate_size: int) -> np.ndarray:
         users, slates = self._users, np.zeros((len(allowed), slate_size), np.int64)
-        if allowed.shape != (len(users.mean), len(self._order)):
-            raise ValueError(f"allowed must be users x items, not {allowed.shape}.")
-        allowed = np.require(allowed, bool, ["C", "W"])
+        allowed = checked_mask(allowed, len(users.mean), len(self._order))
         tables = *self._tables, self._standing
-        memory = self._scales, self._hopefuls, self._hopes, self._scratch
+        memory = (
+            self._last_means,
+            self._last_highest,
+            self._scales,
+            self._hopefuls,
+            self._hopes,
+            self._scratch,
+        )
         _search(users.mean, users.root, allowed, *tables, *memory, slates)
         return slates
 
@@ -83,6 +110,15 @@ def _step_of(z: float) -> np.uint32:
 
 
 @shared
+def _just_above(bounds: np.ndarray) -> float:
+    """A little more than a block's highest. It goes by integers, since their maximum is vectorised."""
+    highest, lowest = np.int32(-(2**20)), np.float32(-1000)
+    for place in range(BLOCK):
+        highest = max(highest, np.int32(_larger(bounds[place], lowest) * np.float32(1024)))
+    return (highest + 2) / 1024
+
+
+@shared
 def _bound(mean: np.ndarray, block: np.ndarray, scores: np.ndarray, bounds: np.ndarray) -> None:
     """Write a block's scores in one channel, and the highest that each can be over its deviation."""
     score_block(mean, block, scores)
@@ -91,8 +127,9 @@ def _bound(mean: np.ndarray, block: np.ndarray, scores: np.ndarray, bounds: np.n
 
 
 @compiled(
-    "void(f4[:,::1], f4[:,:,::1], b1[:,::1], i8[::1], f4[:,:,:,::1], f4[:,:,::1], "
-    "f4[:,::1], f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], u4[:,::1], f4[:,::1], f4[:,::1], i8[:,::1])"
+    "void(f4[:,::1], f4[:,:,::1], b1[:,::1], i8[::1], f4[:,:,:,::1], f4[::1], f4[:,:,::1], f4[:,::1], "
+    "f4[:,::1], f4[:,::1], f8[::1], f4[:,:,::1], f4[:,::1], f4[:,:,::1], u4[:,::1], f4[:,::1], f4[:,::1], "
+    "i8[:,::1])"
 )
 def _search(
     means: np.ndarray,
@@ -100,11 +137,14 @@ def _search(
     allowed: np.ndarray,
     order: np.ndarray,
     blocks: np.ndarray,
+    slopes: np.ndarray,
     loadings: np.ndarray,
     offsets: np.ndarray,
     noise: np.ndarray,
     bluntest: np.ndarray,
     standing: np.ndarray,
+    last_means: np.ndarray,
+    last_highest: np.ndarray,
     scales: np.ndarray,
     hopefuls: np.ndarray,
     hopes: np.ndarray,
@@ -127,11 +167,16 @@ def _search(
 
     for block in range(blocks.shape[1]):  # outermost, so that a block stays in the cache for all users
         for user in range(n_users):
-            least, least_sum, any_passes = leasts[user, 0], leasts[user, 1], False
+            least, least_sum, squares = leasts[user, 0], leasts[user, 1], np.float32(0)
+            for k in range(rank):
+                squares += (means[user, k] - last_means[block, user, k]) ** 2
+            if last_highest[block, user] + slopes[block] * np.sqrt(squares) < least:
+                continue
             _bound(means[user], blocks[0, block], scores[0], a)
-            for place in range(BLOCK):
-                any_passes |= a[place] >= least
-            if not any_passes:
+            for k in range(rank):
+                last_means[block, user, k] = means[user, k]
+            last_highest[block, user] = _just_above(a)
+            if last_highest[block, user] < least:
                 continue
             _bound(means[user], blocks[1, block], scores[1], b)
             for place in range(BLOCK):
