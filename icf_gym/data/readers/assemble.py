@@ -1,7 +1,8 @@
 """From a table's rows to `Ratings`: sort the ids, settle repeated pairs and find the scale."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +23,8 @@ from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.pairs import cancelled, distinct_events, one_row_per_pair
 from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.readers.columns import is_opinion
-from icf_gym.data.readers.doubts import certain_range, check_positions, check_single_items
+from icf_gym.data.readers.doubts import check_positions, check_single_items, most_that_are_few, rating_range
 from icf_gym.data.readers.frames import distinct_cells
-from icf_gym.data.readers.strays import most_that_are_few
 from icf_gym.data.readers.table import (
     Batch,
     Growing,
@@ -36,22 +36,14 @@ from icf_gym.data.readers.table import (
     to_numpy,
 )
 from icf_gym.data.readers.times import Times
-from icf_gym.data.scale import Scale, count_levels
+from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, Remedy, listing
 
 
-def assemble(
-    name: str,
-    table: Table,
-    details: Mapping[str, ItemDetails],
-    declared: Declared,
-    published: Sequence[tuple[float, float, float]] | None = None,
-) -> Ratings:
-    """`published` has the scales of the source's layout, if that is a known one."""
+def assemble(name: str, table: Table, declared: Declared) -> Ratings:
     time_columns = [str(column) for role, column in table.columns.items() if role.startswith("timestamp ")]
-    table = table._replace(
-        columns={role: column for role, column in table.columns.items() if " " not in role}
-    )
+    columns = {role: column for role, column in table.columns.items() if not role.startswith("timestamp ")}
+    table = table._replace(columns=columns)
     rows = _Rows(table, declared)
     if time_columns:
         rows.times.problem = f"the time could be any of {listing(map(repr, time_columns))}."
@@ -81,19 +73,20 @@ def assemble(
     user_ids, users = rows.users.finish(named)
     times = None if times is None else times[named]
     n_rows = len(values)
-    if table.columns["user"] == 0 and declared.columns is None and published is None:
+    is_own = table.published is None
+    if is_own and columns["user"] == 0 and declared.columns is None:
         check_positions(name, table, user_ids, len(item_ids), n_rows)
-    if published is None and not declared.layout_is_given:
+    if is_own and not declared.layout_is_given:
         check_single_items(name, table, item_ids)
-    scale = Scale.between(*rows.range(name, values, published or ()))
+    scale = Scale.between(*rating_range(name, values, table, declared, rows.extremes))
 
     # In a log of actions, a later view or an unclicked impression takes nothing back.
-    column = table.columns.get("rating")
+    column = columns.get("rating")
     is_action = declared.layout == "rows" and isinstance(column, str) and not is_opinion(column)
-    is_log = declared.values or (is_action and published is None and set(rows.extremes) <= {0, 1})
+    is_log = declared.values or (is_action and is_own and set(rows.extremes) <= {0, 1})
     keep = declared.keep or ("highest" if is_log else None)
     as_given = values.copy() if keep == "mean" else values
-    remedies = time_remedies(table.columns, time_columns)
+    remedies = time_remedies(columns, time_columns)
     kept = one_row_per_pair(name, users, items, values, times, rows.times.problem, keep, remedies)
     starts = np.arange(len(user_ids) + 1, dtype=np.int32)
     indptr = np.searchsorted(users[kept], starts)
@@ -113,7 +106,7 @@ def assemble(
     values = values[kept]
     reading = Reading(
         layout=table.layout,
-        columns=dict(table.columns),
+        columns=columns,
         repeated_pairs=n_rows - len(kept),
         empty_ratings=rows.n_empty,
         off_scale=rows.n_off_scale,
@@ -121,13 +114,14 @@ def assemble(
         time_problem=rows.times.problem,
         missing_ids=n_nameless,
         keep=keep or "latest",
-        has_named_columns=declared.layout == "rows" and published is None,
+        has_named_columns=declared.layout == "rows" and is_own,
         returns=rows.n_returns + n_cancelled,
         time_columns=time_columns,
     )
-    catalogue = Catalogue.describe(item_ids, details or rows.titles())
+    catalogue = Catalogue.describe(item_ids, table.details or rows.titles())
     timestamps = None if times is None else times[kept]
-    return Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading, repeats)
+    ratings = Ratings(name, user_ids, catalogue, scale, indptr, items, values, timestamps, reading, repeats)
+    return replace(ratings, user_features=table.user_features)
 
 
 class _Ids:
@@ -227,24 +221,6 @@ class _Rows:
         rarest_first = sorted(self._titles, key=lambda pair: (self._titles[pair], pair))
         titles = {item: title for item, title in rarest_first if item and title}
         return dict(zip(without_float_ending(list(titles)), map(ItemDetails, titles.values()), strict=True))
-
-    def range(
-        self, name: str, values: np.ndarray, published: Sequence[tuple[float, float, float]]
-    ) -> tuple[float, float]:
-        """The declared one, the first `published` one that the ratings fit, or else their own."""
-        if self._declared.rating_scale:
-            return self._declared.rating_scale
-        if meanings := self._declared.values:
-            return min(set(meanings.values()) - {CANCEL}), max(meanings.values())
-        levels, counts = count_levels(values)
-        for low, high, step in published:
-            if (
-                low <= levels[0]
-                and levels[-1] <= high
-                and np.allclose(levels / step, np.round(levels / step))
-            ):
-                return low, high
-        return certain_range(name, levels, counts, self._table, self._declared, self.extremes)
 
 
 def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:

@@ -3,38 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import pandas as pd
 
+from icf_gym.data import layouts
 from icf_gym.data.declared import Declared
-from icf_gym.data.features import Features
-from icf_gym.data.layouts import (
-    EACHMOVIE,
-    JESTER,
-    KUAIREC,
-    MOVIELENS_100K,
-    MOVIELENS_CSV,
-    MOVIELENS_DAT,
-    NETFLIX,
-    ONLINE_RETAIL,
-    RECBOLE,
-    Layout,
-    layout_of,
-)
+from icf_gym.data.layouts import Layout, layout_of
 from icf_gym.data.parts import PartCache, partitions_of
 from icf_gym.data.paths import Paths
+from icf_gym.data.readers import published
 from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.columns import ratings_schema
 from icf_gym.data.readers.features import movielens_users
 from icf_gym.data.readers.formats import file_cells, file_table, first_line
 from icf_gym.data.readers.grids import grid_table
-from icf_gym.data.readers.items import Details, file_details
-from icf_gym.data.readers.jester import JOKES, jester_table
+from icf_gym.data.readers.items import file_details
 from icf_gym.data.readers.joined import joined_table, like_parts
-from icf_gym.data.readers.kuairec import WATCH_RATIO, kuairec_table
-from icf_gym.data.readers.netflix import MOVIE_LINE, netflix_table
-from icf_gym.data.readers.retail import retail_contents
 from icf_gym.data.readers.table import Table
 from icf_gym.errors import InputError, listing
 from icf_gym.progress import announce
@@ -47,15 +31,7 @@ _NOT_A_TABLE = re.compile(
 )
 
 
-class Contents(NamedTuple):
-    table: Table
-    details: Details
-    scales: Sequence[tuple[float, float, float]] | None = None
-    """Those of its published layout, if it has one."""
-    user_features: Features = Features()
-
-
-def find_contents(files: Sequence[File], paths: Paths, declared: Declared, source: str) -> Contents:
+def ratings_table(files: Sequence[File], paths: Paths, declared: Declared, source: str) -> Table:
     """The ratings among `files`, which are what `paths` has once it is unpacked."""
     tables = [file for file in files if len(files) == 1 or not _NOT_A_TABLE.fullmatch(file.name)]
     chosen = [file for file in tables if layout_of(file.name)]
@@ -73,12 +49,12 @@ def find_contents(files: Sequence[File], paths: Paths, declared: Declared, sourc
     beside = [File(path, str(path), declared.encoding) for path in paths.beside]
     by_name = {file.name: file for file in [*beside, *files]}
     in_order = sorted(chosen, key=lambda file: file.name)
-    if all(JESTER.holds_ratings(file.name) for file in chosen):
-        return Contents(jester_table(in_order, source), JOKES, JESTER.scales)
+    if all(layouts.JESTER.holds_ratings(file.name) for file in chosen):
+        return published.jester_table(in_order, source)
     if _is_retail(chosen, declared, source):
-        return Contents(*retail_contents(in_order), ONLINE_RETAIL.scales)
+        return published.retail_table(in_order)
     if _is_netflix(chosen):
-        return _published(NETFLIX, netflix_table(in_order), in_order[0], by_name)
+        return _published(layouts.NETFLIX, published.netflix_table(in_order), in_order[0], by_name)
     if len(chosen) == 1 and (chosen[0].path == paths.root or not partitions_of(chosen[0].label)):
         return _single_file(chosen[0], by_name, declared)
     schema = ratings_schema(declared)
@@ -86,33 +62,35 @@ def find_contents(files: Sequence[File], paths: Paths, declared: Declared, sourc
     parts = like_parts(filled, schema, PartCache(paths.root), source)
     if declared.layout != "rows":
         frame = pd.concat([part.cells.to_pandas() for part in parts], ignore_index=True)
-        return Contents(grid_table(frame, declared, source), {})
-    return Contents(joined_table(parts, schema, source), {})
+        return grid_table(frame, declared, source)
+    return joined_table(parts, schema, source)
 
 
-def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) -> Contents:
+def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) -> Table:
     """A name alone doesn't prove a layout, since anyone may call a file ratings.csv."""
     layout, columns, schema = layout_of(file.name), declared.columns, ratings_schema(declared)
     if declared.layout != "rows":
-        return Contents(grid_table(file_cells(file, schema), declared, file.label), {})
-    if layout is EACHMOVIE and columns is None and first_line(file).count("\t") == 4:
+        return grid_table(file_cells(file, schema), declared, file.label)
+    if layout is None:
+        return file_table(file, schema)
+    if layout is layouts.EACHMOVIE and columns is None and first_line(file).count("\t") == 4:
         table = file_table(file, schema.choosing(_EACHMOVIE_COLUMNS))
         return _published(layout, table._replace(month_first=True), file, by_name)
-    if layout is KUAIREC and columns is None and WATCH_RATIO in first_line(file):
-        return _published(layout, kuairec_table(file), file, by_name)
+    if layout is layouts.KUAIREC and columns is None and published.WATCH_RATIO in first_line(file):
+        return _published(layout, published.kuairec_table(file), file, by_name)
     table = file_table(file, schema)
-    if layout is MOVIELENS_100K or layout is RECBOLE:
+    is_movielens_csv = layout is layouts.MOVIELENS_CSV and table.columns == _MOVIELENS_HEADER
+    fits = is_movielens_csv or layout is layouts.MOVIELENS_DAT
+    if layout in (layouts.MOVIELENS_100K, layouts.RECBOLE) or (fits and _item_file(layout, file, by_name)):
         return _published(layout, table, file, by_name)
-    fits = layout is MOVIELENS_DAT or (layout is MOVIELENS_CSV and table.columns == _MOVIELENS_HEADER)
-    if layout and fits and _item_file(layout, file, by_name):
-        return _published(layout, table, file, by_name)
-    return Contents(table, {})
+    return table
 
 
-def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, File]) -> Contents:
+def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, File]) -> Table:
     items = _item_file(layout, file, by_name)
-    details = file_details(items) if items else {}
-    return Contents(table._replace(layout=layout.name), details, layout.scales, movielens_users(by_name))
+    details = file_details(items) if items else None
+    users = movielens_users(by_name)
+    return table._replace(layout=layout.name, published=layout, details=details, user_features=users)
 
 
 def _item_file(layout: Layout, ratings: File, by_name: Mapping[str, File]) -> File | None:
@@ -125,11 +103,11 @@ def _is_retail(files: Sequence[File], declared: Declared, source: str) -> bool:
         return False
     if declared.is_known_set:
         return source == "online-retail"
-    return all(ONLINE_RETAIL.holds_ratings(file.name) for file in files)
+    return all(layouts.ONLINE_RETAIL.holds_ratings(file.name) for file in files)
 
 
 def _is_netflix(files: Sequence[File]) -> bool:
     if len(files) == 1:
-        return MOVIE_LINE.fullmatch(files[0].head().decode("latin-1").partition("\n")[0]) is not None
+        return re.match(rb"[ \t]*\d+:[ \t\r]*(\n|$)", files[0].head()) is not None
     names = {file.name for file in files}
-    return len(names) == len(files) and all(map(NETFLIX.holds_ratings, names))
+    return len(names) == len(files) and all(map(layouts.NETFLIX.holds_ratings, names))

@@ -2,12 +2,21 @@
 
 import numpy as np
 
-from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, as_written, columns_remedy, scale_remedy
+from icf_gym.data.declared import (
+    CANCEL,
+    EVERY_ROW,
+    OTHER_LAYOUTS,
+    Declared,
+    as_written,
+    columns_remedy,
+    scale_remedy,
+)
 from icf_gym.data.readers.columns import is_score
-from icf_gym.data.readers.strays import range_without_strays
 from icf_gym.data.readers.table import Table, are_lists
-from icf_gym.data.scale import quartile_threshold
+from icf_gym.data.scale import count_levels, quartile_threshold
 from icf_gym.errors import InputError, Remedy, listing
+
+_USUAL_SCALES = {(1, 5), (0.5, 5), (0, 5), (0, 1), (-1, 1)}
 
 
 def check_positions(name: str, table: Table, user_ids: np.ndarray, n_items: int, n_rows: int) -> None:
@@ -39,15 +48,18 @@ def check_single_items(name: str, table: Table, item_ids: np.ndarray) -> None:
         )
 
 
-def certain_range(
-    name: str,
-    levels: np.ndarray,
-    counts: np.ndarray,
-    table: Table,
-    declared: Declared,
-    places: dict[float, str],
+def rating_range(
+    name: str, values: np.ndarray, table: Table, declared: Declared, places: dict[float, str]
 ) -> tuple[float, float]:
-    """The lowest and highest of the sorted `levels`, unless there are signs that they aren't the scale."""
+    """The declared one, or a published one that fits, or else the ratings' own, unless it is in doubt."""
+    if declared.rating_scale:
+        return declared.rating_scale
+    if declared.values:
+        return min(set(declared.values.values()) - {CANCEL}), max(declared.values.values())
+    levels, counts = count_levels(values)
+    for low, high, step in table.published.scales if table.published else ():
+        if low <= levels[0] and levels[-1] <= high and np.allclose(levels / step, np.round(levels / step)):
+            return low, high
     low, high = float(levels[0]), float(levels[-1])
     if low == high:
         return low, high
@@ -63,10 +75,9 @@ def certain_range(
         cause = f"{name} has no header, and would have ratings up to {high:.12g}."
         raise InputError(cause, confirming, every_row, *OTHER_LAYOUTS)
     if is_score(column) and not declared.columns and len(levels) > 10 and (levels * 10 % 1).any():
-        cause = (
-            f"{name} has {len(levels):,} different values under {column!r}, so it could be a model's score."
-        )
-        raise InputError(f"{cause} If so, name another column in its place.", confirming, every_row)
+        cause = f"{name} has {len(levels):,} different values under {column!r}"
+        advice = "If so, name another column in its place."
+        raise InputError(f"{cause}, so it could be a model's score. {advice}", confirming, every_row)
     if_counts = []
     if low >= 0 and len(levels) > 10:
         quartile = as_written(quartile_threshold(levels, counts))
@@ -80,7 +91,7 @@ def certain_range(
         cause = _outside(name, levels, counts, core, places)
         unrated = Remedy('If that means "not rated"', unrated=codes)
         raise InputError(cause, unrated, scale_remedy("To skip them", *core), real, *if_counts)
-    core = range_without_strays(levels, counts)
+    core = _range_without_strays(levels, counts)
     if core != (low, high):
         cause = _outside(name, levels, counts, core, places) + " They would set the scale, and so the hits."
         raise InputError(cause, scale_remedy("To skip them", *core), real, *if_counts)
@@ -123,3 +134,27 @@ def _code_for_unrated(levels: np.ndarray, counts: np.ndarray, is_matrix: bool) -
     share = counts[0] / counts.sum()
     is_heaped = counts[0] > 3 and (share > 0.4 or (share > 0.1 and counts[0] > 4 * counts[1]))
     return low if low == 0 and (is_matrix or (len(levels) > 2 and is_heaped)) else None
+
+
+def most_that_are_few(total: int) -> float:
+    return max(0.05 * total, 1 if total >= 6 else 0)
+
+
+def _range_without_strays(levels: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """A few values that lie far from the others, such as a 99 among stars, must not decide the scale."""
+    if (levels[0], levels[-1]) in _USUAL_SCALES:
+        return float(levels[0]), float(levels[-1])
+    # The core is what remains after taking as many levels from each end as count as few.
+    limit = most_that_are_few(int(counts.sum()))
+    first = int(np.searchsorted(np.cumsum(counts), limit, side="right"))
+    last = len(levels) - 1 - int(np.searchsorted(np.cumsum(counts[::-1]), limit, side="right"))
+    core = levels[first : last + 1]
+    far = max((core[-1] - core[0]) / 2, 2 * np.diff(core).max(initial=0))
+    return _end(levels[first::-1], counts[first::-1], far), _end(levels[last:], counts[last:], far)
+
+
+def _end(levels: np.ndarray, counts: np.ndarray, far: float) -> float:
+    """Walk outwards from the core, and stop at a wide gap or where the counts fall off a cliff."""
+    beyond = np.cumsum(counts[::-1])[::-1][1:]
+    stops = np.flatnonzero((np.abs(np.diff(levels)) > far) | (counts[:-1] >= 30 * beyond))
+    return float(levels[stops[0] if len(stops) else -1])

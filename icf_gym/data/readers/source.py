@@ -20,7 +20,7 @@ from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
 from icf_gym.data.readers.columns import ITEMS, ratings_schema
-from icf_gym.data.readers.contents import find_contents
+from icf_gym.data.readers.contents import ratings_table
 from icf_gym.data.readers.features import USERS, file_frame, user_table
 from icf_gym.data.readers.formats import file_table
 from icf_gym.data.readers.frames import frame_table
@@ -32,9 +32,7 @@ from icf_gym.errors import InputError, MissingDataError, Remedy, listing
 
 def read_files(name: str, paths: Paths, declared: Declared) -> Ratings:
     with _unpacked(paths.files, declared.encoding) as files:
-        found = find_contents(files, paths, declared, name)
-        ratings = assemble(name, found.table, found.details, declared, found.scales)
-        return replace(ratings, user_features=found.user_features)
+        return assemble(name, ratings_table(files, paths, declared, name), declared)
 
 
 def read_object(source: Any, declared: Declared) -> Ratings:
@@ -56,7 +54,7 @@ def read_object(source: Any, declared: Declared) -> Ratings:
         )
     schema = ratings_schema(declared)
     table = frame_table(source, schema, name) if layout == "rows" else grid_table(source, declared, name)
-    return assemble(name, table, {}, declared)
+    return assemble(name, table, declared)
 
 
 def read_items(

@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from icf_gym.data.catalogue import ItemDetails
+from icf_gym.data.features import Features
+from icf_gym.data.layouts import Layout
 from icf_gym.errors import InputError, Remedy
 
 NO_VALUE = r"(?i)|n/?a|n\.a\.|<na>|-?na[nt]|null|none|\\N|#(n/a|[a-z/0]+[!?])"
@@ -52,6 +55,10 @@ class Table(NamedTuple):
     columns: Mapping[str, str | int]
     """Each role, with its column's name, or its position if it has none."""
     batches: Iterable[Batch]
+    published: Layout | None = None
+    details: Mapping[str, ItemDetails] | None = None
+    """The titles and genres that a published layout comes with."""
+    user_features: Features = Features()
     month_first: bool = False
     """Whether 03/04/96 is known to be in March."""
 
