@@ -22,19 +22,10 @@ from icf_gym.data.ids import are_integers, sort_ids, without_float_ending
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.pairs import cancelled, distinct_events, one_row_per_pair
 from icf_gym.data.ratings import Ratings, Reading
+from icf_gym.data.readers.cells import as_numbers, as_text, distinct_cells, has_no_value, is_blank, matches
 from icf_gym.data.readers.columns import is_opinion
 from icf_gym.data.readers.doubts import check_positions, check_single_items, most_that_are_few, rating_range
-from icf_gym.data.readers.frames import distinct_cells
-from icf_gym.data.readers.table import (
-    Batch,
-    Growing,
-    Table,
-    as_numbers,
-    as_text,
-    has_no_value,
-    is_blank,
-    to_numpy,
-)
+from icf_gym.data.readers.table import Batch, Growing, Table
 from icf_gym.data.readers.times import Times
 from icf_gym.data.scale import Scale
 from icf_gym.errors import InputError, Remedy, listing
@@ -134,7 +125,7 @@ class _Ids:
 
     def add(self, column: pa.Array) -> None:
         encoded = column.dictionary_encode(null_encoding="encode")
-        codes = to_numpy(encoded.indices)
+        codes = np.asarray(encoded.indices)
         self._waiting.append((as_text(encoded.dictionary), codes))
         self._n_waiting += len(codes)
         if self._n_waiting > 16 * len(self._labels) + 2**20:
@@ -146,7 +137,7 @@ class _Ids:
         self.codes = self._growing.finish()
         absent = has_no_value(self._labels)
         if absent.any() and not are_integers(self._labels.filter(~absent).to_pylist()):
-            absent = is_blank(self._labels) | to_numpy(pc.equal(self._labels, "\\N"))
+            absent = is_blank(self._labels) | np.asarray(pc.equal(self._labels, "\\N"))
         return absent[self.codes] if absent.any() else np.zeros(len(self.codes), bool)
 
     def finish(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +154,7 @@ class _Ids:
         # Known labels come first, so they keep their codes.
         waiting = [labels for labels, _ in self._waiting]
         merged = pa.concat_arrays([self._labels, *waiting]).dictionary_encode()
-        lookup = to_numpy(merged.indices)[len(self._labels) :]
+        lookup = np.asarray(merged.indices)[len(self._labels) :]
         for labels, codes in self._waiting:
             self._growing.add(lookup[codes])
             lookup = lookup[len(labels) :]
@@ -191,9 +182,7 @@ class _Rows:
         if "quantity" in batch.columns:
             text = as_text(batch.columns["quantity"])
             # Accountants write -3 as (3) or 3-.
-            quantities = np.where(
-                to_numpy(pc.match_substring_regex(text, r"^[-(].*\d|\d-$")), -1, as_numbers(text)
-            )
+            quantities = np.where(matches(text, r"^[-(].*\d|\d-$"), -1, as_numbers(text))
             is_return = quantities < 0 if "rating" in batch.columns else quantities <= 0
             is_return &= rated & (values != CANCEL)
             self.n_returns += int(is_return.sum())
@@ -202,12 +191,13 @@ class _Rows:
             return
         for extreme in {np.nanmin(values), np.nanmax(values)} - self.extremes.keys():
             self.extremes[extreme] = batch.locate(int(np.argmax(values == extreme)))
-        kept = rated
-        if (scale := self._declared.rating_scale) is not None:
-            kept = rated & (((values >= scale[0]) & (values <= scale[1])) | (values == CANCEL))
-            self.n_off_scale += int(np.count_nonzero(rated & ~kept))
-        batch = batch.keep(kept)
-        self.values.add(values[kept])
+        if self._declared.rating_scale:
+            low, high = self._declared.rating_scale
+            is_off_scale = rated & ((values < low) | (values > high)) & (values != CANCEL)
+            self.n_off_scale += int(np.count_nonzero(is_off_scale))
+            rated &= ~is_off_scale
+        batch = batch.keep(rated)
+        self.values.add(values[rated])
         self.users.add(batch.columns["user"])
         self.items.add(batch.columns["item"])
         if "timestamp" in batch.columns:
@@ -228,7 +218,7 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
     if "rating" not in batch.columns:
         return np.where(batch.blank_rows(), np.nan, 1.0)
     encoded = batch.columns["rating"].dictionary_encode(null_encoding="encode")
-    labels, codes = encoded.dictionary, to_numpy(encoded.indices)
+    labels, codes = encoded.dictionary, np.asarray(encoded.indices)
     # By way of text, so that a 32-bit 0.8 is 0.8.
     text = as_text(labels)
     lowered = pc.utf8_lower(text)
@@ -244,8 +234,8 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
         raise _not_a_rating(batch, wrong[codes], table, declared)
     levels = np.where(unrated, np.nan, levels)
     if labels.type in (pa.string(), pa.large_string()) and not declared.values:
-        grouped = to_numpy(pc.match_substring_regex(text, r"^[1-9]\d{0,2},\d{3}$"))
-        has_comma = to_numpy(pc.match_substring(text, ","))
+        grouped = matches(text, r"^[1-9]\d{0,2},\d{3}$")
+        has_comma = matches(text, ",")
         largest_plain = levels[~has_comma & (levels > 0)].max(initial=0)
         if grouped.any() and (grouped == has_comma).all() and largest_plain > 100:
             problem = "the comma in {} may mark thousands. Write plain numbers."
@@ -256,7 +246,7 @@ def _ratings(batch: Batch, table: Table, declared: Declared) -> np.ndarray:
 def _positions(cells: pa.Array, numbers: np.ndarray, words: Sequence[str]) -> np.ndarray:
     """Where each cell stands in `words`, as text or as a number however it is written; or -1."""
     listed = pa.array(words, pa.string())
-    found = to_numpy(pc.index_in(cells, listed).fill_null(-1)).copy()
+    found = np.array(pc.index_in(cells, listed).fill_null(-1))
     for at, number in enumerate(as_numbers(listed)):
         found[numbers == number] = at
     return found

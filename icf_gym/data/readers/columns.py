@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from icf_gym.data.declared import EVERY_ROW, OTHER_LAYOUTS, Declared, columns_remedy
-from icf_gym.data.readers.table import is_number
+from icf_gym.data.readers.cells import is_number
 from icf_gym.errors import InputError, Remedy, check_choice, listing, unknown
 
 Columns = Mapping[str, str | int | None] | Sequence[str | None]

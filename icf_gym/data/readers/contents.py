@@ -17,7 +17,7 @@ from icf_gym.data.readers.columns import ratings_schema
 from icf_gym.data.readers.features import movielens_users
 from icf_gym.data.readers.formats import file_cells, file_table, first_line
 from icf_gym.data.readers.grids import grid_table
-from icf_gym.data.readers.items import file_details
+from icf_gym.data.readers.items import published_details
 from icf_gym.data.readers.joined import joined_table, like_parts
 from icf_gym.data.readers.table import Table
 from icf_gym.errors import InputError, listing
@@ -88,7 +88,7 @@ def _single_file(file: File, by_name: Mapping[str, File], declared: Declared) ->
 
 def _published(layout: Layout, table: Table, file: File, by_name: Mapping[str, File]) -> Table:
     items = _item_file(layout, file, by_name)
-    details = file_details(items) if items else None
+    details = published_details(items) if items else None
     users = movielens_users(by_name)
     return table._replace(layout=layout.name, published=layout, details=details, user_features=users)
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -13,9 +13,10 @@ import pyarrow.csv
 
 from icf_gym.data.limits import MAX_LINE_LENGTH
 from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.cells import as_text, is_blank, is_number, is_remark
 from icf_gym.data.readers.columns import Schema
 from icf_gym.data.readers.heading import SAMPLE_ROWS, Heading, Row, find_heading, names_all, without_comments
-from icf_gym.data.readers.table import Batch, Table, as_text, is_blank, is_number, is_remark
+from icf_gym.data.readers.table import Batch, Numbered, Table
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError
 
@@ -26,8 +27,7 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since the parsers take one chara
 
 def delimited_rows(file: File, schema: Schema) -> list[Row]:
     blocks = list(blocks_of(file))
-    parser = _Parser(file, _separator(file, _top(blocks), schema), blocks)
-    return without_comments([row for _ in blocks for row in parser.next_rows()])
+    return without_comments(_Parser(file, _separator(file, _top(blocks), schema), blocks).all_rows())
 
 
 def delimited_table(file: File, schema: Schema) -> Table:
@@ -38,7 +38,7 @@ def delimited_table(file: File, schema: Schema) -> Table:
     sampler = _Parser(file, separator, [sample])
     rows = sampler.sample()
     if not rows:
-        _Parser(file, separator, start).next_rows()  # raises if there is a better reason than an empty file
+        _Parser(file, separator, start).all_rows()  # raises if there is a better reason than an empty file
     heading = find_heading(rows, schema, file.label, sampler.last_comment_before(rows))
     batches = _Parser(file, separator, chain(start, blocks)).batches(heading)
     return Table(f"{file.encoding} text separated by {_SEPARATORS[separator]}", heading.columns, batches)
@@ -91,8 +91,8 @@ def _fit(rows: list[Row], schema: Schema) -> tuple[bool, ...]:
 
 
 class _Parser:
-    def __init__(self, file: File, separator: str, blocks: Iterator[str] | list[str]) -> None:
-        self._prefix = f"{file.label}, line"
+    def __init__(self, file: File, separator: str, blocks: Iterable[str]) -> None:
+        self._source = file.label
         self._delimiter = _UNIT_SEPARATOR if separator == "::" else separator
         self._blocks = (block.replace(separator, self._delimiter) for block in blocks)
         self._lines: deque[str] = deque()
@@ -108,8 +108,8 @@ class _Parser:
                 rows.append(row)  # one by one, to keep those before an error
         return without_comments(rows)
 
-    def next_rows(self) -> list[Row]:
-        return list(self._rows(next(self._blocks, "")))
+    def all_rows(self) -> list[Row]:
+        return [row for block in self._blocks for row in self._rows(block)]
 
     def last_comment_before(self, rows: list[Row]) -> Row | None:
         above = [(line, text) for line, text in self._comments if rows and line < rows[0].line]
@@ -129,7 +129,7 @@ class _Parser:
                 rows = list(self._rows(block))
                 data = without_comments(rows, heading.width)
                 n_comments = len(self._comments) + len(rows) - len(data)
-                batch = heading.batch(data, self._prefix, n_skipped + n_comments)
+                batch = heading.batch(data, self._source, "line", n_skipped + n_comments)
             yield batch
             n_skipped, self._comments = 0, []
 
@@ -143,10 +143,10 @@ class _Parser:
             return None
         if self._delimiter == " " and is_blank(columns[0]).any():
             return None
-        first = self._n_read + 1
-        self._n_read += len(columns[0])
+        lines = range(self._n_read + 1, self._n_read + 1 + len(columns[0]))
+        self._n_read += len(lines)
         found = {role: columns[at] for role, at in heading.places.items()}
-        return Batch(found, lambda row: f"{self._prefix} {first + row}", n_skipped)
+        return Batch(found, Numbered(self._source, "line", lines), n_skipped)
 
     def _rows(self, block: str, strict: bool = True) -> Iterator[Row]:
         """The block's rows. One whose quotes are still open at its end draws on the next block."""
@@ -177,7 +177,7 @@ class _Parser:
         if self._delimiter == "\t" or not any(cell.count('"') % 2 for cell in cells):
             return cells
         raise InputError(
-            f"{self._prefix} {line}: a quotation mark opens a cell and doesn't close it. "
+            f"{self._source}, line {line}: a quotation mark opens a cell and doesn't close it. "
             'Close it, and write a mark inside quotes twice ("").'
         )
 

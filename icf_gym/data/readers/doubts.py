@@ -11,8 +11,9 @@ from icf_gym.data.declared import (
     columns_remedy,
     scale_remedy,
 )
+from icf_gym.data.readers.cells import are_lists
 from icf_gym.data.readers.columns import is_score
-from icf_gym.data.readers.table import Table, are_lists
+from icf_gym.data.readers.table import Table
 from icf_gym.data.scale import count_levels, quartile_threshold
 from icf_gym.errors import InputError, Remedy, listing
 

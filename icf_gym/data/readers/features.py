@@ -9,11 +9,10 @@ import pandas as pd
 from icf_gym.data.features import Features
 from icf_gym.data.ids import without_float_ending
 from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.cells import has_no_value, series_text
 from icf_gym.data.readers.columns import Schema, spelling
 from icf_gym.data.readers.formats import file_cells
-from icf_gym.data.readers.frames import from_series
-from icf_gym.data.readers.table import as_text, has_no_value, to_numpy
-from icf_gym.data.readers.text import lines_of
+from icf_gym.data.readers.text import filled_lines
 from icf_gym.errors import InputError, listing
 
 USERS = Schema(("user",), required=("user",))
@@ -28,19 +27,18 @@ _MOVIELENS = {"u.user": ("|", 1, 2, 3), "users.dat": ("::", 2, 1, 3), "ml-100k.u
 
 def movielens_users(files: Mapping[str, File]) -> Features:
     """None where there is no such file, or it has other cells: anyone may call a file users.dat."""
+    occupations = {str(code): word for code, word in enumerate(_OCCUPATIONS_1M.split(","))}
     for name in sorted(_MOVIELENS.keys() & files.keys()):
         separator, age, gender, occupation = _MOVIELENS[name]
-        rows = [line.split(separator) for line in lines_of(files[name])]
+        rows = [line.split(separator) for _, line in filled_lines(files[name])]
         rows = [row for row in rows if len(row) == 5 and row[age].isdecimal() and row[gender] in ("F", "M")]
-        occupations = {str(code): word for code, word in enumerate(_OCCUPATIONS_1M.split(","))}
-        columns = {
-            "age": np.array([row[age] for row in rows], float),
-            "gender": np.array([row[gender] for row in rows], object),
-            "occupation": np.array(
-                [occupations.get(row[occupation], row[occupation]) for row in rows], object
-            ),
-        }
         if rows:
+            jobs = [occupations.get(row[occupation], row[occupation]) for row in rows]
+            columns = {
+                "age": np.array([row[age] for row in rows], float),
+                "gender": np.array([row[gender] for row in rows], object),
+                "occupation": np.array(jobs, object),
+            }
             return Features(tuple(row[0] for row in rows), columns)
     return Features()
 
@@ -64,7 +62,7 @@ def file_frame(
     for name in cells.columns:
         if not schema.recognised([name]) and name not in (*named, *ids) and spelling(name) != "id":
             with suppress(ValueError, TypeError):
-                cells[name] = pd.to_numeric(cells[name].mask(has_no_value(as_text(from_series(cells[name])))))
+                cells[name] = pd.to_numeric(cells[name].mask(has_no_value(series_text(cells[name]))))
     return cells
 
 
@@ -75,7 +73,7 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def ids_in(column: pd.Series) -> Sequence[str]:
-    return without_float_ending(as_text(from_series(column)).to_pylist())
+    return without_float_ending(series_text(column).to_pylist())
 
 
 def user_table(frame: pd.DataFrame, own_name: str) -> Features:
@@ -121,7 +119,7 @@ def _column(cells: pd.Series) -> np.ndarray:
             embeddings = np.full((len(cells), vectors.shape[1]), np.nan, np.float32)
             embeddings[is_filled] = vectors
             return _finite(embeddings)
-    return to_numpy(as_text(from_series(cells))).astype(object)
+    return np.asarray(series_text(cells)).astype(object)
 
 
 def _finite(numbers: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""One file as a table, in whichever format its contents have."""
+"""A DataFrame or one file as a table, in whichever format its contents have."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from typing import Any
 
 import pandas as pd
@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from icf_gym.data.limits import MAX_RATINGS, check_limit
 from icf_gym.data.readers.archives import File, is_spreadsheet
+from icf_gym.data.readers.cells import cell_text, cells_to_text, distinct_cells, from_series, plain_column
 from icf_gym.data.readers.columns import Schema
 from icf_gym.data.readers.delimited import delimited_rows, delimited_table
-from icf_gym.data.readers.frames import BATCH_ROWS, cell_text, cells_to_text, distinct_cells, plain_column
-from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading, names_all, without_comments
+from icf_gym.data.readers.heading import Row, names_all, rows_table, without_comments
 from icf_gym.data.readers.matching import match_header
-from icf_gym.data.readers.table import Batch, Table, numbered
-from icf_gym.data.readers.text import lines_of
+from icf_gym.data.readers.table import BATCH_ROWS, Batch, Numbered, Table
+from icf_gym.data.readers.text import filled_lines
 from icf_gym.errors import InputError, listing
 
 _RECORDS_AT_ONCE = 1 << 16
@@ -43,6 +43,30 @@ def file_cells(file: File, schema: Schema) -> pd.DataFrame | list[Row]:
     return delimited_rows(file, schema)
 
 
+def frame_table(frame: pd.DataFrame, schema: Schema, source: str) -> Table:
+    index_names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if schema.recognised([str(name) for name in index_names]):
+        frame = frame.reset_index(index_names)
+    names = [str(name) for name in frame.columns]
+    has_header = list(frame.columns) != list(range(len(names)))
+
+    def sample(at: int) -> list[str]:
+        return distinct_cells(from_series(frame.iloc[:BATCH_ROWS, at]))
+
+    if has_header:
+        places = match_header(schema, names, source, sample)
+    else:
+        places = schema.finding_words(len(names), sample, source).by_position(len(names), source)
+
+    def batch(start: int) -> Batch:
+        rows = frame.iloc[start : start + BATCH_ROWS]
+        columns = {role: from_series(rows.iloc[:, at]) for role, at in places.items()}
+        return Batch(columns, Numbered(source, "row", rows.index))
+
+    batches = map(batch, range(0, len(frame), BATCH_ROWS))
+    return Table("DataFrame", {role: names[at] if has_header else at for role, at in places.items()}, batches)
+
+
 def _is_json(file: File) -> bool:
     start = "".join(first_line(file).split())
     return start.startswith(('{"', "[{", "{}")) or start in ("[", "[]", "{")
@@ -50,7 +74,7 @@ def _is_json(file: File) -> bool:
 
 def first_line(file: File) -> str:
     """The first that is neither blank nor a comment."""
-    return next((line for line in lines_of(file) if line.strip() and not line.startswith("#")), "")
+    return next((line for _, line in filled_lines(file) if not line.startswith("#")), "")
 
 
 @contextmanager
@@ -79,7 +103,7 @@ def _parquet_table(file: File, schema: Schema) -> Table:
         with _reading_parquet(file):
             for rows in parquet.iter_batches(BATCH_ROWS, columns=list(columns.values())):
                 found = {role: plain_column(rows[name]) for role, name in columns.items()}
-                yield Batch(found, numbered(f"{file.label}, row", range(first, first + len(rows))))
+                yield Batch(found, Numbered(file.label, "row", range(first, first + len(rows))))
                 first += len(rows)
 
     return Table("Parquet", columns, batches())
@@ -116,11 +140,8 @@ def _sheet_table(file: File, schema: Schema) -> Table:
     everything = _sheet(file, schema)
     lines = {row.line for row in without_comments(everything)}
     rows = [row for row in everything if row.line in lines or names_all(row.cells, schema)]
-    heading = find_heading(rows[:SAMPLE_ROWS], schema, file.label)
-    data = [row for row in rows if row.line >= heading.first_line]
-    n_skipped = heading.title_lines + len(everything) - len(rows)
-    batch = heading.batch(data, f"{file.label}, row", n_skipped)
-    return Table("spreadsheet", heading.columns, [batch])
+    table = rows_table(rows, schema, file.label, "row", len(everything) - len(rows))
+    return table._replace(layout="spreadsheet")
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
@@ -131,26 +152,23 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
 
 
 def _json_table(file: File, schema: Schema) -> Table:
-    records = _records(file)
-    chunks = iter(lambda: list(islice(records, _RECORDS_AT_ONCE)), [])
-    start = next(chunks, [])
-    names = list(dict.fromkeys(name for _, record in start for name in record))
-    places = match_header(
-        schema, names, file.label, lambda at: [cell_text(r.get(names[at])) for _, r in start]
-    )
-    columns = {role: names[at] for role, at in places.items()}
+    def sample(at: int) -> list[str]:
+        return [cell_text(record.get(names[at])) for _, record in start]
 
-    def batch(chunk: list[tuple[int, dict[str, Any]]]) -> Batch:
-        late = list({name for _, record in chunk for name in record} - set(names))
+    chunks = batched(_records(file), _RECORDS_AT_ONCE, strict=False)
+    start = next(chunks, ())
+    names = list(dict.fromkeys(name for _, record in start for name in record))
+    columns = {role: names[at] for role, at in match_header(schema, names, file.label, sample).items()}
+
+    def batch(chunk: Sequence[tuple[int, dict[str, Any]]]) -> Batch:
+        lines, records = [line for line, _ in chunk], [record for _, record in chunk]
+        late = list(set().union(*records) - set(names))
         for role in schema.roles:
             if role not in columns and role not in schema.chosen and schema.candidates(role, late):
-                raise InputError(
-                    f"{file.label} has no {role} in its first records. Add one there, even as null."
-                )
-        found = {
-            role: cells_to_text([record.get(name) for _, record in chunk]) for role, name in columns.items()
-        }
-        return Batch(found, numbered(f"{file.label}, line", [line for line, _ in chunk]))
+                cause = f"{file.label} has no {role} in its first records."
+                raise InputError(f"{cause} Add one there, even as null.")
+        found = {role: cells_to_text([r.get(name) for r in records]) for role, name in columns.items()}
+        return Batch(found, Numbered(file.label, "line", lines))
 
     return Table("JSON Lines", columns, map(batch, chain([start], chunks)))
 
@@ -158,15 +176,16 @@ def _json_table(file: File, schema: Schema) -> Table:
 def _records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
     # Numbers stay text, so that huge ids survive and NaN is read as in any other file.
     decode = json.JSONDecoder(parse_int=str, parse_constant=str).decode
-    for number, line in enumerate(lines_of(file), 1):
-        if line.strip() and not line.startswith("#"):
-            try:
-                record = decode(line)
-            except ValueError, RecursionError:
-                record = None
-            if not isinstance(record, dict):
-                raise InputError(
-                    f"{file.label}, line {number} is not a JSON object. JSON Lines has one on each "
-                    "line, as from pandas's to_json(orient='records', lines=True)."
-                )
-            yield number, record
+    for number, line in filled_lines(file):
+        if line.startswith("#"):
+            continue
+        try:
+            record = decode(line)
+        except ValueError, RecursionError:
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{file.label}, line {number} is not a JSON object. JSON Lines has one on each "
+                "line, as from pandas's to_json(orient='records', lines=True)."
+            )
+        yield number, record

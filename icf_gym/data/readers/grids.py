@@ -1,27 +1,28 @@
 """Tables with a row for each user: a matrix of ratings, or lists of items."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from icf_gym.data.declared import AS_LISTS, Declared
-from icf_gym.data.readers.columns import RATINGS, Schema, is_index_name, ratings_schema
-from icf_gym.data.readers.frames import frame_table, from_series
-from icf_gym.data.readers.heading import SAMPLE_ROWS, Row, find_heading
-from icf_gym.data.readers.table import (
+from icf_gym.data.readers.cells import (
     NO_VALUE,
-    Batch,
-    Table,
     are_lists,
     as_text,
     is_blank,
     is_number,
+    series_text,
     split_lists,
 )
+from icf_gym.data.readers.columns import RATINGS, Schema, is_index_name, ratings_schema
+from icf_gym.data.readers.formats import frame_table
+from icf_gym.data.readers.heading import Row, rows_table
+from icf_gym.data.readers.table import Batch, Numbered, Table
 from icf_gym.errors import InputError, Remedy
 
 _Test = Callable[[str], bool]
@@ -39,18 +40,13 @@ def grid_table(cells: pd.DataFrame | list[Row], declared: Declared, source: str)
 
     def is_word(cell: str) -> bool:
         """Whether a cell can only be a label."""
-        return not (
-            is_number(cell) or re.fullmatch(NO_VALUE, cell.strip()) or cell.strip().lower() in ratings
-        )
+        cell = cell.strip()
+        return not (is_number(cell) or re.fullmatch(NO_VALUE, cell) or cell.lower() in ratings)
 
     if isinstance(cells, pd.DataFrame):
-        return _matrix(cells, schema, is_word, source, lambda row: f"{source}, row {cells.index[row]}")
+        return _matrix(cells, schema, is_word, Numbered(source, "row", cells.index))
     frame, lines = _matrix_frame(cells, is_word, source)
-    return _matrix(frame, schema, is_word, source, lambda row: f"{source}, line {lines[row]}")
-
-
-def _text(column: pd.Series | pd.Index) -> pa.Array:
-    return as_text(from_series(pd.Series(column)))
+    return _matrix(frame, schema, is_word, Numbered(source, "line", lines))
 
 
 def _names(role: str, cell: object) -> bool:
@@ -61,13 +57,9 @@ def _are_labels(cells: Sequence[str]) -> bool:
     return all(map(str.strip, cells)) and len(set(cells)) == len(cells)
 
 
-def _has_own_index(frame: pd.DataFrame) -> bool:
-    return frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
-
-
 def _matrix_frame(rows: list[Row], is_word: _Test, source: str) -> tuple[pd.DataFrame, list[int]]:
     """The rows under their header, if the first is one, and the line of each."""
-    usual = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    usual = mode(len(row.cells) for row in reversed(rows))
     while len(rows) > 1 and is_word(rows[0].cells[0]):
         if rows[0].width >= max(2, min(usual, rows[1].width) - 1):
             break
@@ -95,16 +87,15 @@ def _matrix_frame(rows: list[Row], is_word: _Test, source: str) -> tuple[pd.Data
     return frame, [row.line for row in rows]
 
 
-def _matrix(
-    frame: pd.DataFrame, schema: Schema, is_word: _Test, source: str, locate: Callable[[int], str]
-) -> Table:
+def _matrix(frame: pd.DataFrame, schema: Schema, is_word: _Test, locate: Numbered) -> Table:
     """Rows and columns that have no labels are numbered from 0."""
-    users, corner = _text(frame.index), frame.index.name
+    source = locate.source
+    users, corner = series_text(frame.index), frame.index.name
     at = _column_of_labels(frame, schema, is_word, source) if len(frame.columns) else None
     if at is not None:
-        users, corner = _text(frame.iloc[:, at]), frame.columns[at]
+        users, corner = series_text(frame.iloc[:, at]), frame.columns[at]
         frame = frame.iloc[:, np.arange(frame.shape[1]) != at]
-    items = _text(frame.columns.get_level_values(-1))
+    items = series_text(frame.columns.get_level_values(-1))
     for label in (*users[-1:].to_pylist(), *items[-1:].to_pylist()):
         if re.fullmatch("(grand )?total|all|sum|mean|average", label.lower()):
             raise InputError(f"{source} ends in {label!r}, which looks like a summary. Remove or rename it.")
@@ -112,7 +103,7 @@ def _matrix(
 
     def batches() -> Iterator[Batch]:
         for at, item in enumerate(items):
-            cells = _text(frame.iloc[:, at])
+            cells = series_text(frame.iloc[:, at])
             columns = {down: users, across: pa.repeat(item, len(users)), "rating": cells}
             yield Batch(columns, locate).keep(~is_blank(cells))
 
@@ -125,10 +116,11 @@ def _column_of_labels(frame: pd.DataFrame, schema: Schema, is_word: _Test, sourc
         return Schema(("user",), (), {"user": schema.chosen["user"]}).by_name(names, source).get("user")
     if named := RATINGS.candidates("user", names):
         return named[0]
-    first = _text(frame.iloc[:, 0]).to_pylist()
+    first = series_text(frame.iloc[:, 0]).to_pylist()
     if any(map(is_word, first)) and _are_labels(first):
         return 0
-    if _has_own_index(frame) or not _are_labels(first):
+    has_own_index = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    if has_own_index or not _are_labels(first):
         return None
     if _names("item", names[0]) or is_index_name(names[0]):
         return 0
@@ -147,7 +139,7 @@ def _frame_rows(frame: pd.DataFrame) -> list[Row]:
         frame = frame.rename_axis("user").reset_index(allow_duplicates=True)
     names = [str(name) for name in frame.columns]
     header = names if RATINGS.candidates("user", names) else ["user", *names[1:]]
-    columns = [_text(frame.iloc[:, at]).to_pylist() for at in range(len(names))]
+    columns = [series_text(frame.iloc[:, at]).to_pylist() for at in range(len(names))]
     return [Row(line, list(cells)) for line, cells in enumerate([header, *zip(*columns, strict=True)])]
 
 
@@ -173,21 +165,19 @@ def _split(cells: list[str]) -> list[list[str]]:
 
 
 def _column_of_lists(cells: pd.DataFrame | list[Row], schema: Schema, source: str) -> Table:
-    """A table like any other, whose rows are repeated for each of their items."""
     if isinstance(cells, pd.DataFrame):
         table = frame_table(cells, schema, source)
     else:
-        heading = find_heading(cells[:SAMPLE_ROWS], schema, source)
-        rows = [row for row in cells if row.line >= heading.first_line]
-        table = Table("", heading.columns, [heading.batch(rows, f"{source}, line")])
+        table = rows_table(cells, schema, source, "line")
+    batches = (_spread(batch, _split(as_text(batch.columns["item"]).to_pylist())) for batch in table.batches)
+    return Table("lists of items", table.columns, batches)
 
-    def spread(batch: Batch) -> Batch:
-        lists = pa.array(_split(as_text(batch.columns["item"]).to_pylist()), pa.list_(pa.string()))
-        owners, items = lists.value_parent_indices(), lists.flatten()
-        columns = {role: column.take(owners) for role, column in batch.columns.items()} | {"item": items}
-        return Batch(columns, lambda row: batch.locate(owners[row].as_py())).keep(~is_blank(items))
 
-    return Table("lists of items", table.columns, map(spread, table.batches))
+def _spread(batch: Batch, lists: Sequence[Sequence[str]]) -> Batch:
+    """Each row, once for each item of its list."""
+    repeated = batch.take(np.repeat(np.arange(len(lists)), [len(items) for items in lists]))
+    items = as_text(pa.array([item for items in lists for item in items], pa.string()))
+    return replace(repeated, columns=repeated.columns | {"item": items}).keep(~is_blank(items))
 
 
 def _lists(rows: list[Row], source: str) -> Table:
@@ -202,9 +192,7 @@ def _lists(rows: list[Row], source: str) -> Table:
     lists: Sequence[Sequence[str]] = [row.cells[1:] for row in rows]
     if all(row.width == 2 for row in rows):
         lists = _split([row.cells[1] for row in rows])
-    owners = np.repeat(np.arange(len(rows)), [len(items) for items in lists])
-    users = pa.array([row.cells[0] for row in rows], pa.string()).take(owners)
-    items = as_text(pa.array([item for items in lists for item in items], pa.string()))
-    batch = Batch({"user": users, "item": items}, lambda at: f"{source}, line {rows[owners[at]].line}")
-    kept = Batch(batch.keep(~is_blank(items)).columns, batch.locate, n_titles)
-    return Table("lists of items", {"user": "the first cell", "item": "the other cells"}, [kept])
+    users = pa.array([row.cells[0] for row in rows], pa.string())
+    batch = Batch({"user": users}, Numbered(source, "line", [row.line for row in rows]), n_titles)
+    columns = {"user": "the first cell", "item": "the other cells"}
+    return Table("lists of items", columns, [_spread(batch, lists)])

@@ -1,16 +1,17 @@
 """The top of a table of text cells: any title, the header if there is one, and where the data starts."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from icf_gym.data.declared import OTHER_LAYOUTS, columns_remedy
+from icf_gym.data.readers.cells import NO_VALUE, are_lists, is_number, is_remark
 from icf_gym.data.readers.columns import Sample, Schema
 from icf_gym.data.readers.matching import DATE, match_header
-from icf_gym.data.readers.table import NO_VALUE, Batch, are_lists, is_number, is_remark
+from icf_gym.data.readers.table import Batch, Numbered, Table
 from icf_gym.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -39,14 +40,14 @@ class Heading(NamedTuple):
     """Of the data."""
     title_lines: int
 
-    def batch(self, rows: Sequence[Row], prefix: str, comment_lines: int = 0) -> Batch:
-        """`prefix` goes before a row's number in messages: "shop.csv, line"."""
+    def batch(self, rows: Sequence[Row], source: str, unit: str, comment_lines: int) -> Batch:
+        locate = Numbered(source, unit, [row.line for row in rows])
         is_bare = isinstance(self.columns.get("user"), int)
         fewest = 1 + max(at for role, at in self.places.items() if is_bare or role in ("user", "item"))
         for row in (row for row in rows if len(row.cells) != self.width):
             if row.width > self.width or (row.width and len(row.cells) < fewest):
                 raise InputError(
-                    f"{prefix} {row.line} has {row.width} cells where {self.width} are expected. "
+                    f"{source}, {unit} {row.line} has {row.width} cells where {self.width} are expected. "
                     "Correct the row, or put quotes round any cell that holds the separator.",
                     *(OTHER_LAYOUTS if is_bare else ()),
                 )
@@ -54,7 +55,14 @@ class Heading(NamedTuple):
         columns = {
             role: pa.array([row.cells[at] for row in rows], pa.string()) for role, at in self.places.items()
         }
-        return Batch(columns, lambda row: f"{prefix} {rows[row].line}", comment_lines)
+        return Batch(columns, locate, comment_lines)
+
+
+def rows_table(rows: list[Row], schema: Schema, source: str, unit: str, n_comments: int = 0) -> Table:
+    """From all of a table's rows. `unit` is what messages call one: "line" or "row"."""
+    heading = find_heading(rows[:SAMPLE_ROWS], schema, source)
+    data = [row for row in rows if row.line >= heading.first_line]
+    return Table("", heading.columns, [heading.batch(data, source, unit, heading.title_lines + n_comments)])
 
 
 def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row | None = None) -> Heading:
@@ -66,7 +74,7 @@ def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row 
         return _with_header(rows[at], rows[at + 1 :], at, schema, source)
     if comment is not None and names_all(comment.cells, schema):
         return _with_header(comment, rows, 0, schema, source)
-    usual = Counter(row.width for row in rows).most_common(1)[0][0]
+    usual = mode(row.width for row in rows)
     n_titles = next(at for at, row in enumerate(rows) if row.width == usual or _could_be_data(row))
     first, rest = rows[n_titles], rows[n_titles + 1 :]
     if _NUMBERED_NAMES.fullmatch(",".join(first.cells)) and rest:
@@ -79,7 +87,7 @@ def find_heading(rows: Sequence[Row], schema: Schema, source: str, comment: Row 
 def without_comments(rows: Sequence[Row], width: int = 0) -> list[Row]:
     """A row that starts with # stays if it fits a table of this `width`, by default the rows' usual one."""
     if rows and not width:
-        width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+        width = mode(len(row.cells) for row in rows)
     return [row for row in rows if not row.cells[0].startswith("#") or _fits(row, width)]
 
 
@@ -120,11 +128,10 @@ def _looks_like_names(first: Row, rest: Sequence[Row], schema: Schema) -> bool:
 
 def _with_header(header: Row, rows: Sequence[Row], n_titles: int, schema: Schema, source: str) -> Heading:
     names = [name.strip() for name in header.cells[: header.width]]
-    is_wider = [row.width > len(names) for row in rows]
-    if any(is_wider) and all(len(row.cells) > len(names) for row in rows):
-        row_names = {row.cells[0] for row in rows}
-        if len(row_names) == len(rows) > 1:  # R writes no name above its row names
-            names.insert(0, "")
+    is_wider = any(row.width > len(names) for row in rows)
+    has_row_names = len({row.cells[0] for row in rows}) == len(rows) > 1
+    if is_wider and has_row_names and all(len(row.cells) > len(names) for row in rows):
+        names.insert(0, "")  # R writes no name above its row names
     places = match_header(schema, names, source, _sample(rows))
     columns = {role: names[at] for role, at in places.items()}
     return Heading(places, columns, len(names), header.line + 1, n_titles)

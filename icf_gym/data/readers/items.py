@@ -10,11 +10,12 @@ from icf_gym.data.features import Features
 from icf_gym.data.ids import without_float_ending
 from icf_gym.data.layouts import EACHMOVIE, KUAIREC, MOVIELENS_100K, MOVIELENS_DAT, NETFLIX, RECBOLE, Layout
 from icf_gym.data.readers.archives import File
-from icf_gym.data.readers.columns import ITEMS, Columns
+from icf_gym.data.readers.cells import as_text, split_lists
+from icf_gym.data.readers.columns import ITEMS
 from icf_gym.data.readers.features import features_of, ids_in, with_index
 from icf_gym.data.readers.formats import file_table, first_line
-from icf_gym.data.readers.table import Table, as_text, split_lists
-from icf_gym.data.readers.text import lines_of
+from icf_gym.data.readers.table import Table
+from icf_gym.data.readers.text import filled_lines
 from icf_gym.errors import InputError
 
 Details = dict[str, ItemDetails]
@@ -26,17 +27,17 @@ _GENRES_100K = (
 _GENRES_EACHMOVIE = "Action Animation Art_Foreign Classic Comedy Drama Family Horror Romance Thriller"
 
 
-def file_details(file: File, rated: Collection[str] = (), columns: Columns | None = None) -> Details:
-    layout = published_layout(file) if columns is None else None
-    if layout is None:
-        return table_details(file_table(file, ITEMS.choosing(columns)), rated)
-    is_western = layout not in (KUAIREC, RECBOLE)
-    return _READERS[layout](replace(file, code_pages=("cp1252",)) if is_western else file)
+def has_own_form(file: File) -> bool:
+    """Whether it is named as a known data set's file of items, and isn't read as any other table."""
+    return any(file.name in layout.item_files(file.name) for layout in _READERS)
 
 
-def published_layout(file: File) -> Layout | None:
-    """The known data set whose file of items has this name."""
-    return next((layout for layout in _READERS if file.name in layout.item_files(file.name)), None)
+def published_details(file: File) -> Details:
+    for layout, read in _READERS.items():
+        if file.name in layout.item_files(file.name):
+            is_western = layout not in (KUAIREC, RECBOLE)
+            return read(replace(file, code_pages=("cp1252",)) if is_western else file)
+    return table_details(file_table(file, ITEMS))
 
 
 def item_features(frame: pd.DataFrame, table: Table, rated: Collection[str]) -> Features:
@@ -72,9 +73,7 @@ def _matching_ids(table: Table, cells: dict[str, list[str]], rated: Collection[s
         for role, ids in cells.items()
         if role.startswith("item")
     }
-    claims = {
-        name: (len(set(ids).intersection(rated)), name.lower() != "id") for name, ids in columns.items()
-    }
+    claims = {name: (len(set(ids) & set(rated)), name.lower() != "id") for name, ids in columns.items()}
     best, *rivals = sorted(name for name in claims if claims[name] == max(claims.values()))
     rivals = [name for name in rivals if columns[name] != columns[best]]
     if claims[best][0] and rivals:
@@ -85,11 +84,11 @@ def _matching_ids(table: Table, cells: dict[str, list[str]], rated: Collection[s
 
 
 def _rows(file: File, separator: str, fewest: int, most_splits: int = -1) -> Iterator[list[str]]:
-    for number, line in enumerate(lines_of(file), 1):
-        if line.strip():
-            if len(cells := line.split(separator, most_splits)) < fewest:
-                raise InputError(f"{file.label}, line {number} has too few cells. Restore the original file.")
-            yield cells
+    for number, line in filled_lines(file):
+        cells = line.split(separator, most_splits)
+        if len(cells) < fewest:
+            raise InputError(f"{file.label}, line {number} has too few cells. Restore the original file.")
+        yield cells
 
 
 def _flagged(file: File, separator: str, genres: str) -> Details:
@@ -109,10 +108,8 @@ def _netflix(file: File) -> Details:
 
 
 def _double_colons(file: File) -> Details:
-    return {
-        item: ItemDetails("::".join(title), genres.split("|"))
-        for item, *title, genres in _rows(file, "::", 3)
-    }
+    rows = _rows(file, "::", 3)
+    return {item: ItemDetails("::".join(title), genres.split("|")) for item, *title, genres in rows}
 
 
 def _recbole(file: File) -> Details:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,11 @@ import pyarrow.compute as pc
 
 from icf_gym.data.parts import Part, PartCache, locator, runs
 from icf_gym.data.readers.archives import File
+from icf_gym.data.readers.cells import NO_VALUE, as_text, distinct_cells, matches, plain_column
 from icf_gym.data.readers.columns import ITEMS, Schema
 from icf_gym.data.readers.formats import file_table
-from icf_gym.data.readers.frames import BATCH_ROWS, distinct_cells, plain_column
 from icf_gym.data.readers.matching import match_header
-from icf_gym.data.readers.table import NO_VALUE, Batch, Table, as_text
+from icf_gym.data.readers.table import BATCH_ROWS, Batch, Numbered, Table
 from icf_gym.errors import InputError, listing
 from icf_gym.progress import announce, progress_bar
 
@@ -89,19 +90,11 @@ def _parse(file: File, schema: Schema, source: str) -> Part:
         name: pa.chunked_array([batch.columns[role] for batch in filled] or no_rows)
         for role, name in names.items()
     }
-    unit = filled[0].locate(0).split()[-2] if filled else "line"
-    places = pa.chunked_array([_places(batch) for batch in filled], pa.int64())
+    lines = [cast(Numbered, batch.locate) for batch in filled]
+    unit = lines[0].unit if lines else "line"
+    places = pa.chunked_array([np.asarray(numbered.numbers) for numbered in lines], pa.int64())
     n_comments = sum(batch.comment_lines for batch in batches)
     return Part(file.label, table.layout, unit, n_comments, pa.table(cells), places)
-
-
-def _places(batch: Batch) -> np.ndarray:
-    def place(row: int) -> int:
-        return int(batch.locate(row).rpartition(" ")[2])
-
-    n_rows = len(batch.columns["0"])
-    unbroken = np.arange(place(0), place(n_rows - 1) + 1)
-    return unbroken if len(unbroken) == n_rows else np.array([place(row) for row in range(n_rows)])
 
 
 def _lists_items(part: Part, schema: Schema, parts: Sequence[Part]) -> bool:
@@ -120,8 +113,7 @@ def _with_like_ids(parts: Sequence[Part], at: int) -> Sequence[Part]:
     """pandas writes the id 7 as 7.0 on just those days when its column has a gap."""
 
     def all_are(pattern: str, ids: pa.ChunkedArray) -> bool:
-        matches = pc.match_substring_regex(as_text(ids.unique()), f"^(?:{pattern}|{NO_VALUE})$")
-        return bool(pc.all(matches, min_count=0).as_py())
+        return bool(matches(as_text(ids.unique()), f"^(?:{pattern}|{NO_VALUE})$").all())
 
     have_endings = [all_are(r"-?\d+\.0", part.cells[at]) for part in parts]
     others = [part for part, has in zip(parts, have_endings, strict=True) if not has]

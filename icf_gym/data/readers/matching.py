@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from icf_gym.data.declared import EVERY_ROW, columns_remedy, values_remedy
+from icf_gym.data.readers.cells import NO_VALUE, is_number
 from icf_gym.data.readers.columns import ITEMS, Sample, Schema, is_index_name, spelling
-from icf_gym.data.readers.table import NO_VALUE, is_number
 from icf_gym.errors import InputError, Remedy, listing
 
 DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,})[-/. ](\d\d){1,2})([ T,].*)?")

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.layouts import JESTER, NETFLIX, ONLINE_RETAIL
 from icf_gym.data.readers.archives import File, is_spreadsheet
+from icf_gym.data.readers.cells import as_numbers, as_text, is_blank
 from icf_gym.data.readers.columns import RATINGS, Schema
 from icf_gym.data.readers.delimited import parse_regular
-from icf_gym.data.readers.formats import file_table, workbook
-from icf_gym.data.readers.frames import frame_table
-from icf_gym.data.readers.table import Batch, Table, as_numbers, as_text, is_blank, numbered, to_numpy
+from icf_gym.data.readers.formats import file_table, frame_table, workbook
+from icf_gym.data.readers.table import Batch, Numbered, Table
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError, listing
 from icf_gym.progress import progress_bar
@@ -52,7 +52,7 @@ def _jester_batches(files: Sequence[File]) -> Iterator[Batch]:
         rows, jokes = np.nonzero(cells != _UNRATED_JOKE)
         found = {"user": first_user + rows, "item": 1 + jokes, "rating": cells[rows, jokes]}
         columns = {role: pa.array(column) for role, column in found.items()}
-        yield Batch(columns, numbered(f"{file.label}, row", 1 + rows))
+        yield Batch(columns, Numbered(file.label, "row", 1 + rows))
         first_user += len(cells)
 
 
@@ -93,11 +93,11 @@ def _netflix_batches(file: File) -> Iterator[Batch]:
         if columns is None:
             raise _irregular(file, block, first_line)
         users, ratings, dates = columns
-        is_movie = to_numpy(pc.equal(ratings, ":"))
+        is_movie = np.asarray(pc.equal(ratings, ":"))
         movies = pa.concat_arrays([movie, users.filter(is_movie)])
         items = movies.take(np.cumsum(is_movie))
         found = {"user": users, "item": items, "rating": ratings, "timestamp": dates}
-        batch = Batch(found, numbered(f"{file.label}, line", range(first_line, first_line + len(users))))
+        batch = Batch(found, Numbered(file.label, "line", range(first_line, first_line + len(users))))
         yield batch.keep(~is_movie & ~(is_blank(users) & is_blank(ratings)))
         movie, first_line = movies[-1:], first_line + len(users)
 

@@ -19,14 +19,13 @@ from icf_gym.data.paths import Paths
 from icf_gym.data.ratings import Ratings
 from icf_gym.data.readers.archives import File, Unpacker
 from icf_gym.data.readers.assemble import assemble
+from icf_gym.data.readers.cells import NO_VALUE
 from icf_gym.data.readers.columns import ITEMS, ratings_schema
 from icf_gym.data.readers.contents import ratings_table
 from icf_gym.data.readers.features import USERS, file_frame, user_table
-from icf_gym.data.readers.formats import file_table
-from icf_gym.data.readers.frames import frame_table
+from icf_gym.data.readers.formats import file_table, frame_table
 from icf_gym.data.readers.grids import grid_table
-from icf_gym.data.readers.items import Details, file_details, item_features, published_layout, table_details
-from icf_gym.data.readers.table import NO_VALUE
+from icf_gym.data.readers.items import Details, has_own_form, item_features, published_details, table_details
 from icf_gym.errors import InputError, MissingDataError, Remedy, listing
 
 
@@ -65,10 +64,10 @@ def read_items(
         table = frame_table(items, schema, "the items DataFrame")
         return table_details(table, rated), item_features(items, table, rated)
     with _one_file("items", items, encoding) as file:
-        details = file_details(file, rated, columns)
-        if columns is None and published_layout(file):
-            return details, Features()
+        if columns is None and has_own_form(file):
+            return published_details(file), Features()
         table = file_table(file, schema)
+        details = table_details(table, rated)
         frame = file_frame(file, schema, [str(name) for name in table.columns.values()])
         return details, item_features(frame, table, rated)
 

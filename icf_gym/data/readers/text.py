@@ -26,16 +26,15 @@ def blocks_of(file: File) -> Iterator[str]:
                 yield block if block.endswith("\n") else block + "\n"
                 update(advance=len(block))
         except UnicodeError as error:
-            cause = (
-                f"{file.label} is not in {file.encoding} ({error}). Give its encoding, or save it as UTF-8."
-            )
+            cause = f"{file.label} is not in {file.encoding} ({error})."
             others = [remedy for remedy in USUAL_ENCODINGS if remedy.keywords["encoding"] != file.encoding]
-            raise InputError(cause, *others) from None
+            raise InputError(f"{cause} Give its encoding, or save it as UTF-8.", *others) from None
 
 
-def lines_of(file: File) -> Iterator[str]:
-    """Lazily, since often only the first line is wanted."""
-    return (match[1] for block in blocks_of(file) for match in re.finditer(r"(.*)\n", block))
+def filled_lines(file: File) -> Iterator[tuple[int, str]]:
+    """Those that aren't blank, with their numbers. Lazily, since often only the first is wanted."""
+    lines = (match[1] for block in blocks_of(file) for match in re.finditer(r"(.*)\n", block))
+    return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _check(block: str, file: File) -> None:

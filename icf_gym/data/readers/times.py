@@ -3,10 +3,12 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icf_gym.data.readers.table import Batch, Growing, as_numbers, as_text, has_no_value, is_blank, to_numpy
+from icf_gym.data.readers.cells import as_numbers, as_text, has_no_value, is_blank, matches
+from icf_gym.data.readers.table import Batch, Growing
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMERIC_DATE = r"^(?P<first>\d{1,2})[/.\-] ?(?P<second>\d{1,2})[/.\-] ?(?P<year>\d{4}|\d{2})\b,?"
@@ -28,7 +30,7 @@ class Times:
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             self._seconds.add(_from_arrow(column))
         elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            self._seconds.add(self._from_epoch(to_numpy(column.cast(pa.float64(), safe=False))))
+            self._seconds.add(self._from_epoch(np.asarray(column.cast(pa.float64(), safe=False))))
         elif not self.problem:
             self._seconds.add(self._from_text(batch, as_text(column)))
 
@@ -65,7 +67,7 @@ class Times:
             if not np.isnan(numbers).any():
                 return self._from_epoch(numbers)
         encoded = text.dictionary_encode()
-        labels, codes = encoded.dictionary, to_numpy(encoded.indices)
+        labels, codes = encoded.dictionary, np.asarray(encoded.indices)
         month_first = self._from_epoch(as_numbers(labels))
         day_first = month_first.copy()
         missing = has_no_value(labels)
@@ -104,8 +106,8 @@ def _from_arrow(column: pa.Array) -> np.ndarray:
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     ticks, per_second = column.cast(pa.int64()), _PER_SECOND[column.type.unit]
-    whole, part = np.divmod(to_numpy(ticks.fill_null(0)), per_second)
-    return np.where(to_numpy(ticks.is_null()), np.nan, whole + part / per_second)
+    whole, part = np.divmod(np.asarray(ticks.fill_null(0)), per_second)
+    return np.where(np.asarray(ticks.is_null()), np.nan, whole + part / per_second)
 
 
 def _are_day_and_month(numbers: np.ndarray) -> bool:
@@ -116,7 +118,7 @@ def _are_day_and_month(numbers: np.ndarray) -> bool:
 
 def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Dates read month-first and day-first; NaN where a reading is impossible."""
-    is_numeric = to_numpy(pc.match_substring_regex(labels, _NUMERIC_DATE))
+    is_numeric = matches(labels, _NUMERIC_DATE)
     if not is_numeric.any():
         return (_parse(labels),) * 2
     # Two-digit years pivot at 69, as in POSIX.
@@ -132,8 +134,6 @@ def _from_dates(labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _parse(labels: pa.Array) -> np.ndarray:
-    import pandas as pd
-
     # pandas would date a bare clock time, or the word "now", today.
     labels = pc.if_else(pc.match_substring_regex(labels, r"\d{4}|[A-Za-z]{3}.*\d\d"), labels, "")
     text, seconds = labels.to_pandas(), np.full(len(labels), np.nan)
