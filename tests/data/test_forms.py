@@ -216,3 +216,9 @@ def test_a_table_too_large_to_sort_with_numpy():
     cells = np.random.default_rng(0).permutation(1100 * 1000)
     frame = pd.DataFrame({"user": cells // 1000, "item": cells % 1000, "rating": 1 + cells % 5})
     assert (load_ratings(frame).values == 1 + np.arange(len(cells)) % 5).all()
+
+
+def test_a_title_that_lists_the_chosen_columns_is_no_header(tmp_path):
+    (tmp_path / "shop.csv").write_text("Buyer, ware\nbuyer;ware;rating\nann;x;5\nbob;y;1\n")
+    ratings = load_ratings(tmp_path / "shop.csv", columns={"user": "buyer", "item": "ware"})
+    assert ratings.values.tolist() == [5, 1]

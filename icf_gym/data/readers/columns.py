@@ -14,22 +14,22 @@ Sample = Callable[[int], Sequence[str]]
 
 
 def _id_names(nouns: str) -> str:
-    return " ".join(noun + end for noun in nouns.split() for end in _ID_ENDINGS)
+    endings = ("", "id", "ids", "idx", "no", "number", "key")
+    return " ".join(noun + ending for noun in nouns.split() for ending in endings)
 
 
-_ID_ENDINGS = ("id", "ids", "idx", "no", "number", "key")
 _USERS = "user customer cust person member reviewer visitor client account reader rater profile"
 _ITEMS = "item movie film product book article song track artist anime game business recipe joke video"
 
 # Each role's usual names, in tiers. A column in an earlier tier wins; two in the same tier leave doubt.
 _NAMES = {
     "user": (
-        f"{_id_names(_USERS)} {_USERS} uid users",
+        f"{_id_names(_USERS)} uid users",
         "username customername reviewername profilename",
         "email customeremail",
     ),
     "item": (
-        f"{_id_names(_ITEMS)} {_ITEMS} iid items products isbn asin parentasin sku productcode "
+        f"{_id_names(_ITEMS)} iid items products isbn asin parentasin sku productcode "
         "stockcode itemcode lineitemsku",
         "title movietitle booktitle productname itemname moviename lineitemname",
     ),
@@ -188,11 +188,8 @@ class Schema:
 
     def unexplained(self, names: Sequence[str], found: Mapping[str, int]) -> list[int]:
         """The columns that could have a role which is still open."""
-        explained = {
-            *found.values(),
-            *self.candidates("timestamp", names),
-            *self.candidates("quantity", names),
-        }
+        named = self.candidates("timestamp", names) + self.candidates("quantity", names)
+        explained = {*found.values(), *named}
         spare = [at for at, name in enumerate(names) if not _BESIDE_THE_POINT.fullmatch(spelling(name))]
         return sorted(set(spare) - explained, key=lambda at: (is_index_name(names[at]), at))
 
@@ -249,6 +246,5 @@ def ratings_schema(declared: Declared) -> Schema:
     words = []
     if declared.values:
         words = [*declared.values, *(word for word in declared.unrated if not is_number(word))]
-    return replace(
-        RATINGS.choosing(declared.columns), words=frozenset(words), has_lists=declared.layout == "lists"
-    )
+    schema = RATINGS.choosing(declared.columns)
+    return replace(schema, words=frozenset(words), has_lists=declared.layout == "lists")

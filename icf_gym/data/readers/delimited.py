@@ -50,9 +50,11 @@ def _top(blocks: list[str]) -> str:
 
 def _separator(file: File, sample: str, schema: Schema) -> str:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    if schema.takes_every_column:  # trying every separator on each day's rows would double the time
+    has_known_names = all(isinstance(schema.chosen.get(role), str) for role in schema.required)
+    if schema.takes_every_column or has_known_names:  # trying each on every day's rows would double the time
+        first, second, *_ = f"{sample}\n".split("\n", 2)
         for separator in "\t;|,":
-            if names_all(sample.partition("\n")[0].split(separator), schema):
+            if separator in second and names_all(first.split(separator), schema):  # or it may be a title
                 return separator
     present = [separator for separator in _SEPARATORS if separator in sample or separator == "\t"]
     return max(present, key=lambda separator: _fit(_Parser(file, separator, [sample]).sample(), schema))

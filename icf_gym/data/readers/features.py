@@ -9,7 +9,7 @@ import pandas as pd
 from icf_gym.data.features import Features
 from icf_gym.data.ids import without_float_ending
 from icf_gym.data.readers.archives import File
-from icf_gym.data.readers.cells import has_no_value, series_text
+from icf_gym.data.readers.cells import has_no_value, is_blank, series_text
 from icf_gym.data.readers.columns import Schema, spelling
 from icf_gym.data.readers.formats import file_cells
 from icf_gym.data.readers.text import filled_lines
@@ -88,10 +88,10 @@ def user_table(frame: pd.DataFrame, own_name: str) -> Features:
             "user_features needs one column of the users' ids, named 'user', and one for each feature. "
             f"Columns found: {listing(map(repr, names), 40) or None}."
         )
-    frame = frame[np.array(ids_in(frame[found[0]]), object) != ""]
-    ids = pd.Series(ids_in(frame[found[0]]), dtype=object)
-    if ids.duplicated().any():
-        twice = ids[ids.duplicated()].iloc[0]
+    frame = frame[~is_blank(series_text(frame[found[0]]))]
+    ids = pd.Index(ids_in(frame[found[0]]))
+    if ids.has_duplicates:
+        twice = ids[ids.duplicated()][0]
         raise InputError(f"user_features has several rows for user {twice!r}. Keep one for each user.")
     return features_of(frame.drop(columns=found), ids.tolist())
 

@@ -122,10 +122,7 @@ def workbook(file: File) -> Iterator[Any]:
 
 def _sheet(file: File, schema: Schema) -> list[Row]:
     with workbook(file) as book:
-        sheets = {
-            name: list(_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False)))
-            for name in book.sheet_names
-        }
+        sheets = {name: list(_sheet_rows(book, name)) for name in book.sheet_names}
     filled = [name for name, rows in sheets.items() if rows]
     headed = [name for name in filled if any(names_all(row.cells, schema) for row in sheets[name][:50])]
     chosen = headed or filled
@@ -144,7 +141,8 @@ def _sheet_table(file: File, schema: Schema) -> Table:
     return table._replace(layout="spreadsheet")
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(book: Any, name: str) -> Iterator[Row]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     for number, values in enumerate(sheet.to_python(), 1 + (sheet.start or (0,))[0]):
         cells = [cell_text(value) for value in values]
         if any(map(str.strip, cells)):

@@ -150,11 +150,10 @@ def _under_header(rows: list[Row]) -> list[Row]:
             width = max(len(row.cells) for row in rows)
             items = RATINGS.candidates("item", header.cells)
             is_whole = len(items) == 1 and all(row.width <= header.width for row in rows[at:])
-            others = (n for n in range(width) if n > users[0] or not is_index_name(header.cells[n]))
-            places = [users[0], *(items if is_whole else (n for n in others if n != users[0]))]
-            return [
-                Row(r.line, [r.cells[n] for n in places if n < len(r.cells)] or [""]) for r in rows[at + 1 :]
-            ]
+            before = [n for n in range(users[0]) if not is_index_name(header.cells[n])]
+            places = [users[0], *items] if is_whole else [users[0], *before, *range(users[0] + 1, width)]
+            below = rows[at + 1 :]
+            return [Row(r.line, [r.cells[n] for n in places if n < len(r.cells)] or [""]) for r in below]
     return rows
 
 

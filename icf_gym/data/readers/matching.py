@@ -45,9 +45,8 @@ def _match(schema: Schema, names: Sequence[str], source: str, sample: Sample) ->
         return found
     if "timestamp" not in found and "timestamp" not in schema.chosen:
         free = [at for at in range(len(names)) if at not in found.values()]
-        times = schema.candidates("timestamp", names) or [
-            at for at in free if _are_times(names[at], sample(at))
-        ]
+        named = schema.candidates("timestamp", names)
+        times = named or [at for at in free if _are_times(names[at], sample(at))]
         found |= {"timestamp": times[0]} if len(times) == 1 else {f"timestamp {at}": at for at in times}
     if "rating" not in found or schema.words:
         titles = [at for at, name in enumerate(names) if _TITLES.fullmatch(spelling(name))]
@@ -93,9 +92,8 @@ def _check_unrated(
         raise InputError(cause, *((several, one) if is_list else (one, several)))
     roles = (*schema.roles, "title", "genres")
     named = {at for role in roles for at in schema.candidates(role, names)}
-    spare = [
-        at for at in schema.unexplained(names, found) if at not in named and not is_index_name(names[at])
-    ]
+    named |= {at for at, name in enumerate(names) if is_index_name(name)}
+    spare = [at for at in schema.unexplained(names, found) if at not in named]
     likely, unlikely = [], []
     for at in spare:
         name, cells = names[at], _filled(sample(at))

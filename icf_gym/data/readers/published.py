@@ -4,17 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from icf_gym.data.catalogue import ItemDetails
 from icf_gym.data.layouts import JESTER, NETFLIX, ONLINE_RETAIL
-from icf_gym.data.readers.archives import File, is_spreadsheet
+from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.cells import as_numbers, as_text, is_blank
-from icf_gym.data.readers.columns import RATINGS, Schema
+from icf_gym.data.readers.columns import RATINGS
 from icf_gym.data.readers.delimited import parse_regular
-from icf_gym.data.readers.formats import file_table, frame_table, workbook
+from icf_gym.data.readers.formats import file_table, workbook
 from icf_gym.data.readers.table import Batch, Numbered, Table
 from icf_gym.data.readers.text import blocks_of
 from icf_gym.errors import InputError, listing
@@ -112,15 +111,5 @@ def retail_table(files: Sequence[File]) -> Table:
     """Invoice lines. A purchase is a line with a customer and a positive quantity."""
     columns = {"user": "CustomerID", "item": "StockCode", "timestamp": "InvoiceDate"}
     schema = RATINGS.choosing({**columns, "rating": None, "quantity": "Quantity", "title": "Description"})
-    batches = (batch for file in files for batch in _invoice_lines(file, schema).batches)
+    batches = (batch for file in files for batch in file_table(file, schema).batches)
     return Table(ONLINE_RETAIL.name, columns, batches, ONLINE_RETAIL)
-
-
-def _invoice_lines(file: File, schema: Schema) -> Table:
-    if is_spreadsheet(file):
-        return file_table(file, schema)
-    try:  # working out the format of each of a year's daily files would take longer than reading them
-        frame = pd.read_csv(file.path, dtype=str, keep_default_na=False, index_col=False)
-    except ValueError as error:
-        raise InputError(f"{file.label} can't be read as CSV in UTF-8 ({error}). Restore it.") from None
-    return frame_table(frame, schema, file.label)

@@ -40,7 +40,8 @@ class Batch:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
 
-class Numbered(NamedTuple):
+@dataclass(frozen=True)
+class Numbered:
     """A batch's `locate`, where its rows have these numbers in one source."""
 
     source: str
