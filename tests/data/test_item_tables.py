@@ -1,4 +1,4 @@
-"""Tables of items: their ids, titles, genres and encodings."""
+"""Tables of items and users: their ids, titles, genres, features and encodings."""
 
 import pandas as pd
 import pytest
@@ -64,3 +64,14 @@ def test_encodings(titles, encoding, is_declared, tmp_path):
     pd.DataFrame({"item": [1, 2], "title": titles}).to_csv(tmp_path / "items.csv", encoding=encoding)
     found = described(tmp_path / "items.csv", encoding=encoding if is_declared else None)
     assert [title for title, _ in found] == titles
+
+
+def users_column(text, folder):
+    (folder / "users.csv").write_text(text, "utf-8")
+    ratings = load_ratings(pd.DataFrame({"user": [1, 2], "item": 1}), user_features=folder / "users.csv")
+    return ratings.user_features.columns["spend"].tolist()
+
+
+@pytest.mark.parametrize("title", ["Customers\n\n", "Spring report;;\n;;\n", "sep=;\n", ";Values\n"])
+def test_a_table_of_users_may_have_a_title(title, tmp_path):
+    assert users_column(f"{title}user;city;spend\n1;Oslo;3\n2;Rome;4\n", tmp_path) == [3, 4]

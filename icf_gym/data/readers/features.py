@@ -1,7 +1,8 @@
 """Features: from a table of the user's own, or from the file that MovieLens has for its users."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from icf_gym.data.readers.archives import File
 from icf_gym.data.readers.cells import has_no_value, is_blank, series_text
 from icf_gym.data.readers.columns import Schema, spelling
 from icf_gym.data.readers.formats import file_cells
+from icf_gym.data.readers.heading import Row
 from icf_gym.data.readers.text import filled_lines
 from icf_gym.errors import InputError, listing
 
@@ -46,24 +48,35 @@ def movielens_users(files: Mapping[str, File]) -> Features:
 def file_frame(
     file: File, schema: Schema, named: Collection[str] = (), ids: Collection[str] = ()
 ) -> pd.DataFrame:
-    """A file's cells, under the first row that has all of `named`. Only Parquet has types of its own.
+    """A file's cells, under a header that has all of `named`. Only Parquet has types of its own.
 
     In any other file a column is of numbers if all its cells are, unless it could hold ids: 007 is not 7.
     """
+
+    def has_role(name: str) -> bool:
+        return bool(schema.recognised([name])) or name in (*named, *ids) or spelling(name) == "id"
+
     cells = file_cells(file, schema)
     if not isinstance(cells, pd.DataFrame):
-        rows = [[cell.strip() for cell in row.cells] for row in cells]
-        top = next((at for at, row in enumerate(rows) if set(named) <= set(row)), None)
-        if top is None:
-            return pd.DataFrame()
-        cells = pd.DataFrame([dict(zip(rows[top], row, strict=False)) for row in rows[top + 1 :]])
+        cells = _under_header(cells, named, has_role)
     if file.head().startswith(b"PAR1"):
         return cells
     for name in cells.columns:
-        if not schema.recognised([name]) and name not in (*named, *ids) and spelling(name) != "id":
+        if not has_role(name):
             with suppress(ValueError, TypeError):
                 cells[name] = pd.to_numeric(cells[name].mask(has_no_value(series_text(cells[name]))))
     return cells
+
+
+def _under_header(rows: list[Row], named: Collection[str], has_role: Callable[[str], bool]) -> pd.DataFrame:
+    usual = mode([row.width for row in rows] or [0])
+    for at, row in enumerate(rows):
+        header = [cell.strip() for cell in row.cells]
+        is_title = row.width < usual and (row.width == 1 or not any(map(has_role, header)))
+        if not is_title and set(named) <= set(header):
+            below = (map(str.strip, row.cells) for row in rows[at + 1 :])
+            return pd.DataFrame([dict(zip(header, cells, strict=False)) for cells in below])
+    return pd.DataFrame()
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
