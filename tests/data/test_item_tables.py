@@ -75,3 +75,15 @@ def users_column(text, folder):
 @pytest.mark.parametrize("title", ["Customers\n\n", "Spring report;;\n;;\n", "sep=;\n", ";Values\n"])
 def test_a_table_of_users_may_have_a_title(title, tmp_path):
     assert users_column(f"{title}user;city;spend\n1;Oslo;3\n2;Rome;4\n", tmp_path) == [3, 4]
+
+
+@pytest.mark.parametrize("large", ["1200,5", "1.200,5", "1\N{NO-BREAK SPACE}200,5", "1,200.5"])
+def test_features_may_have_decimal_commas_and_marks_between_thousands(large, tmp_path):
+    small = f"2{large[-2]}25"
+    spend = users_column(f"user;spend\n1;{large}\n2;{small}\n3;n/a\n", tmp_path)
+    assert spend == pytest.approx([1200.5, 2.25, float("nan")], nan_ok=True)
+
+
+def test_a_comma_that_could_mean_either_is_not_guessed(tmp_path, capsys):
+    assert users_column("user;spend\n1;1,200\n2;7\n", tmp_path) == ["1,200", "7"]
+    assert "decimals or thousands" in capsys.readouterr().err

@@ -16,12 +16,18 @@ from icf_gym.data.readers.formats import file_cells
 from icf_gym.data.readers.heading import Row
 from icf_gym.data.readers.text import filled_lines
 from icf_gym.errors import InputError, listing
+from icf_gym.progress import announce
 
 USERS = Schema(("user",), required=("user",))
 _OCCUPATIONS_1M = (
     "other,academic/educator,artist,clerical/admin,college/grad student,customer service,doctor/health care,"
     "executive/managerial,farmer,homemaker,K-12 student,lawyer,programmer,retired,sales/marketing,scientist,"
     "self-employed,technician/engineer,tradesman/craftsman,unemployed,writer"
+)
+_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_POINT_AND_COMMA_FORMS = (
+    r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?",
+    rf"[+-]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+)?",
 )
 # Each file's separator, and the places of age, gender and occupation. The zip code is never kept.
 _MOVIELENS = {"u.user": ("|", 1, 2, 3), "users.dat": ("::", 2, 1, 3), "ml-100k.user": ("\t", 1, 2, 3)}
@@ -64,7 +70,7 @@ def file_frame(
     for name in cells.columns:
         if not has_role(name):
             with suppress(ValueError, TypeError):
-                cells[name] = pd.to_numeric(cells[name].mask(has_no_value(series_text(cells[name]))))
+                cells[name] = _numbers(cells[name], file.label)
     return cells
 
 
@@ -77,6 +83,24 @@ def _under_header(rows: list[Row], named: Collection[str], has_role: Callable[[s
             below = (map(str.strip, row.cells) for row in rows[at + 1 :])
             return pd.DataFrame([dict(zip(header, cells, strict=False)) for cells in below])
     return pd.DataFrame()
+
+
+def _numbers(column: pd.Series, source: str) -> pd.Series:
+    """With a decimal point or comma, and any marks between thousands. Other cells raise `ValueError`."""
+    column = column.mask(has_no_value(series_text(column)))
+    with suppress(ValueError):
+        return pd.to_numeric(column)
+    text = column.astype("str")
+    has_points, has_commas = (text.dropna().str.fullmatch(form).all() for form in _POINT_AND_COMMA_FORMS)
+    if has_points and has_commas:
+        announce(
+            f"Reading {column.name!r} of {source} as words, since its commas could mark decimals or "
+            "thousands. Write plain numbers."
+        )
+    if has_points == has_commas:
+        raise ValueError
+    marks = "," if has_points else f"[.{_SPACES}]"
+    return pd.to_numeric(text.str.replace(marks, "", regex=True).str.replace(",", "."))
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
