@@ -57,6 +57,7 @@ BAD = {
     "unknown names": ("who,what,mark\n1,1,1\n2,1,2\n", "Columns found: 'who', 'what', 'mark'"),
     "unknown rating": ("user,item,mark\n1,1,1\n2,1,2\n", "usual name for the rating"),
     "stray": (GOOD + "3,77,99\n", r"outside 1 to 5: 99 \(see .*line 102\).*rating_scale=\(1, 5\)"),
+    "totals": ("user,item,quantity\nann,1,2\nbob,2,1\nTotal,3,3\n", "'Total', which looks like a summary"),
     "binary": (bytes(range(256)), "shop.csv"),
     "long line": (HEADER + "x" * 1_100_000, "limit of 1,000,000 characters"),
     "cut gzip": (gzip.compress(GOOD.encode())[:-20], "shop.csv is cut short"),

@@ -22,9 +22,9 @@ from icf_gym.data.ids import are_integers, sort_ids, without_float_ending
 from icf_gym.data.limits import MAX_ITEMS, MAX_RATINGS, check_limit
 from icf_gym.data.pairs import cancelled, distinct_events, one_row_per_pair
 from icf_gym.data.ratings import Ratings, Reading
+from icf_gym.data.readers import doubts
 from icf_gym.data.readers.cells import as_numbers, as_text, distinct_cells, has_no_value, is_blank, matches
 from icf_gym.data.readers.columns import is_opinion
-from icf_gym.data.readers.doubts import check_positions, check_single_items, most_that_are_few, rating_range
 from icf_gym.data.readers.table import Batch, Growing, Table
 from icf_gym.data.readers.times import Times
 from icf_gym.data.scale import Scale
@@ -41,7 +41,8 @@ def assemble(name: str, table: Table, declared: Declared) -> Ratings:
     for batch in table.batches:
         rows.add(batch)
         check_limit(name, len(rows.values), MAX_RATINGS, "ratings")
-    is_damaged_known_set = declared.is_known_set and rows.n_off_scale > most_that_are_few(len(rows.values))
+    are_many_off_scale = rows.n_off_scale > doubts.most_that_are_few(len(rows.values))
+    is_damaged_known_set = declared.is_known_set and are_many_off_scale
     if declared.rating_scale and rows.n_off_scale and (is_damaged_known_set or not len(rows.values)):
         low, high = declared.rating_scale
         raise InputError(
@@ -65,11 +66,12 @@ def assemble(name: str, table: Table, declared: Declared) -> Ratings:
     times = None if times is None else times[named]
     n_rows = len(values)
     is_own = table.published is None
+    doubts.check_no_total(name, user_ids, users)
     if is_own and columns["user"] == 0 and declared.columns is None:
-        check_positions(name, table, user_ids, len(item_ids), n_rows)
+        doubts.check_positions(name, table, user_ids, len(item_ids), n_rows)
     if is_own and not declared.layout_is_given:
-        check_single_items(name, table, item_ids)
-    scale = Scale.between(*rating_range(name, values, table, declared, rows.extremes))
+        doubts.check_single_items(name, table, item_ids)
+    scale = Scale.between(*doubts.rating_range(name, values, table, declared, rows.extremes))
 
     # In a log of actions, a later view or an unclicked impression takes nothing back.
     column = columns.get("rating")

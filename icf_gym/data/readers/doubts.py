@@ -49,6 +49,13 @@ def check_single_items(name: str, table: Table, item_ids: np.ndarray) -> None:
         )
 
 
+def check_no_total(name: str, user_ids: np.ndarray, users: np.ndarray) -> None:
+    """A spreadsheet's last row may have a sum under each column of numbers, even under the items' ids."""
+    last = str(user_ids[users[-1]])
+    if last.lower() in ("total", "grand total") and users[-1] not in users[:-1]:
+        raise InputError(f"{name} ends in {last!r}, which looks like a summary. Remove or rename it.")
+
+
 def rating_range(
     name: str, values: np.ndarray, table: Table, declared: Declared, places: dict[float, str]
 ) -> tuple[float, float]:
