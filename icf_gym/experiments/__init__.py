@@ -42,7 +42,7 @@ def reproduce(
     if leave_out and name != "all-agents":
         raise InputError(f"Only all-agents can leave out an agent. Run {name} without.")
     options = {"leave_out": leave_out} if leave_out else {}
-    bench = Bench(name, out, tune, user, n_jobs, keywords)
+    bench = Bench(name, out, tune, user, n_jobs, **keywords)
     report: Report = import_module(f"{__name__}.{name.replace('-', '_')}").run(bench, **options)
     if bench.folder is not None:
         bench.folder.write(report.files())

@@ -9,7 +9,7 @@ from icf_gym.experiments import published_scores
 from icf_gym.experiments.bench import Bench
 from icf_gym.experiments.columns import COLUMNS
 from icf_gym.experiments.report import Report
-from icf_gym.experiments.scorecard_table import FLOOR, Scorecard
+from icf_gym.experiments.scorecard_table import FLOOR
 from icf_gym.experiments.scorecards import Scoring
 from icf_gym.packing import registered_agents
 
@@ -41,7 +41,7 @@ def run(bench: Bench, leave_out: Iterable[str] = ()) -> Report:
         layouts=layouts,
         note=f"{report.note}\n\nMade by: icf-gym reproduce all-agents --out FOLDER{options}",
         extra_tables={"costs": costs.reset_index()},
-        extra_files={published_scores.FILE.name: _to_publish(card)},
+        extra_files={published_scores.FILE.name: published_scores.as_bytes(card)},
     )
 
 
@@ -52,11 +52,3 @@ def _cell(text: str, agents: list[str]) -> tuple[str, str]:
     check_choice("agent to leave out", agent, [name for name in agents if name != FLOOR])
     check_choice("task", task, COLUMNS)
     return agent, task
-
-
-def _to_publish(card: Scorecard) -> bytes:
-    columns = {
-        task: published_scores.column_of(found.results, found.scores, COLUMNS[task].control)
-        for task, found in card.scored.items()
-    }
-    return published_scores.as_bytes(columns)

@@ -1,7 +1,7 @@
 """What one run of an experiment works with: its data, its folder and its agents' settings."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -46,24 +46,18 @@ _PAPERS_DATA = {
 
 class Bench:
     def __init__(
-        self,
-        name: str,
-        out: StrPath | None,
-        tunes: bool,
-        user: Any,
-        n_jobs: int | None,
-        keywords: dict[str, Any],
+        self, name: str, out: StrPath | None, tunes: bool, user: Any, n_jobs: int | None, /, **keywords: Any
     ) -> None:
         reading = {option: keywords.pop(option, None) for option in READING_KEYWORDS}
-        is_default = "dataset" not in keywords and not any(value is not None for value in reading.values())
-        self.ratings = ratings = load_ratings(keywords.pop("dataset", "ml-100k"), **reading)
-        self.keywords = keywords if is_default else {"dataset": ratings, **keywords}
+        is_default = "dataset" not in keywords and all(value is None for value in reading.values())
+        self.ratings = load_ratings(keywords.pop("dataset", "ml-100k"), **reading)
+        self.keywords = keywords if is_default else {"dataset": self.ratings, **keywords}
         self.tunes, self.user, self.n_jobs = tunes, user, n_jobs
-        self.papers_data = _papers_name(ratings)
+        self.papers_data = _papers_name(self.ratings)
         """What the papers call this data, if they used it."""
         self._found: dict[str, list[str]] = {}
-        purpose = {"experiment": name, "data": ratings.fingerprint, "tune": tunes, "user": user}
-        self.folder = None if out is None else Folder(Path(out).expanduser(), purpose | describe(keywords))
+        purpose = {"experiment": name, "data": self.ratings.fingerprint, "tune": tunes, "user": user}
+        self.folder = None if out is None else Folder(out, purpose | describe(keywords))
 
     def scenario(self, env: str, **keywords: Any) -> Scenario:
         return EnvMaker.of(env, **{"users": "test", **self.keywords, **keywords}).scenario
@@ -93,9 +87,7 @@ class Bench:
         self.scenario(env, **keywords)
         return self.folder.claim() / file
 
-    def _tuned(
-        self, name: str, case: str, env: str, metric: str, keywords: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    def _tuned(self, name: str, case: str, env: str, metric: str, keywords: dict[str, Any]) -> dict[str, Any]:
         self.path("settings.toml", env, **keywords)
         agent = make_agent(name, **_papers_model(name))
         keywords = {**self.keywords, **keywords}

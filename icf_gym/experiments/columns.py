@@ -24,15 +24,16 @@ class Column:
     """A good agent with that one skill taken away."""
     dataset: str | None = None
     """For a task that is about its data."""
-    name: str | None = None
-    """Ours for it; None for a user's own."""
+    name: str = ""
+    """Ours for it; empty for a user's own."""
     wrappers: Wrappers | None = None
     keywords: Mapping[str, Any] = field(default_factory=dict)
 
     def settings(self, shared: Mapping[str, Any], was_asked_for: bool) -> dict[str, Any]:
         """The environment's keywords that make this task, given those for the whole scorecard."""
         if self.dataset:
-            self._check_data(shared, was_asked_for)
+            if not was_asked_for:
+                _check_data(self.dataset, shared)
             return {}
         horizon = shared.get("horizon", 120)
         if self.name == "slates":
@@ -50,45 +51,39 @@ class Column:
             return makers_of(self.env, self.wrappers, splits, settings)
         return only
 
-    def _check_data(self, shared: Mapping[str, Any], was_asked_for: bool) -> None:
-        if was_asked_for:
-            return
-        if "dataset" in shared:
-            raise InputError("it has its own data.")
-        known = KNOWN_SETS.get(self.dataset or "")
-        if known and known.megabytes > _LARGEST_DOWNLOAD and not known.is_here():
-            raise InputError(
-                f"it takes a download of {known.megabytes:.0f} MB. Run: icf-gym data fetch {self.dataset}"
-            )
+
+def _check_data(dataset: str, shared: Mapping[str, Any]) -> None:
+    if "dataset" in shared:
+        raise InputError("it has its own data.")
+    known = KNOWN_SETS[dataset]
+    if known.megabytes > _LARGEST_DOWNLOAD and not known.is_here():
+        raise InputError(
+            f"it takes a download of {known.megabytes:.0f} MB. Run: icf-gym data fetch {dataset}"
+        )
 
 
-def _ours(name: str, env: str, tests: str, skill: str, dataset: str | None = None) -> dict[str, Column]:
-    return {name: Column(env, tests, f"auto:without={skill}", dataset, name)}
+def _ours(name: str, env: str, tests: str, without: str = "learning", data: str | None = None) -> Column:
+    return Column(env, tests, f"auto:without={without}", data, name)
 
 
-COLUMNS = {
-    **_ours("cold-start", DEFAULT_ENV, "learning a new user's taste", "learning"),
-    **_ours(
-        "drift", "ICF-MovieLens-Drift-v0", "knowing which items are rated early and which late", "periods"
-    ),
-    **_ours("handover", "ICF-MovieLens-Handover-v0", "noticing that the user has changed", "change"),
-    **_ours("slates", DEFAULT_ENV, "saving the best items for the first places", "slates"),
-    **_ours("onboarding", "ICF-MovieLens-Onboarding-v1", "asking well", "questions"),
-    **_ours("new-items", "ICF-MovieLens-NewItems-v1", "exploring across users", "new-items"),
-    **_ours(
+_OURS = (
+    _ours("cold-start", DEFAULT_ENV, "learning a new user's taste"),
+    _ours("drift", "ICF-MovieLens-Drift-v0", "knowing which items are rated early and which late", "periods"),
+    _ours("handover", "ICF-MovieLens-Handover-v0", "noticing that the user has changed", "change"),
+    _ours("slates", DEFAULT_ENV, "saving the best items for the first places", "slates"),
+    _ours("onboarding", "ICF-MovieLens-Onboarding-v1", "asking well", "questions"),
+    _ours("new-items", "ICF-MovieLens-NewItems-v1", "exploring across users", "new-items"),
+    _ours(
         "boredom", "ICF-MovieLens-Boredom-v0", "keeping to a rule of variety, so the user stays", "boredom"
     ),
-    **_ours("retail", "ICF-Retail-v0", "later orders, from the past alone", "learning", "online-retail"),
-    **_ours(
-        "timeline",
-        "ICF-MovieLens-Timeline-v0",
-        "later ratings, from the past alone",
-        "learning",
-        "ml-latest-small",
+    _ours("retail", "ICF-Retail-v0", "later orders, from the past alone", data="online-retail"),
+    _ours(
+        "timeline", "ICF-MovieLens-Timeline-v0", "later ratings, from the past alone", data="ml-latest-small"
     ),
-    **_ours("jester", "ICF-Jester-v0", "taste alone, on complete ratings", "learning", "jester"),
-    **_ours("kuairec", "ICF-KuaiRec-v0", "taste alone, on complete viewing", "learning", "kuairec"),
-}
+    _ours("jester", "ICF-Jester-v0", "taste alone, on complete ratings", data="jester"),
+    _ours("kuairec", "ICF-KuaiRec-v0", "taste alone, on complete viewing", data="kuairec"),
+)
+COLUMNS = {column.name: column for column in _OURS}
 
 
 def columns_of(tasks: Any) -> dict[str, Column]:

@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from icf_gym.envs.maker import EnvMaker
 from icf_gym.errors import InputError
 from icf_gym.evaluation.oracle import evaluated_users
 from icf_gym.evaluation.specification import setup_of, versions
+from icf_gym.experiments.columns import COLUMNS
+from icf_gym.experiments.scorecard_table import Scorecard
 from icf_gym.identity import describe, differences
 from icf_gym.migrations import with_later_keywords
 from icf_gym.results.records import ORACLE
@@ -39,7 +41,7 @@ class PublishedColumn:
         return {agent: pd.DataFrame({step: scores}, index) for agent, scores in self.scores.items()}
 
 
-def specification_of(results: Results) -> dict[str, Any]:
+def _specification_of(results: Results) -> dict[str, Any]:
     """What makes a column the same task. Our agents read the items' genres, but not their titles."""
     specification = results.specification()
     del specification["titles of the items"]
@@ -52,21 +54,17 @@ def planned_specification(makers: Mapping[int, EnvMaker]) -> dict[str, Any]:
     first = next(iter(makers.values()))
     evaluated = {split: evaluated_users(maker) for split, maker in makers.items()}
     catalogue = first.scenario.source.catalogue
-    return specification_of(Results(setup_of(first, None), versions(), catalogue, evaluated, []))
+    return _specification_of(Results(setup_of(first, None), versions(), catalogue, evaluated, []))
 
 
-def covering(columns: Iterable[PublishedColumn], specification: Mapping[str, Any]) -> PublishedColumn | None:
-    return next((column for column in columns if not column.differences(specification)), None)
-
-
-def column_of(results: Results, scores: Mapping[str, pd.DataFrame], control: str) -> PublishedColumn:
-    """From one run of each agent on each split."""
-    episodes = scores[ORACLE].index
-    values = {agent: rows.loc[episodes].iloc[:, 0].tolist() for agent, rows in scores.items()}
-    return PublishedColumn(specification_of(results), control, describe(episodes.tolist()), values)
-
-
-def as_bytes(columns: Mapping[str, PublishedColumn]) -> bytes:
+def as_bytes(card: Scorecard) -> bytes:
+    """From a scorecard of our own tasks, with one run of each agent on each split."""
+    columns = {}
+    for task, found in card.scored.items():
+        episodes = found.scores[ORACLE].index
+        scores = {agent: rows.loc[episodes].iloc[:, 0].tolist() for agent, rows in found.scores.items()}
+        specification, control = _specification_of(found.results), COLUMNS[task].control
+        columns[task] = PublishedColumn(specification, control, describe(episodes.tolist()), scores)
     stored = {
         "format": "icf-gym published scores",
         "format_version": VERSION,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -34,23 +33,24 @@ class Report:
         texts = {f"{name}.csv": tables.csv(table) for name, table in frames.items()}
         pictures = "".join(f"\n![{name}]({name}.png)\n" for name in self.figures)
         texts["table.md"] = self._repr_markdown_() + pictures
-        texts["table.tex"] = self._laid_out(self._latex, "% {}\n", "% " + " ".join(self.note.split()))
+        texts["table.tex"] = self._latex()
         files = {name: text.encode() for name, text in texts.items()}
         for name, figure in self.figures.items():
-            figure.savefig(picture := BytesIO(), format="png", dpi=200)
+            picture = BytesIO()
+            figure.savefig(picture, format="png", dpi=200)
             files[f"{name}.png"] = picture.getvalue()
         return files | dict(self.extra_files)
 
     def __repr__(self) -> str:
-        return self._laid_out(lambda title: tables.text(self.layouts[title]), "{}\n\n", self.note).rstrip()
+        parts = [f"{title}\n\n{tables.text(table)}" for title, table in self.layouts.items()]
+        return "\n\n".join([*parts, self.note]).rstrip()
 
     def _repr_markdown_(self) -> str:
-        note = self.note.replace("*", r"\*")
-        return self._laid_out(lambda title: tables.markdown(self.layouts[title]), "## {}\n\n", note)
+        parts = [f"## {title}\n\n{tables.markdown(table)}" for title, table in self.layouts.items()]
+        return "\n\n".join([*parts, self.note.replace("*", r"\*")]).rstrip() + "\n"
 
-    def _latex(self, title: str) -> str:
-        return tables.latex(self.layouts[title], self.marks.get(title))
-
-    def _laid_out(self, render: Any, caption: str, note: str) -> str:
-        parts = [caption.format(" ".join(title.split())) + render(title) for title in self.layouts]
-        return "\n\n".join([*parts, note]).rstrip() + "\n"
+    def _latex(self) -> str:
+        parts = []
+        for title, table in self.layouts.items():
+            parts.append(f"% {title}\n{tables.latex(table, self.marks.get(title))}")
+        return "\n\n".join([*parts, "% " + " ".join(self.note.split())]).rstrip() + "\n"

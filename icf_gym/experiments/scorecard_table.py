@@ -3,20 +3,19 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from icf_gym.experiments.report import Report
 from icf_gym.results import tables
 from icf_gym.results.episodes import against, estimated, ranked
 from icf_gym.results.marks import Marks, marks_of
+from icf_gym.results.plots import draw_intervals, finish, literal, new_figure
 from icf_gym.results.records import ORACLE
 from icf_gym.results.results import Results
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FLOOR = "most-liked"
 CONTROL = "(control)"
@@ -69,21 +68,18 @@ class Scorecard:
         """`layout` as a booktabs tabular. The best is bold, and a dagger is significantly behind it."""
         return tables.latex(self.layout(), self._marks())
 
-    def plot(self, agents: Sequence[str] | None = None) -> "Figure":
+    def plot(self, agents: Sequence[str] | None = None) -> Figure:
         """A panel for each task, with the scores of all or some `agents`."""
         from matplotlib import pyplot
 
         return self._draw(pyplot.figure(layout="constrained"), agents)
 
     def report(self) -> Report:
-        from icf_gym.results.plots import new_figure
-
         figures = {"scorecard": self._draw(new_figure(), None)}
         return Report(self.table, self._layouts(), figures, self._legend("- "), marks={_TITLE: self._marks()})
 
     def __repr__(self) -> str:
-        parts = [f"{title}\n\n{tables.text(table)}" for title, table in self._layouts().items()]
-        return "\n\n".join([*parts, self._legend()])
+        return repr(Report(self.table, self._layouts(), {}, self._legend()))
 
     def _repr_html_(self) -> str:
         *first, (title, last) = self._layouts().items()
@@ -101,7 +97,7 @@ class Scorecard:
         return layouts
 
     def _marks(self) -> Marks:
-        marks: dict[tuple[str, str], str] = {}
+        marks: Marks = {}
         for task, found in self.scored.items():
             agents = {agent: rows for agent, rows in found.scores.items() if agent not in (CONTROL, ORACLE)}
             marks |= marks_of(task, agents)
@@ -120,9 +116,7 @@ class Scorecard:
         means = self.table.groupby("agent")["score"].mean().drop([FLOOR, ORACLE])
         return sorted(means.sort_values(ascending=False).index, key=lambda agent: agent == CONTROL)
 
-    def _draw(self, figure: "Figure", agents: Sequence[str] | None) -> "Figure":
-        from icf_gym.results.plots import draw_intervals, finish, literal
-
+    def _draw(self, figure: Figure, agents: Sequence[str] | None) -> Figure:
         agents = agents or self._ranking() or [FLOOR]
         n_columns = min(4, len(self.results))
         n_rows = math.ceil(len(self.results) / n_columns)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -68,7 +67,7 @@ def scorecard(
             "compare with."
         )
     purpose = {"experiment": "scorecard", "splits": splits, "seed": seed, **describe(_identified(keywords))}
-    folder = None if out is None else Folder(Path(out).expanduser(), purpose)
+    folder = None if out is None else Folder(out, purpose)
     card = Scoring(
         players_of(agents),
         keywords,
@@ -145,14 +144,14 @@ class Scoring:
             settings = column.settings(self.keywords, self.were_asked_for)
             makers = column.makers(settings, self.splits)
         except InputError as reason:
-            if column.name is None:
+            if not column.name:
                 raise reason.prefixed(f"Can't run the task {task!r}. ") from None
             self.notes.append(f"No {task}: {reason}")
             return None
         if not self.shipped:
             return _Plan(column, settings, makers, None)
         specification = published_scores.planned_specification(makers)
-        published = published_scores.covering(self.shipped.values(), specification)
+        published = next((one for one in self.shipped.values() if not one.differences(specification)), None)
         if self.shows_published and published is None:
             if namesake := self.shipped.get(column.name or task):
                 raise InputError(
@@ -168,13 +167,13 @@ class Scoring:
         if any(maker.scenario.timeline for maker in plan.makers.values()):
             players = players_of(BASELINES_BY_TIME) | players
         control = plan.column.control if self.controls else None
-        borrows_control = self._has_published_control(plan)
+        borrows_control = control is not None and self._has_published_control(plan)
         if control is not None and not borrows_control:
             players[CONTROL] = player_of(control)
         results = self._compare(task, plan, self._able(task, plan, players))
         scores = results.final_scores()
         rows = plan.published.rows(results.horizon) if plan.published else {}
-        if control is not None and borrows_control:
+        if borrows_control:
             scores[CONTROL] = rows[CONTROL]
         ours = [agent for agent in rows if self.shows_published and agent not in (CONTROL, ORACLE)]
         scores = {agent: rows[agent] for agent in ours} | scores
