@@ -24,8 +24,8 @@ from icf_gym.models import MODELS, Model, make_model
 from icf_gym.serving.fitting import fit
 from icf_gym.serving.recommendation import Recommendation
 from icf_gym.serving.recommender import Recommender
-from icf_gym.study.design import PAPERS_ARMS
 
+_PAPERS_ARMS = {name: f"{name}:model=matchbox,feedback=binary" for name in ("greedy", "voi")}
 # Scripted people, who answer yes and no in these cycles. Stored studies depend on them, so they never change.
 _PROBES = ((True,), (False,), (True, False, False, True, True, False, True))
 _MOST_PROBED_ROUNDS = 20
@@ -33,7 +33,7 @@ _MOST_PROBED_ROUNDS = 20
 
 def players_for(agents: Any, begun: Mapping[str, Any]) -> dict[str, Player]:
     """The arms. One given by name keeps the settings it has in `begun`, but for those it spells out."""
-    agents = list(agents) if inspect.isgenerator(agents) else agents or PAPERS_ARMS
+    agents = list(agents) if inspect.isgenerator(agents) else agents or _PAPERS_ARMS
     players = players_of(agents)
     if len(players) < 2:
         raise InputError("A study compares two or more agents. Name another.")
@@ -79,7 +79,8 @@ def picks_digest(arm: Recommender, rounds: int, slate_size: int) -> str | None:
                     opinions |= {str(item): next(answers) for item, _ in picks}
         return xxhash.xxh3_64_hexdigest(json.dumps(people).encode())
 
-    return first if (first := digest()) == digest() else None
+    first, second = digest(), digest()
+    return first if first == second else None
 
 
 def _as_begun(name: str, today: Agent, begun: Mapping[str, Any]) -> Agent:

@@ -4,10 +4,10 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -30,7 +30,7 @@ class UnavailableError(OSError):
     """The file is locked or can't be written just now. Nothing was changed."""
 
 
-class Database:
+class Database(AbstractContextManager["Database"]):
     """One connection, which threads take in turn. A transaction is on disk by the time it ends."""
 
     def __init__(self, path: StrPath, new_settings: Mapping[str, Any] | None = None) -> None:
@@ -41,7 +41,7 @@ class Database:
                 f"There is no study at {path}. Check the path, or start one with study serve."
             )
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
         try:
             with self._explained():
                 self._connection = _connect(self.path)
@@ -49,15 +49,9 @@ class Database:
                     self._upgrade_a_copy()
                 else:
                     self._store(new_settings)
-            with self.transaction(writes=False) as sql:
-                self.settings = {
-                    name: json.loads(value) for name, value in sql.execute("SELECT * FROM settings")
-                }
+            self.settings = {name: json.loads(value) for name, value in self.rows("SELECT * FROM settings")}
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path} can't be opened as a study ({error}). Use another path.") from None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -70,6 +64,11 @@ class Database:
         with self._turn, self._explained(), self._connection as sql:
             sql.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             yield sql
+
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        """What one query reads. Inside a transaction, it is part of that."""
+        with self._turn, self._explained():
+            return self._connection.execute(query, values).fetchall()
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The participants, and every item shown with its answer, as of one moment. Tokens stay behind."""
@@ -84,23 +83,24 @@ class Database:
         with self.transaction() as sql:
             if not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
                 _create(sql)
-            if self._version(sql) == 1:
+            if self._version() == 1:
                 _upgrade(sql)
             rows = [(name, json.dumps(value)) for name, value in settings.items()]
             sql.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
 
     def _upgrade_a_copy(self) -> None:
         """Reading leaves the file as it is: it may be archived, or still be served by an earlier release."""
-        if self._version(self._connection) < VERSION:
+        if self._version() < VERSION:
             with closing(self._connection) as original:
                 self._connection = _connect(":memory:")
                 original.backup(self._connection)
             self._store({})
 
-    def _version(self, sql: sqlite3.Connection) -> int:
-        if sql.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+    def _version(self) -> int:
+        [(application_id, version)] = self.rows("SELECT * FROM pragma_application_id, pragma_user_version")
+        if application_id != _APPLICATION_ID:
             raise InputError(f"{self.path} is not an icf-gym study. Use another path.")
-        if (version := sql.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+        if version > VERSION:
             raise InputError(
                 f"{self.path} has schema version {version}, and this release reads up to {VERSION}. "
                 "Upgrade icf-gym."

@@ -9,8 +9,6 @@ from icf_gym.errors import InputError, check_integer
 
 ANSWERS = ("liked", "disliked", "wanted", "unwanted")
 POSITIVE_ANSWERS = ("liked", "wanted")
-PAPERS_ARMS = {"greedy": "greedy:model=matchbox,feedback=binary", "voi": "voi:model=matchbox,feedback=binary"}
-MAX_SLATE_SIZE = 50
 _MAX_TEXT_BYTES = 1_000_000
 
 

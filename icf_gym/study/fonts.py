@@ -9,9 +9,8 @@ def families_for(texts: Iterable[str]) -> list[str] | None:
     """The usual font, then installed ones that have the letters it lacks. None if some are in no font."""
     families = list(rcParams["font.family"])
     missing = {ord(letter) for text in texts for letter in text if not letter.isspace()}
-    missing -= (
-        font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap().keys()
-    )
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    missing -= usual.get_charmap().keys()
     for entry in font_manager.fontManager.ttflist if missing else ():
         if "Last Resort" in entry.name:  # Matplotlib's own, which draws a box for every letter
             continue

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from icf_gym.errors import InputError, needs_extra
 from icf_gym.study.database import UnavailableError
 from icf_gym.study.design import ANSWERS
-from icf_gym.study.participants import Participant, withdraw
+from icf_gym.study.participants import Participant, holder_of_code, withdraw
 from icf_gym.study.survey import Outcome, Study
 from icf_gym.study.titles import title_and_details
 from icf_gym.study.visit import Visit, new_token
@@ -49,9 +49,8 @@ class Pages:
         is_last = template in ("thanks", "end")
         if participant and is_last and self._is_shared:
             visit = replace(visit, has_left=True)
-        response = make_response(
-            self._render(template, visit, participant=participant, is_last=is_last, **values)
-        )
+        text = self._render(template, visit, participant=participant, is_last=is_last, **values)
+        response = make_response(text)
         if is_last and not participant and not visit.seat:  # nothing is kept of someone who doesn't take part
             response.delete_cookie(self._study.database.settings["cookie"], path=None)
             return response
@@ -97,7 +96,7 @@ class Pages:
             return by_key
         if not visit.seat:
             return None if visit.id_parameter else by_key
-        seated = self._study.participant_with_code(visit.seat)
+        seated = holder_of_code(self._study.database, visit.seat)
         return None if visit.panel_id and by_key != seated else seated
 
     def _join(self, visit: Visit) -> Response:
@@ -109,7 +108,7 @@ class Pages:
         return self._going_on(visit)
 
     def _resume(self, visit: Visit, code: str) -> Response:
-        participant = self._study.participant_with_code(code)
+        participant = holder_of_code(self._study.database, code)
         if participant is None:
             return self._going_on(visit, "resume", _unknown=1)
         return self._going_on(visit.seating(participant))

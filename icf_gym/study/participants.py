@@ -36,19 +36,19 @@ def enrol(sql: sqlite3.Connection, token: str, arm: str, panel_id: str | None, c
     )
 
 
-def holder_of(sql: sqlite3.Connection, token: str) -> Participant | None:
-    row = sql.execute(f"{_SELECT} WHERE token_hash = ?", (_hashed(token),)).fetchone()
-    return row and Participant(*row)
+def holder_of(database: Database, token: str) -> Participant | None:
+    rows = database.rows(f"{_SELECT} WHERE token_hash = ?", _hashed(token))
+    return Participant(*rows[0]) if rows else None
 
 
-def holder_of_code(sql: sqlite3.Connection, code: str) -> Participant | None:
-    row = sql.execute(f"{_SELECT} WHERE code = ?", (as_code(code),)).fetchone()
-    return row and Participant(*row)
+def holder_of_code(database: Database, code: str) -> Participant | None:
+    rows = database.rows(f"{_SELECT} WHERE code = ?", as_code(code))
+    return Participant(*rows[0]) if rows else None
 
 
-def is_taking_part(sql: sqlite3.Connection, participant: Participant) -> bool:
+def is_taking_part(database: Database, participant: Participant) -> bool:
     query = f"{_SELECT} WHERE participant = ? AND withdrawn_at IS NULL"
-    return sql.execute(query, (participant.number,)).fetchone() is not None
+    return bool(database.rows(query, participant.number))
 
 
 def withdraw(database: Database, participant: Participant) -> int:
@@ -67,9 +67,9 @@ def withdraw(database: Database, participant: Participant) -> int:
 
 def remove_participant(study: StrPath, code: str) -> int:
     """Withdraw the person with this reference code or panel id, and return how many answers were deleted."""
-    with Database(study) as database, database.transaction(writes=False) as sql:
+    with Database(study) as database:
         panel_id = code.strip().removeprefix("'")  # as a CSV export may have it
-        participant = holder_of(sql, f"id {panel_id}") or holder_of_code(sql, code)
+        participant = holder_of(database, f"id {panel_id}") or holder_of_code(database, code)
     if participant is None:
         raise InputError(f"Nobody in {study} has the reference code or id {code!r}. Check it, and the file.")
     with Database(study, {}) as database:

@@ -57,26 +57,21 @@ class StudyReport:
     def of(cls, participants: pd.DataFrame, shown: pd.DataFrame, settings: Mapping[str, Any]) -> StudyReport:
         people = tallied(participants, shown, settings["rounds"])
         by_arm = {arm: people[people["arm"] == arm] for arm in settings["agents"]}
+        answering = {arm: group[group["rounds"] > 0] for arm, group in by_arm.items()}
         rng = np.random.default_rng(0)
         shares, tests = [], []
         for name, answers in _MEASURES.items():
-            measure = {"measure": settings["wording"][name]}
-            counts = {
-                arm: group.loc[group["rounds"] > 0, answers].to_numpy() for arm, group in by_arm.items()
-            }
+            measure = settings["wording"][name]
+            counts = {arm: group[answers].to_numpy() for arm, group in answering.items()}
             draws = {arm: _bootstrap(own, rng) for arm, own in counts.items()}
             for arm, own in counts.items():
                 share = smoothed_share(own.sum(axis=0)) if own.any() else np.nan
                 found = {"positive": own[:, 0].sum(), "answers": own.sum(), "share": share}
-                shares.append({**measure, "arm": arm, **found, **_interval(draws[arm])})
+                shares.append({"measure": measure, "arm": arm, **found, **_interval(draws[arm])})
             for first, second in combinations(by_arm, 2):
                 difference, p_value = permutation_test(counts[second], counts[first], rng)
-                found = {
-                    "difference": difference,
-                    **_interval(draws[second] - draws[first]),
-                    "p_value": p_value,
-                }
-                tests.append({**measure, "arm": second, "against": first, **found})
+                found = {"measure": measure, "arm": second, "against": first, "difference": difference}
+                tests.append({**found, **_interval(draws[second] - draws[first]), "p_value": p_value})
         tested = pd.DataFrame(tests)
         tested["p_holm"] = tested.dropna(subset="p_value").groupby("measure")["p_value"].transform(holm)
         participation = [_participation(arm, group) for arm, group in by_arm.items()]

@@ -33,8 +33,8 @@ class Begun:
         path = Path(path).expanduser()
         if not path.is_file() or not path.stat().st_size:
             return cls(path)
-        with Database(path) as database, database.transaction(writes=False) as sql:
-            return cls(path, database.settings, dict(sql.execute("SELECT DISTINCT item, title FROM shown")))
+        with Database(path) as database:
+            return cls(path, database.settings, dict(database.rows("SELECT DISTINCT item, title FROM shown")))
 
     @property
     def agents(self) -> dict[str, Any]:
@@ -96,7 +96,8 @@ def _versions(description: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
 
 def _leaves(tree: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(tree, dict | list):
-        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        branches = tree.items() if isinstance(tree, dict) else enumerate(tree)
+        for key, branch in branches:
             yield from _leaves(branch, (*keys, str(key)))
     else:
         yield keys, tree

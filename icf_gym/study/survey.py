@@ -1,11 +1,11 @@
 """A running study: who joins which arm, what each round shows, and which answers count."""
 
 import secrets
-import sqlite3
 import time
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -18,19 +18,13 @@ from icf_gym.serving.recommender import Recommender
 from icf_gym.storage import StrPath
 from icf_gym.study.arms import describe_arm, fitted_arm, next_picks, picks_digest, players_for
 from icf_gym.study.database import Database
-from icf_gym.study.design import (
-    ANSWERS,
-    MAX_SLATE_SIZE,
-    POSITIVE_ANSWERS,
-    Limits,
-    Recruiting,
-    default_consent,
-)
-from icf_gym.study.participants import Participant, enrol, holder_of, holder_of_code, is_taking_part
+from icf_gym.study.design import ANSWERS, POSITIVE_ANSWERS, Limits, Recruiting, default_consent
+from icf_gym.study.participants import Participant, enrol, holder_of, is_taking_part
 from icf_gym.study.restart import Begun, titles_digest
 from icf_gym.study.titles import is_about_movies
 from icf_gym.study.wording import FOR_MOVIES, checked_wording
 
+_MAX_SLATE_SIZE = 50
 _USUAL_LIMITS, _OPEN_TO_ALL = Limits(), Recruiting()
 
 
@@ -49,22 +43,20 @@ class Outcome(Enum):
     FIRST_ANSWERS_STAND = auto()
 
 
+@dataclass(eq=False, repr=False)
 class Study:
     """All state is in the database, and each change is one transaction, so threads and restarts are safe."""
 
-    def __init__(
-        self,
-        database: Database,
-        arms: Mapping[str, Recommender],
-        ratings: Ratings,
-        limits: Limits,
-        recruiting: Recruiting,
-    ) -> None:
-        self.database, self.arms, self.ratings = database, arms, ratings
-        self.limits, self.recruiting = limits, recruiting
-        self.rounds: int = database.settings["rounds"]
-        self.slate_size: int = database.settings["slate_size"]
-        self.wording: dict[str, str] = database.settings["wording"]
+    database: Database
+    arms: Mapping[str, Recommender]
+    ratings: Ratings
+    limits: Limits
+    recruiting: Recruiting
+
+    def __post_init__(self) -> None:
+        self.rounds: int = self.database.settings["rounds"]
+        self.slate_size: int = self.database.settings["slate_size"]
+        self.wording: dict[str, str] = self.database.settings["wording"]
 
     @classmethod
     def open(
@@ -84,7 +76,7 @@ class Study:
         **reading: Any,
     ) -> Study:
         """Begin a study in a new file, or carry on with the one there. The defaults are the paper's."""
-        check_integer("slate_size", slate_size, 1, MAX_SLATE_SIZE)
+        check_integer("slate_size", slate_size, 1, _MAX_SLATE_SIZE)
         begun = Begun.at(path)
         players = players_for(agents, begun.agents)
         if consent is not None and not consent.strip():
@@ -127,46 +119,38 @@ class Study:
         return cls(Database(path, settings), arms, ratings, limits, recruiting)
 
     def is_full(self) -> bool:
-        with self.database.transaction(writes=False) as sql:
-            return _arm_sizes(sql).total() >= self.limits.max_participants
+        return self._arm_sizes().total() >= self.limits.max_participants
 
     def join(self, token: str, panel_id: str | None = None, code: str | None = None) -> bool:
         """Enrol the holder of `token` once, if the limits allow. Each block of people has every arm once."""
         with self.database.transaction() as sql:
-            if holder_of(sql, token):
+            if self.participant(token):
                 return True
-            sizes, now = _arm_sizes(sql), time.time()
+            sizes, now = self._arm_sizes(), time.time()
             query = "SELECT COUNT(*) FROM participants WHERE joined_at BETWEEN ? AND ?"
             (n_recent,) = sql.execute(query, (now - 60, now)).fetchone()
             if sizes.total() >= self.limits.max_participants or n_recent >= self.limits.sign_ups_per_minute:
                 return False
             fewest = min(sizes[arm] for arm in self.arms)
-            enrol(
-                sql, token, secrets.choice([arm for arm in self.arms if sizes[arm] == fewest]), panel_id, code
-            )
+            smallest_arms = [arm for arm in self.arms if sizes[arm] == fewest]
+            enrol(sql, token, secrets.choice(smallest_arms), panel_id, code)
             return True
 
     def participant(self, token: str) -> Participant | None:
-        with self.database.transaction(writes=False) as sql:
-            return holder_of(sql, token)
-
-    def participant_with_code(self, code: str) -> Participant | None:
-        with self.database.transaction(writes=False) as sql:
-            return holder_of_code(sql, code)
+        return holder_of(self.database, token)
 
     def offer(self, participant: Participant) -> list[Shown] | None:
         """The open round, chosen and stored if need be. Empty after the last, and None after withdrawal."""
-        with self.database.transaction(writes=False) as sql:
-            if not is_taking_part(sql, participant):
-                return None
-            shown = _shown(sql, participant)
+        shown = self._shown(participant)
+        if not is_taking_part(self.database, participant):  # asked second, as withdrawing empties `shown`
+            return None
         waiting = [row for row in shown if not row.is_submitted]
         if waiting or len(shown) == self.rounds * self.slate_size:
             return waiting
         slate, number = self.picks(participant), len(shown) // self.slate_size + 1
         with self.database.transaction() as sql:
             # Meanwhile another tab may have stored this round, or withdrawn.
-            if len(_shown(sql, participant)) == len(shown) and is_taking_part(sql, participant):
+            if len(self._shown(participant)) == len(shown) and is_taking_part(self.database, participant):
                 rows = [
                     (participant.number, number, at, str(item), title, time.time())
                     for at, (item, title) in enumerate(slate, 1)
@@ -179,7 +163,7 @@ class Study:
     ) -> Outcome:
         """Store answers by item id. A full round is submitted, unless a draft, and then never changes."""
         with self.database.transaction() as sql:
-            slate = [row for row in _shown(sql, participant) if row.round == round_number]
+            slate = [row for row in self._shown(participant) if row.round == round_number]
             stored, now = {row.item: row.answer for row in slate}, time.time()
             if not slate or not answers.keys() <= stored.keys() or not set(answers.values()) <= set(ANSWERS):
                 raise InputError("Those answers are not for the items on offer.")
@@ -200,19 +184,14 @@ class Study:
 
     def picks(self, participant: Participant) -> list[Recommendation]:
         """What the participant's agent would show next."""
-        with self.database.transaction(writes=False) as sql:
-            shown = _shown(sql, participant)
+        shown = self._shown(participant)
         opinions = {row.item: row.answer in POSITIVE_ANSWERS for row in shown if row.is_submitted}
         return next_picks(self.arms[participant.arm], opinions, self.slate_size, participant.seed)
 
+    def _arm_sizes(self) -> Counter[str]:
+        return Counter(dict(self.database.rows("SELECT arm, COUNT(*) FROM participants GROUP BY arm")))
 
-def _arm_sizes(sql: sqlite3.Connection) -> Counter[str]:
-    return Counter(dict(sql.execute("SELECT arm, COUNT(*) FROM participants GROUP BY arm")))
-
-
-def _shown(sql: sqlite3.Connection, participant: Participant) -> list[Shown]:
-    query = (
-        "SELECT round, item, answer, submitted_at IS NOT NULL FROM shown "
-        "WHERE participant = ? ORDER BY round, position"
-    )
-    return [Shown(*row) for row in sql.execute(query, (participant.number,))]
+    def _shown(self, participant: Participant) -> list[Shown]:
+        columns = "round, item, answer, submitted_at IS NOT NULL"
+        query = f"SELECT {columns} FROM shown WHERE participant = ? ORDER BY round, position"
+        return [Shown(*row) for row in self.database.rows(query, participant.number)]

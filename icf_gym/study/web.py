@@ -54,9 +54,8 @@ def create_app(study: Study, host: str = "127.0.0.1", url: str | None = None) ->
         # Otherwise any web page could reach a private study by pointing its own name at this machine.
         asked = urlsplit(f"//{request.host}").hostname or ""
         if _is_loopback(host) and not _is_loopback(asked) and asked != public.hostname:
-            return pages.problem(
-                "The study isn't served under this address. Start it with --url set to it."
-            ), 400
+            message = "The study isn't served under this address. Start it with --url set to it."
+            return pages.problem(message), 400
         return None
 
     @app.after_request
@@ -76,7 +75,7 @@ def serve(
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short queue is normal
     try:
         server: Any = waitress.create_server(
-            lambda *call: app(*call),
+            lambda *call: app(*call),  # which is made below, once the study is open
             host=host,
             port=port,
             threads=2,
@@ -90,14 +89,15 @@ def serve(
         raise InputError(
             f"Can't listen on {host}, port {port} ({error}). Choose another --port or --host."
         ) from None
-    with closing(server), (study := open_study()).database, one_thread():
-        app: Flask = create_app(study, host, url)
-        port = getattr(server, "effective_port", port)
-        address = url or f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        print(
-            f"The study is at {address}\nAnswers go to {study.database.path}. Stop with Ctrl+C.", flush=True
-        )
-        server.run()
+    with closing(server):
+        study = open_study()
+        with study.database, one_thread():
+            app: Flask = create_app(study, host, url)
+            name = f"[{host}]" if ":" in host else host
+            address = url or f"http://{name}:{getattr(server, 'effective_port', port)}/"
+            print(f"The study is at {address}")
+            print(f"Answers go to {study.database.path}. Stop with Ctrl+C.", flush=True)
+            server.run()
 
 
 def _most_connections() -> int:
