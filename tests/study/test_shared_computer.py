@@ -170,6 +170,16 @@ def test_an_id_alone_opens_nothing_but_its_reference_code_does(open_study):
     assert answers(study).count("liked") == 2
 
 
+def test_the_way_to_resume_is_offered_everywhere_but_on_its_own_page(open_study):
+    study = open_study(recruiting=LAB)
+    joined(study, "/?ID=ann")
+    person = Person(create_app(study).test_client())
+    for link in ("", "?ID=bo"):
+        assert 'href="./resume"' in person.page(link)
+    for link in ("resume", "?ID=ann"):
+        assert 'name="code"' in person.page(link) and 'href="./resume"' not in person.page(link)
+
+
 @pytest.mark.parametrize("hands_over", [False, True])
 def test_the_last_page_can_withdraw_until_the_next_person_comes(open_study, hands_over):
     study = open_study(recruiting=Recruiting(shared_computer=True))
