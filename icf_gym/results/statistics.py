@@ -46,8 +46,9 @@ def estimate(
         less: A mask of episodes whose mean is to be subtracted from that of the others.
     """
     mean, residuals = np.zeros(values.shape[1:]), np.empty(values.shape)
+    sides = [(1, slice(None))] if less is None else [(1, ~less), (-1, less)]
     with np.errstate(invalid="ignore", divide="ignore"):  # too few users leave NaN, which is the answer
-        for sign, side in [(1, slice(None))] if less is None else [(1, ~less), (-1, less)]:
+        for sign, side in sides:
             count = np.count_nonzero(~np.isnan(values[side]), axis=0)
             own_mean = np.nansum(values[side], axis=0) / count
             mean = mean + sign * own_mean

@@ -169,11 +169,9 @@ def _notes(results: "Results") -> str:
 
 
 def _eligible_users(setup: Mapping[str, Any]) -> str:
-    return (
-        f"{setup['eligible_users']:,} of {setup['n_users']:,} users "
-        f"({setup['eligible_users'] / setup['n_users']:.0%}) are eligible, with {setup['min_ratings']} "
-        "ratings or more."
-    )
+    eligible, n_users, fewest = setup["eligible_users"], setup["n_users"], setup["min_ratings"]
+    share = eligible / n_users
+    return f"{eligible:,} of {n_users:,} users ({share:.0%}) are eligible, with {fewest} ratings or more."
 
 
 def _users_by_time(setup: Mapping[str, Any], cuts: Sequence[Cut]) -> str:
