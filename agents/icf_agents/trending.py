@@ -43,8 +43,8 @@ class BuyAgain(Trending):
 
     def recall(self, past: Ratings) -> None:
         events = past.events
-        users = np.repeat(np.arange(events.n_users), events.user_counts)
-        np.add.at(self._scores, (users, events.item_indices), events.scale.is_hit(events.values))
+        cells = events.user_indices, events.item_indices
+        np.add.at(self._scores, cells, events.scale.is_hit(events.values))
 
     def scores(self) -> np.ndarray:
         """Users x items: how often the user took the item, plus up to a half for its place in the trend."""

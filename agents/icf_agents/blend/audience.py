@@ -1,7 +1,6 @@
 """What `blend` knows of a batch of users, as the terms of their scores."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +22,7 @@ class Audience:
         shape = n_users, len(market.genres)
         self.taste = market.taste.belief(n_users)
         self.recent_taste = market.recent_taste.belief(n_users)
+        self.usual_taste = _log_chance(market.recent_taste.belief(1).mean())
         self.liked_genres = np.zeros((n_users, market.genres.shape[1]), np.float32)
         self.like_hits, self.like_misses = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         self.n_hits, self.n_answers = np.zeros(n_users), 0
@@ -35,14 +35,15 @@ class Audience:
         market, events = self.market, past.events
         self.taste.recall(past)
         self.past_length = past.user_counts
-        self.users, self.items = _users_of(past), past.item_indices
-        users, ages = _users_of(events), market.ages(events)
-        pairs = np.unique(users * past.n_items + events.item_indices, return_inverse=True)[1]
+        self.users, self.items = past.user_indices, past.item_indices
+        users, ages = events.user_indices, market.ages(events)
+        cells = np.ravel_multi_index((users, events.item_indices), self.like_hits.shape)
+        pairs = np.unique(cells, return_inverse=True)[1]
         is_hit = events.scale.is_hit(events.values)
         np.minimum.at(self.time_away, users, ages)
         last_taken = np.ones(len(past))
         np.minimum.at(last_taken, pairs, ages)
-        visits = np.unique(users + 1j * ages)  # each user's distinct times
+        visits = np.unique(users + 1j * ages)  # each user's distinct times; quicker than unique rows
         n_visits = np.bincount(visits.real.astype(np.intp), minlength=past.n_users)[self.users]
         hits = {
             name: np.bincount(pairs, is_hit * 0.5 ** (ages / half_life), len(past))
@@ -56,7 +57,7 @@ class Audience:
             "repeat rate": market.repeat_rate[self.items],
             "had it, by hits lately": market.trends["hits lately"][self.items],
             "had it, by users ever": market.trends["users ever"][self.items],
-            "had it, by usual taste": self._usual_taste[0, self.items],
+            "had it, by usual taste": self.usual_taste[0, self.items],
         }
         self.liked_genres += past.matrix(np.log1p(hits["this season"])) @ market.genres
 
@@ -116,19 +117,11 @@ class Audience:
         """One at a time, as each is as large as the scores."""
         yield "taste", _log_chance(self.taste.mean())
         yield "recent taste", _log_chance(self.recent_taste.mean())
-        yield "usual taste", self._usual_taste
+        yield "usual taste", self.usual_taste
         yield "like the hits", self.like_hits
         yield "like the misses", self.like_misses
         lengths = np.linalg.norm(self.liked_genres, axis=1, keepdims=True)
         yield "liked genres", self.liked_genres / (lengths + 1) @ self.market.genres.T
-
-    @cached_property
-    def _usual_taste(self) -> np.ndarray:
-        return _log_chance(self.market.recent_taste.belief(1).mean())
-
-
-def _users_of(ratings: Ratings) -> np.ndarray:
-    return np.repeat(np.arange(ratings.n_users), ratings.user_counts)
 
 
 def _log_chance(means: np.ndarray) -> np.ndarray:

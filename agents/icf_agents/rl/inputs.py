@@ -54,7 +54,7 @@ class LatestPast:
 
 def latest_of(past: Ratings) -> np.ndarray:
     """What a `LatestPast` observes of these users. A shorter past leaves the first turns empty."""
-    owners = np.repeat(np.arange(past.n_users), past.user_counts)
+    owners = past.user_indices
     by_time = np.lexsort((past.complete_timestamps("Recalling a past"), owners))
     turns = _LATEST + np.arange(len(past)) - past.indptr[owners + 1]
     is_kept = turns >= 0
