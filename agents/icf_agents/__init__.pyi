@@ -2,6 +2,7 @@ from .auto import Auto as Auto
 from .bandits import ActiveLearning as ActiveLearning
 from .bandits import EmpiricalBayes as EmpiricalBayes
 from .bandits import EpsilonGreedy as EpsilonGreedy
+from .bandits import ExposureGreedy as ExposureGreedy
 from .bandits import Greedy as Greedy
 from .bandits import LinUCB as LinUCB
 from .bandits import Thompson as Thompson
@@ -9,8 +10,6 @@ from .baselines import MostLiked as MostLiked
 from .baselines import Pop as Pop
 from .baselines import Random as Random
 from .blend import Blend as Blend
-from .diverse import Diverse as Diverse
-from .exposure import ExposureGreedy as ExposureGreedy
 from .glm import GLMLinear as GLMLinear
 from .glm import GLMSigmoid as GLMSigmoid
 from .interview import Interview as Interview
@@ -21,6 +20,7 @@ from .rl import NICF as NICF
 from .rl import PPO as PPO
 from .skill import Skill as Skill
 from .skills.boredom import AvoidingBoredom as AvoidingBoredom
+from .skills.boredom import Diverse as Diverse
 from .skills.change import NoticingChange as NoticingChange
 from .skills.new_items import LearningItems as LearningItems
 from .skills.periods import KnowingPeriods as KnowingPeriods

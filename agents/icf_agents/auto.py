@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from icf_agents.bandits import Greedy
+from icf_agents.bandits import ExposureGreedy, Greedy
 from icf_agents.blend import Blend
-from icf_agents.exposure import ExposureGreedy
 from icf_agents.skill import Skill
 from icf_agents.skills.boredom import AvoidingBoredom
 from icf_agents.skills.change import NoticingChange

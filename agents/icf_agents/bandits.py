@@ -1,11 +1,11 @@
-"""The linear bandits of the ICF paper. Each runs on any model's belief."""
+"""The ICF paper's linear bandits, and greedy on other models. Each runs on any model's belief."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
 from icf_gym import BeliefAgent
-from icf_gym.models import PMF, Empirical, GibbsPMF, UncertainItemsBelief, random_items
+from icf_gym.models import PMF, Empirical, Exposure, GibbsPMF, UncertainItemsBelief, random_items
 from icf_gym.toolkit import check_number, inherits
 
 PMF_SEARCH: dict[str, list[Any]] = {
@@ -26,6 +26,13 @@ class EmpiricalBayes(BeliefAgent):
 
     default_model = Empirical()
     search_space: ClassVar = {"noise_scale": [1.0, 1.5, 2.0]}
+
+
+class ExposureGreedy(BeliefAgent):
+    """The highest chance of a hit: that the user has seen the item, times that they rate it highly."""
+
+    default_model = Exposure()
+    search_space: ClassVar = {"rank": [16, 32, 48]}
 
 
 class EpsilonGreedy(BeliefAgent):

@@ -1,14 +1,14 @@
-"""Planning round the rule of boredom."""
+"""Planning round the rule of boredom, as an agent and as a skill."""
 
 from copy import deepcopy
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from icf_agents.skill import Counting, Skill
-from icf_gym import Task, Turn
-from icf_gym.models import top_items
-from icf_gym.toolkit import Genres, RecentGenres, genre_flags
+from icf_gym import BeliefAgent, Task, Turn
+from icf_gym.models import Empirical, top_items
+from icf_gym.toolkit import Genres, RecentGenres, check_number, genre_flags
 
 _BEST_LEFT = 20  # how many of a user's best items say which genres they will want next
 
@@ -68,6 +68,26 @@ class BoredomPlanner(Counting):
         if self.rule:
             for shown in items.T:
                 self._recent.show(self._users, shown)
+
+
+class Diverse(BoredomPlanner, BeliefAgent):
+    """The best item that wouldn't bore, less a charge for the genres that it would block. Else greedy.
+
+    A genre's charge is `thrift` times its share of the user's best items, in units of their mean score.
+    """
+
+    default_model = Empirical()
+    search_space: ClassVar = {"thrift": [0.0, 0.1, 0.2, 0.3, 0.5]}
+
+    def __init__(self, thrift: float = 0.2, **model: Any) -> None:
+        check_number("thrift", thrift)
+        super().__init__(**model)
+        self.thrift = thrift
+
+    def act(self, allowed: np.ndarray) -> np.ndarray:
+        if not self._can_bore():
+            return super().act(allowed)
+        return self._safe_slate(self._charged(self.scores(), allowed, self.thrift), allowed)
 
 
 class AvoidingBoredom(BoredomPlanner, Skill):
