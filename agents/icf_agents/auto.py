@@ -1,6 +1,6 @@
 """The agent to beat: the best belief, inside every skill."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,13 +18,6 @@ from icf_gym import Agent, InputError, Task
 from icf_gym.models import Model
 from icf_gym.toolkit import Drift, Simulated, check_choice
 
-# The agent inside the skills, for each kind of task.
-BASES: dict[str, Callable[[], Agent]] = {
-    "a split by users": ExposureGreedy,
-    "drift": ExposureGreedy,
-    "a split by time": Blend,
-    "simulated users": lambda: Greedy(model="matchbox"),  # they rate everything, so exposure says nothing
-}
 # From the inside out: each piece's name, what it is, and what takes its place in a control.
 PIECES: dict[str, tuple[type[Skill] | None, type[Skill] | None]] = {
     "periods": (KnowingPeriods, None),
@@ -51,10 +44,10 @@ class Auto(Skill):
         super().__init__(self._with_skills(ExposureGreedy()))
 
     def models_for(self, task: Task) -> list[Model]:
-        return self._agent_for(task).models_for(task)
+        return self._with_skills(_core_for(task)).models_for(task)
 
     def fit(self, task: Task) -> None:
-        self.agent = self._agent_for(task)
+        self.agent = self._with_skills(_core_for(task))
         self.fitted_for = _kind_of(task)
         super().fit(task)
 
@@ -70,19 +63,23 @@ class Auto(Skill):
             )
         super().reset(n_users, rng)
 
-    def _agent_for(self, task: Task) -> Agent:
-        agent, ratings = BASES[_kind_of(task)](), task.ratings
-        is_supplied = ratings.user_features.is_supplied or ratings.item_features.is_supplied
-        if is_supplied and isinstance(agent, ExposureGreedy):
-            agent = ExposureGreedy(model="exposure-with-features")
-        return self._with_skills(agent)
-
     def _with_skills(self, agent: Agent) -> Agent:
         for name, (skill, stand_in) in PIECES.items():
             piece = stand_in if name in self.without else skill
             if piece is not None:
                 agent = piece(agent)
         return agent
+
+
+def _core_for(task: Task) -> Agent:
+    """The agent inside the skills."""
+    if task.cut is not None:
+        return Blend()
+    if isinstance(task.rules.truth, Simulated):  # they rate everything, so exposure says nothing
+        return Greedy(model="matchbox")
+    if task.ratings.user_features.is_supplied or task.ratings.item_features.is_supplied:
+        return ExposureGreedy(model="exposure-with-features")
+    return ExposureGreedy()
 
 
 def _kind_of(task: Task) -> str:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from icf_agents.skills.new_items import ItemLearner
-from icf_gym import BeliefAgent, Feedback, Task
+from icf_gym import BeliefAgent, Task
 from icf_gym.models import Empirical, random_items
 from icf_gym.toolkit import check_choice, check_number, inherits
 
@@ -71,10 +71,6 @@ class ItemUCB(ItemLearner, BeliefAgent):
                 picks = random_items(left[users], self.rng)
                 left[users, picks], scores[users, self.new_items[picks]] = False, top
         return self._top(scores, allowed)
-
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        self._observe(items, feedback)
-        super().update(items, feedback)
 
     def _plain_scores(self) -> np.ndarray:
         return self.belief.mean()

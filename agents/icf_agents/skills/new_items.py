@@ -31,6 +31,18 @@ class ItemLearner(Agent):
             self._unanswered = np.zeros((n_users, len(self.popularity)), bool)
             self._unanswered[:, self.new_items] = True
 
+    def update(self, items: np.ndarray, feedback: Feedback) -> None:
+        if self._posterior:  # first, since the chances are those from before the answers
+            is_news = np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
+            users, places = np.nonzero(is_news)
+            if len(users):
+                answered = items[users, places]
+                self._unanswered[users, answered] = False  # a repeat says nothing more
+                chances = self._chances(self._plain_scores()[:, self.exemplars][users])
+                rows = np.searchsorted(self.new_items, answered)
+                self._posterior.observe(rows, feedback.hit[users, places], chances)
+        super().update(items, feedback)
+
     def on_answers(self, turn: Turn) -> None:
         super().on_answers(turn)
         self._playing = turn.playing.copy()  # afterwards, since a user's last answer counts
@@ -51,19 +63,6 @@ class ItemLearner(Agent):
     def _chances(self, scores: np.ndarray) -> np.ndarray:
         slope, intercept = self.calibration
         return slope * scores + intercept
-
-    def _observe(self, items: np.ndarray, feedback: Feedback) -> None:
-        """Call this before the agent has the answers."""
-        if self._posterior is None:
-            return
-        is_news = np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
-        users, places = np.nonzero(is_news)
-        if len(users):
-            answered = items[users, places]
-            self._unanswered[users, answered] = False  # a repeat says nothing more
-            chances = self._chances(self._plain_scores()[:, self.exemplars][users])
-            rows = np.searchsorted(self.new_items, answered)
-            self._posterior.observe(rows, feedback.hit[users, places], chances)
 
 
 class LearningItems(ItemLearner, Skill):
@@ -97,10 +96,6 @@ class LearningItems(ItemLearner, Skill):
         if self._posterior is None:  # the agent may then skip most items
             return AgentWrapper.act(self, allowed)
         return super().act(allowed)
-
-    def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        self._observe(items, feedback)
-        super().update(items, feedback)
 
     def _plain_scores(self) -> np.ndarray:
         return Skill.scores(self)
