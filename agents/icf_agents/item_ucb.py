@@ -70,7 +70,7 @@ class ItemUCB(ItemLearner, BeliefAgent):
                 users = np.flatnonzero(explores & left.any(axis=1))
                 picks = random_items(left[users], self.rng)
                 left[users, picks], scores[users, self.new_items[picks]] = False, top
-        return self._top(scores, allowed)
+        return self.best(scores, allowed)
 
     def _plain_scores(self) -> np.ndarray:
         return self.belief.mean()

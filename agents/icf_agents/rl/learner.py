@@ -93,7 +93,7 @@ class Learner(Agent):
 
     @torch.no_grad()
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        return self._top(self._network(torch.from_numpy(self.inputs())).numpy(), allowed)
+        return self.best(self._network(torch.from_numpy(self.inputs())).numpy(), allowed)
 
 
 def _with_held_out_users(task: Task) -> Task:

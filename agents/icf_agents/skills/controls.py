@@ -24,8 +24,10 @@ class IgnoringAnswers(Skill):
         pass
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
-        if self._turn is not None:  # the skills inside still count the step
-            self.agent.on_answers(_Unanswered(self._turn, self._turn.allowed))
+        pass
+
+    def on_answers(self, turn: Turn) -> None:
+        self.agent.on_answers(_Unanswered(turn, turn.allowed))  # the skills inside still count the step
 
 
 class AskingAtRandom(Counting, Skill):
