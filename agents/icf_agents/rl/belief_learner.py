@@ -100,15 +100,16 @@ class BeliefLearner(Learner):
             return self.gamma
         return 0.95 if can_end_early else 0.3
 
-    def observed(self, env: VectorEnv, task: Task, *memories: Any) -> Remembering:
-        """Fit what the inputs need. Returns `env`, observing the slots, the features and then `memories`."""
+    def observed(self, env: VectorEnv, task: Task) -> Remembering:
+        """Fit what the inputs need. Returns `env`, observing the slots and then the features."""
         self.fitted = task.fit(self.model)
         genres = task.ratings.catalogue.genre_flags()
         self.effects = slot_effects(env, genres, task.seed)
         self.genres = None if self.effects is None else genres
         vars(self).pop("env_needs", None)  # those of an earlier fit
-        features = BeliefSummary(self.fitted, env.num_envs, task.rules.n_shown)
-        return Remembering(env, task, [features, *memories], self.n_slots)
+        observed = Remembering(env, task, self.n_slots)
+        observed.append(BeliefSummary(self.fitted, env.num_envs, task.rules.n_shown))
+        return observed
 
     def network(self) -> nn.Module:
         head = FactorHead(BeliefSummary(self.fitted, 1, self.horizon), self.score_scale)

@@ -7,7 +7,6 @@ from gymnasium.vector import VectorEnv
 from torch import nn
 
 from icf_agents.rl.belief_learner import BeliefLearner, FactorHead
-from icf_agents.rl.inputs import History
 from icf_agents.rl.masked_dqn import MaskedDQN
 from icf_agents.rl.probe import ends_early
 from icf_agents.rl.slot_heads import GatedSlotHead
@@ -34,10 +33,8 @@ class DQN(BeliefLearner):
 
     def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
         can_end_early = ends_early(env, task.rules.n_shown, task.seed)
-        observed = self.observed(env, task, History(task, env.num_envs))
-        algorithm = MaskedDQN(
-            observed, self.network, task, gamma=self.discount(can_end_early), batch_size=256
-        )
+        gamma = self.discount(can_end_early)
+        algorithm = MaskedDQN(self.observed(env, task), self.network, task, gamma=gamma, batch_size=256)
         if can_end_early:  # with more random steps, it would never see the later part of an episode
             algorithm.least_epsilon = 0.02
         return algorithm, algorithm.q_net.get_submodule("network")

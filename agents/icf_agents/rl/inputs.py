@@ -1,25 +1,38 @@
 """What a learner's network sees while it trains. It is built from the answers, as it is when it plays."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from icf_gym import Feedback, Ratings, Task
-from icf_gym.toolkit import PerStep, PerUserWrapper, answer_code, answers_in, past_in
+from icf_gym.toolkit import BeliefSummary, PerStep, PerUserWrapper, answer_code, answers_in, past_in
 
 _LATEST = 20
 
 
-class History:
+class Memory:
+    """Some slots of each user's observation. It has the methods of a `BeliefSummary`."""
+
+    def __init__(self, n_users: int, width: int) -> None:
+        self._slots = np.zeros((n_users, width), np.float32)
+
+    def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
+        """Take in a step's answers. A memory of the past needs none."""
+
+    def observations(self) -> np.ndarray:
+        return self._slots
+
+
+class History(Memory):
     """The "history" observation of users who are shown single items."""
 
     def __init__(self, task: Task, n_users: int) -> None:
         self._encoding = PerStep(task.n_items, task.rules.n_shown)
-        self._slots = np.zeros((n_users, self._encoding.width), np.float32)
+        super().__init__(n_users, self._encoding.width)
         self._turns = np.zeros(n_users, np.intp)
         self._users = np.arange(n_users)
 
@@ -32,24 +45,38 @@ class History:
     def restart(self, users: np.ndarray, past: Ratings | None) -> None:
         self._slots[users], self._turns[users] = 0, 0
 
-    def observations(self) -> np.ndarray:
-        return self._slots
+
+class BarredPasts(Memory):
+    """A number that stands for the user's past, so that masking it takes no slot for each item."""
+
+    def __init__(self, n_users: int) -> None:
+        super().__init__(n_users, 1)
+        self._numbers: dict[bytes, int] = {}
+        self._items: list[np.ndarray] = []
+
+    def restart(self, users: np.ndarray, past: Ratings) -> None:
+        pasts = np.split(past.item_indices, past.indptr[1:-1])
+        for user, items in zip(np.flatnonzero(users), pasts, strict=True):
+            number = self._numbers.setdefault(items.tobytes(), len(self._items))
+            if number == len(self._items):
+                self._items.append(items.copy())  # a view would keep the others' pasts too
+            self._slots[user] = number
+
+    def cells(self, numbers: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """For every item in these pasts: its past's place in `numbers`, and the item."""
+        pasts = [self._items[number] for number in numbers.long().tolist()]
+        places = np.repeat(np.arange(len(pasts)), [len(past) for past in pasts])
+        return torch.from_numpy(places), torch.from_numpy(np.concatenate(pasts, dtype=np.int64))
 
 
-class LatestPast:
+class LatestPast(Memory):
     """Each user's latest 20 ratings from before the episode, oldest first, laid out as in a `History`."""
 
     def __init__(self, n_users: int) -> None:
-        self._slots = np.zeros((n_users, 2 * _LATEST), np.float32)
-
-    def update(self, items: np.ndarray, feedback: Feedback, fresh: np.ndarray) -> None:
-        pass
+        super().__init__(n_users, 2 * _LATEST)
 
     def restart(self, users: np.ndarray, past: Ratings | None) -> None:
         self._slots[users] = 0 if past is None else latest_of(past)
-
-    def observations(self) -> np.ndarray:
-        return self._slots
 
 
 def latest_of(past: Ratings) -> np.ndarray:
@@ -72,12 +99,17 @@ class Remembering(PerUserWrapper):
     Before them come the last `n_slots` slots of the observation beneath.
     """
 
-    def __init__(self, env: VectorEnv, task: Task, memories: Sequence[Any], n_slots: int = 0) -> None:
+    def __init__(self, env: VectorEnv, task: Task, n_slots: int = 0) -> None:
         super().__init__(env)
-        self._memories, self._ratings, self._n_slots = memories, task.ratings, n_slots
-        width = n_slots + sum(memory.observations().shape[1] for memory in memories)
+        self._ratings, self._n_slots = task.ratings, n_slots
+        self._memories: list[Any] = []
+
+    def append(self, memory: Memory | BeliefSummary) -> None:
+        """Observe one more memory, after the others."""
+        self._memories.append(memory)
+        width = self._n_slots + sum(some.observations().shape[1] for some in self._memories)
         self.single_observation_space = Box(-np.inf, np.inf, (width,), np.float32)
-        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def restart(self, envs: np.ndarray, info: dict[str, Any]) -> None:
         past = past_in(info, envs, self._ratings)

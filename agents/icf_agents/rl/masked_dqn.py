@@ -1,6 +1,6 @@
 """Stable-Baselines3's DQN, with masks in acting, exploring and targets.
 
-Observations end with the environment's "history", and the Q-network masks the items it finds there. So the
+It appends a `History` to the observations, and the Q-network masks the items that it finds there. So the
 stock training step has masked targets, and the replay buffer holds no slot per item. Where repeats are
 allowed, those aren't masked. Where a user's past isn't offered again, `BarredPasts` masks it.
 """
@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import stable_baselines3 as sb3
 import torch
-from gymnasium.vector import VectorEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from icf_agents.rl.barred_pasts import BarredPasts
+from icf_agents.rl.inputs import BarredPasts, History, Remembering
 from icf_gym import SB3VecEnv, Task
 
 _RULED_OUT = -1e4
@@ -29,14 +28,18 @@ def read_history(history: torch.Tensor, n_items: int) -> tuple[torch.Tensor, tor
 class MaskedDQN(sb3.DQN):
     """Explores among unshown items in proportion to their popularity: most of a catalogue is rarely a hit."""
 
-    def __init__(self, env: VectorEnv, network: Callable[[], nn.Module], task: Task, **keywords: Any) -> None:
+    def __init__(
+        self, env: Remembering, network: Callable[[], nn.Module], task: Task, **keywords: Any
+    ) -> None:
         self._popularity = task.popularity.astype(np.float32) + 1
         self._rng = np.random.default_rng(task.seed)
         self.epsilon, self.least_epsilon = 1.0, 0.1
         n_masked = 0 if task.rules.allow_repeats else task.rules.n_shown
+        env.append(History(task, env.num_envs))
         barred = None
         if task.cut is not None and not task.rules.offer_again:
-            env = barred = BarredPasts(env)
+            barred = BarredPasts(env.num_envs)
+            env.append(barred)
         policy = {"make": lambda: _MaskedQ(network(), n_masked, barred)}
         super().__init__(
             _MaskedPolicy,

@@ -7,7 +7,7 @@ import torch
 from gymnasium.vector import VectorEnv
 from torch import nn
 
-from icf_agents.rl.inputs import History, LatestPast, Remembering, latest_of
+from icf_agents.rl.inputs import LatestPast, Remembering, latest_of
 from icf_agents.rl.learner import Learner
 from icf_agents.rl.masked_dqn import MaskedDQN, read_history
 from icf_gym import Feedback, Ratings, Task
@@ -39,8 +39,9 @@ class NICF(Learner):
         return ChannelAttention(len(self.popularity), self.width)
 
     def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
-        pasts = [] if task.cut is None else [LatestPast(env.num_envs)]
-        observed = Remembering(env, task, [*pasts, History(task, env.num_envs)])
+        observed = Remembering(env, task)
+        if task.cut is not None:
+            observed.append(LatestPast(env.num_envs))
         algorithm = MaskedDQN(observed, self.network, task, batch_size=128)
         return algorithm, algorithm.q_net.get_submodule("network")
 
