@@ -69,7 +69,8 @@ class ItemUCB(ItemLearner, BeliefAgent):
             for explores in self.rng.random((self.slate_size, len(allowed))) < self.epsilon:
                 users = np.flatnonzero(explores & left.any(axis=1))
                 picks = random_items(left[users], self.rng)
-                left[users, picks], scores[users, self.new_items[picks]] = False, top
+                left[users, picks] = False
+                scores[users, self.new_items[picks]] = top
         return self.best(scores, allowed)
 
     def _plain_scores(self) -> np.ndarray:

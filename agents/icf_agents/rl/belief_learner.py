@@ -35,13 +35,14 @@ class FactorHead(nn.Module):
         factors = torch.from_numpy(np.column_stack(columns).T * scale)
         self.register_buffer("factors", factors, persistent=False)
         self.rank = len(features.unit)
-        self.body = nn.Sequential(nn.Linear(2 * self.rank + 1, _HIDDEN), nn.Tanh())
+        self.width = features.space().shape[0]
+        self.body = nn.Sequential(nn.Linear(self.width, _HIDDEN), nn.Tanh())
         self.output = nn.Linear(_HIDDEN, self.rank + 3, bias=False)
         nn.init.normal_(self.output.weight, std=0.01)
         self.shared = nn.Parameter(torch.zeros(3))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        output = 0.1 * self.output(self.body(inputs[:, : 2 * self.rank + 1]))
+        output = 0.1 * self.output(self.body(inputs[:, : self.width]))
         weights = self.shared + output[:, :3]
         query = weights[:, :1] * inputs[:, : self.rank] + 0.1 * output[:, 3:]
         return torch.cat([query, weights[:, 1:]], dim=1) @ self.factors

@@ -29,7 +29,7 @@ class DQN(BeliefLearner):
         super().__init__(steps, learning_rate, gamma, patience, **model)
 
     def with_slots(self, head: FactorHead, genres: np.ndarray, effects: np.ndarray) -> nn.Module:
-        return GatedSlotHead(head, genres, effects, 2 * head.rank + 1)
+        return GatedSlotHead(head, genres, effects, head.width)
 
     def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
         can_end_early = ends_early(env, task.rules.n_shown, task.seed)

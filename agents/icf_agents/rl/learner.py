@@ -104,7 +104,8 @@ def _with_held_out_users(task: Task) -> Task:
     if len(counts) < 2:
         raise InputError("The RL agents need two training users or more, since they hold some out.")
     task = replace(task, min_ratings=min(task.min_ratings, int(counts[-min(80, len(counts))])))
-    task = replace(task, new_items=task.new_items & False)  # it learns only of old items, so needs them all
+    # It learns only of old items, so it needs them all.
+    task = replace(task, new_items=np.zeros_like(task.new_items))
     return task.holdout(int(np.clip(len(task.eligible_users) // 4, 1, 200)))
 
 

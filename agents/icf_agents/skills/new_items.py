@@ -33,14 +33,7 @@ class ItemLearner(Agent):
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         if self._posterior:  # first, since the chances are those from before the answers
-            is_news = np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
-            users, places = np.nonzero(is_news)
-            if len(users):
-                answered = items[users, places]
-                self._unanswered[users, answered] = False  # a repeat says nothing more
-                chances = self._chances(self._plain_scores()[:, self.exemplars][users])
-                rows = np.searchsorted(self.new_items, answered)
-                self._posterior.observe(rows, feedback.hit[users, places], chances)
+            self._observe(self._posterior, items, feedback)
         super().update(items, feedback)
 
     def on_answers(self, turn: Turn) -> None:
@@ -63,6 +56,16 @@ class ItemLearner(Agent):
     def _chances(self, scores: np.ndarray) -> np.ndarray:
         slope, intercept = self.calibration
         return slope * scores + intercept
+
+    def _observe(self, posterior: ItemPosterior, items: np.ndarray, feedback: Feedback) -> None:
+        is_news = np.take_along_axis(self._unanswered, items, 1) & self._playing[:, None]
+        users, places = np.nonzero(is_news)
+        if len(users):
+            answered = items[users, places]
+            self._unanswered[users, answered] = False  # a repeat says nothing more
+            chances = self._chances(self._plain_scores()[:, self.exemplars][users])
+            rows = np.searchsorted(self.new_items, answered)
+            posterior.observe(rows, feedback.hit[users, places], chances)
 
 
 class LearningItems(ItemLearner, Skill):
