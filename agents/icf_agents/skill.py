@@ -28,9 +28,13 @@ class Skill(AgentWrapper):
         return self.agent.scores()  # type: ignore[attr-defined]
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if inherits(self, Skill, "scores"):  # the agent may then skip most items
+        if self._keeps_scores():  # the agent may then skip most items
             return super().act(allowed)
         return self.best(self.scores(), allowed)
+
+    def _keeps_scores(self) -> bool:
+        """Whether `scores` would now give just the agent's."""
+        return inherits(self, Skill, "scores")
 
 
 class Counting(Agent):

@@ -6,7 +6,18 @@ import pytest
 
 import icf_gym
 from helpers import RATINGS, SMALL, items_of
-from icf_agents import EpsilonGreedy, ExposureGreedy, GLMLinear, Greedy, LinUCB, Thompson
+from icf_agents import (
+    EpsilonGreedy,
+    ExposureGreedy,
+    GLMLinear,
+    Greedy,
+    KnowingPeriods,
+    LearningItems,
+    LinUCB,
+    NoticingChange,
+    OrderingSlates,
+    Thompson,
+)
 from icf_gym.models import PMF, Exposure, GaussianBelief, Matchbox
 from icf_gym.models.ranking import top_items
 
@@ -79,3 +90,20 @@ def test_own_previews_are_not_passed_by(thresholds):
     assert belief.preview_pools(pools, 2) is not None and belief.copies_to_preview(8) == 1
     subclassed(belief, preview=lambda *_: None)
     assert belief.preview_pools(pools, 2) is None and belief.copies_to_preview(8) == 8
+
+
+@pytest.mark.parametrize("skill", [KnowingPeriods, NoticingChange, LearningItems, OrderingSlates])
+def test_a_skills_own_scores_are_used_where_the_task_does_not_call_for_the_skill(skill):
+    agent = subclassed(skill("greedy"), scores=lambda self: ALLOWED * np.arange(TASK.n_items, dtype=float))
+    agent.fit(TASK)
+    agent.reset(len(ALLOWED), np.random.default_rng(0))
+    assert (agent.act(ALLOWED) == TASK.n_items - 1).all()
+
+
+@pytest.mark.parametrize("skill", [KnowingPeriods, NoticingChange, LearningItems, OrderingSlates])
+def test_an_empty_subclass_of_an_idle_skill_searches(skill):
+    agent = subclassed(skill("greedy"))
+    agent.fit(TASK)
+    agent.reset(len(ALLOWED), np.random.default_rng(0))
+    agent.act(ALLOWED)
+    assert agent.agent.belief._search is not None

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from icf_agents.skill import Counting, Skill, belief_agent_in
-from icf_gym import AgentWrapper, Feedback, Task
-from icf_gym.toolkit import Handover
+from icf_gym import Feedback, Task
+from icf_gym.toolkit import Handover, inherits
 
 _MOST_FRESH_AGENTS = 10
 _NEGLIGIBLE = 1e-3  # an agent with less weight than this, for every user, isn't asked for scores
@@ -50,11 +50,6 @@ class NoticingChange(Counting, Skill):
         parts = (weight[:, None] * agent.scores() for weight, agent in weighed if weight.max() > _NEGLIGIBLE)
         return np.asarray(sum(parts))
 
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        if not self._fresh:  # the agent may then skip most items
-            return AgentWrapper.act(self, allowed)
-        return super().act(allowed)
-
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         if self._fresh:
             self._log_likelihoods[len(self._fresh) :] += _log_chance(self.agent, items, feedback)
@@ -62,6 +57,9 @@ class NoticingChange(Counting, Skill):
             self._log_likelihoods[row] += _log_chance(agent, items, feedback)
             agent.update(items, feedback)
         super().update(items, feedback)
+
+    def _keeps_scores(self) -> bool:
+        return not self._fresh and inherits(self, NoticingChange, "scores")
 
     def _note_shown(self, items: np.ndarray) -> None:
         super()._note_shown(items)

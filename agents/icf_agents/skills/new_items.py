@@ -8,7 +8,8 @@ import numpy as np
 
 from icf_agents.item_posterior import ItemPosterior, calibration, exemplars, genre_similarity
 from icf_agents.skill import Skill, belief_agent_in
-from icf_gym import Agent, AgentWrapper, Feedback, Task, Turn
+from icf_gym import Agent, Feedback, Task, Turn
+from icf_gym.toolkit import inherits
 
 _MOST_EXEMPLARS = 256
 _GENRE_WEIGHT = 4.0
@@ -95,10 +96,8 @@ class LearningItems(ItemLearner, Skill):
             scores[:, self.new_items] = (chances - intercept) / slope  # in the agent's own units
         return scores
 
-    def act(self, allowed: np.ndarray) -> np.ndarray:
-        if self._posterior is None:  # the agent may then skip most items
-            return AgentWrapper.act(self, allowed)
-        return super().act(allowed)
+    def _keeps_scores(self) -> bool:
+        return self._posterior is None and inherits(self, LearningItems, "scores")
 
     def _plain_scores(self) -> np.ndarray:
         return Skill.scores(self)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from icf_agents.skill import Counting, Skill, belief_agent_in
-from icf_gym import AgentWrapper, Task
+from icf_gym import Task
 from icf_gym.models import ExposureBelief, top_items
+from icf_gym.toolkit import inherits
 
 _MOST_LEVELS = 11
 
@@ -42,11 +43,10 @@ class OrderingSlates(Counting, Skill):
         return belief.expected_pay(self.ratings, self.pays) + self.hit_pay * (scores - belief.mean())
 
     def act(self, allowed: np.ndarray) -> np.ndarray:
-        if self.saves_best:
-            return self._spread(allowed)
-        if self._belief_in_ratings() is None:
-            return AgentWrapper.act(self, allowed)
-        return super().act(allowed)
+        return self._spread(allowed) if self.saves_best else super().act(allowed)
+
+    def _keeps_scores(self) -> bool:
+        return self._belief_in_ratings() is None and inherits(self, OrderingSlates, "scores")
 
     def _belief_in_ratings(self) -> ExposureBelief | None:
         """The agent's belief, if the task pays by the rating and the belief can foresee it."""
