@@ -108,6 +108,9 @@ class Recommender:
         n_kinds_of_past = (users is not None) + (histories is not None)
         if n_kinds_of_past > 1 or (people is None and not n_kinds_of_past):
             raise InputError("Say whom to serve, with answers in people, and with users or else histories.")
+        for name, given in {"people": people, "users": users, "histories": histories}.items():
+            if given is not None and not is_collection(given):
+                raise InputError(f"{name} must list an entry for each person, not just {given!r:.80}.")
         names, pasts = self._pasts(users, histories)
         gives_dict = isinstance(people, Mapping) or (users is None and names is not None)
         names, answers = _answers_by_person(people, names, pasts)
@@ -186,8 +189,6 @@ class Recommender:
     def _pasts(self, users: Any, histories: Any) -> tuple[list[Any] | None, list[Past] | None]:
         """The people's names and their pasts, where these are given."""
         if users is not None:
-            if not is_collection(users):
-                raise InputError(f"users must list ids, as in users=[{users!r}].")
             if self.log is None:
                 raise InputError(
                     "A saved agent holds nobody's history, so it can't look users up. "

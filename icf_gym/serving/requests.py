@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -84,7 +85,8 @@ class Reader:
         if hasattr(answers, "items"):
             return list(answers.items())
         if takes_lists and is_collection(answers):
-            return [(item, self.scale.high) for item in dict.fromkeys(answers)]
+            with suppress(TypeError):  # a list or dict among them is no item
+                return [(item, self.scale.high) for item in dict.fromkeys(answers)]
         raise InputError(
             f"answers must map items to ratings, like {{'sku1': 5, 'sku2': None}}, not {answers!r:.80}. "
             "Give a list of what was taken earlier as history."

@@ -158,6 +158,18 @@ def test_answers_may_be_words_or_a_column(shop, tmp_path):
     assert plain.recommend(pd.Series({1: True, 9: True})) == expected
 
 
+@pytest.mark.parametrize("keyword", ["people", "users", "histories"])
+def test_one_id_in_place_of_many_people_is_explained(shop, keyword):
+    with pytest.raises(InputError, match=f"{keyword} must list an entry for each person"):
+        shop.recommend_many(**{keyword: 7})
+
+
+def test_many_peoples_lists_are_no_answers_of_one():
+    recommender = icf_gym.fit("pop", PAST.drop(columns="event"))
+    with pytest.raises(InputError, match="answers must map items to ratings"):
+        recommender.recommend([["sku1"], ["sku2"]])
+
+
 def test_the_score_survives_json(shop):
     best = shop.recommend()[0]
     assert json.loads(json.dumps(best._asdict())) == {
