@@ -46,11 +46,18 @@ class Report:
         return "\n\n".join([*parts, self.note]).rstrip()
 
     def _repr_markdown_(self) -> str:
-        parts = [f"## {title}\n\n{tables.markdown(table)}" for title, table in self.layouts.items()]
+        parts = [
+            f"## {_in_one_line(title)}\n\n{tables.markdown(table)}" for title, table in self.layouts.items()
+        ]
         return "\n\n".join([*parts, self.note.replace("*", r"\*")]).rstrip() + "\n"
 
     def _latex(self) -> str:
         parts = []
         for title, table in self.layouts.items():
-            parts.append(f"% {title}\n{tables.latex(table, self.marks.get(title))}")
-        return "\n\n".join([*parts, "% " + " ".join(self.note.split())]).rstrip() + "\n"
+            parts.append(f"% {_in_one_line(title)}\n{tables.latex(table, self.marks.get(title))}")
+        return "\n\n".join([*parts, f"% {_in_one_line(self.note)}"]).rstrip() + "\n"
+
+
+def _in_one_line(text: str) -> str:
+    """A line break in a user's text would end a heading or a LaTeX comment."""
+    return " ".join(text.split())
