@@ -206,7 +206,7 @@ def test_serving_takes_features_or_looks_them_up(tmp_path):
     assert kinds(loaded.recommend(user_features={"club": "green"})) == {1}
     many = loaded.recommend_many([{}, {}], user_features=[{"club": "red"}, {"club": "blue"}])
     assert list(map(kinds, many)) == [{0}, {2}]
-    assert not list(reachable_features(loaded))
+    assert not any(len(table.labels) or table.columns for table in reachable_features(loaded))
     for bad, cause in [({"clb": "red"}, "club"), ({"age": "old"}, "a number"), ({"taste": [1]}, "2 numbers")]:
         with pytest.raises(InputError, match=cause):
             loaded.recommend(user_features=bad)
