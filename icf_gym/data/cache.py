@@ -21,7 +21,7 @@ from icf_gym.data.ratings import Ratings, Reading
 from icf_gym.data.scale import Scale
 from icf_gym.storage import atomic_write, cache_folder
 
-VERSION = 6
+VERSION = 7
 """Raise it when the layout changes, or when a reader would give another result."""
 
 _EVENTS = "events: "
