@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import icf_gym
+from helpers import SMALL
 from icf_gym import InputError, Recommender, Results
 
 STORED = Path(__file__).parent / "stored"
@@ -57,3 +59,11 @@ def test_a_damaged_cache_of_compiled_code_is_rebuilt(suffix, damage, tmp_path, m
     cached.write_bytes(damage(cached.read_bytes()))
     assert loaded()(3) == 6
     assert loaded().machine_code.stats.cache_hits
+
+
+def test_a_name_that_starts_with_a_tilde_can_be_written_and_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    icf_gym.train("pop", out="~pop.agent", **SMALL)
+    results = icf_gym.compare(["~pop.agent"], out="~scores.icf", **SMALL)
+    assert Results.load("~scores.icf").agents == results.agents
+    assert (tmp_path / "~pop.agent").is_file()

@@ -16,6 +16,7 @@ from icf_gym.agent.registry import construct, make_agent
 from icf_gym.errors import InputError
 from icf_gym.isolation import seeded
 from icf_gym.packing import registered_agents
+from icf_gym.storage import expanded
 
 
 def players_of(agents: Any) -> dict[str, Player]:
@@ -41,7 +42,7 @@ def player_of(agent: Any, refits: bool = False) -> Player:
         return agent
     if _is_path(agent):
         saved = load_agent(agent)
-        saved.file = xxhash.xxh3_64_hexdigest(bytes(Path(agent).expanduser().resolve()))
+        saved.file = xxhash.xxh3_64_hexdigest(bytes(expanded(agent).resolve()))
         return saved
     with seeded(0):  # a constructor may draw a network's weights
         if isinstance(agent, str):

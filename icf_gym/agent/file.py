@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import xxhash
@@ -19,7 +18,7 @@ from icf_gym.identity import is_known, version_of
 from icf_gym.keywords import ReadingKeywords
 from icf_gym.migrations import upgraded_tree
 from icf_gym.packing import pack, unpack
-from icf_gym.storage import StrPath, opened, save_file
+from icf_gym.storage import StrPath, expanded, opened, save_file
 
 VERSION = 3
 
@@ -88,6 +87,6 @@ class SavedAgent(NamedTuple):
 def load_agent(path: StrPath) -> Policy:
     """A saved agent, ready for `compare`. It is known by its bytes, and the version of your own code."""
     agent = SavedAgent.read(path).agent
-    digest = xxhash.xxh3_128_hexdigest(Path(path).expanduser().read_bytes())
+    digest = xxhash.xxh3_128_hexdigest(expanded(path).read_bytes())
     version = " ".join([digest, *version_of(agent).values()]) if is_known(describe_agent(agent)) else None
     return Policy(agent, provenance_of(agent), version=version)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import players_of
@@ -19,7 +18,7 @@ from icf_gym.registration import DEFAULT_ENV
 from icf_gym.results.records import Run
 from icf_gym.results.results import Results
 from icf_gym.results.verdict import BASELINES_BY_TIME
-from icf_gym.storage import StrPath, claimed
+from icf_gym.storage import StrPath, claimed, expanded
 
 MOST_RECOMMENDATIONS = 400_000_000  # about 10 GB of records
 DEFAULT_AGENTS: tuple[str, ...] = ("random", "pop", "most-liked", "greedy", "linucb", "empirical-bayes")
@@ -92,7 +91,7 @@ def compare(
         ]
 
     failures: dict[str, Failure] = {}
-    path = None if out is None else Path(out).expanduser()
+    path = None if out is None else expanded(out)
     with claimed(path) if path else nullcontext():
         file = ResultsFile(path, blank, descriptions, repeats) if path else None
         runs = file.reusable() if file else {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 from icf_gym.agent.adapting import player_of
@@ -16,7 +15,7 @@ from icf_gym.evaluation.specification import task_of
 from icf_gym.isolation import one_thread, seeded
 from icf_gym.progress import announce
 from icf_gym.registration import DEFAULT_ENV
-from icf_gym.storage import StrPath, claimed, refuse_to_replace
+from icf_gym.storage import StrPath, claimed, expanded, refuse_to_replace
 
 
 def train(
@@ -73,7 +72,7 @@ def _checkpoints(out: StrPath | None, overwrite: bool) -> Iterator[Callable[[Sav
     if out is None:
         yield lambda learner: None
         return
-    path = Path(out).expanduser()
+    path = expanded(out)
     with claimed(path):
         if not overwrite:
             refuse_to_replace(out)

@@ -9,14 +9,14 @@ import xxhash
 
 from icf_gym.errors import InputError, listing
 from icf_gym.identity import check_same, in_full
-from icf_gym.storage import StrPath, atomic_write, claimed, write_text
+from icf_gym.storage import StrPath, atomic_write, claimed, expanded, write_text
 
 
 class Folder:
     """`experiment.json` says what the folder is for, and has the hash of each table and figure written."""
 
     def __init__(self, path: StrPath, purpose: dict[str, Any]) -> None:
-        self.path, self._purpose = Path(path).expanduser(), purpose
+        self.path, self._purpose = expanded(path), purpose
         self._record = self.path / "experiment.json"
 
     def claim(self) -> Path:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from icf_gym.results.records import ORACLE, EvaluatedUsers, Run, Trace
 from icf_gym.results.statistics import holm
 from icf_gym.results.transcripts import transcripts_of
 from icf_gym.results.verdict import baseline_name, verdict
-from icf_gym.storage import StrPath, opened
+from icf_gym.storage import StrPath, expanded, opened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -203,7 +202,7 @@ class Results:
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write one file. It replaces another only if that holds nothing more, or with `overwrite`."""
-        if not overwrite and Path(path).expanduser().exists():
+        if not overwrite and expanded(path).exists():
             try:
                 loses_nothing = len(self.merge(self.load(path)).runs) == len(self.runs)
             except InputError:

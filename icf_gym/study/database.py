@@ -6,13 +6,12 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from icf_gym.errors import InputError, MissingDataError
-from icf_gym.storage import StrPath
+from icf_gym.storage import StrPath, expanded
 
 VERSION = 2
 LOCK_WAIT_SECONDS = 10.0
@@ -35,7 +34,7 @@ class Database(AbstractContextManager["Database"]):
 
     def __init__(self, path: StrPath, new_settings: Mapping[str, Any] | None = None) -> None:
         """Open a study to read. With `new_settings`, to write: it is begun or upgraded, and gets them."""
-        self.path = Path(path).expanduser()
+        self.path = expanded(path)
         if new_settings is None and not self.path.is_file():
             raise MissingDataError(
                 f"There is no study at {path}. Check the path, or start one with study serve."

@@ -7,14 +7,14 @@ import pandas as pd
 from icf_gym.errors import InputError, Remedy, needs_extra
 from icf_gym.progress import announce
 from icf_gym.results import tables
-from icf_gym.storage import StrPath, atomic_write, refuse_to_replace, write_text
+from icf_gym.storage import StrPath, atomic_write, expanded, refuse_to_replace, write_text
 from icf_gym.study.database import Database
 from icf_gym.study.report import tallied
 
 
 def export_answers(study: StrPath, out: StrPath, overwrite: bool = False, participants: bool = False) -> int:
     """Write a row for each item shown, or for each of the `participants`, and return how many."""
-    out = Path(out).expanduser()
+    out = expanded(out)
     with Database(study) as database:
         people, shown = database.frames()
     if out.is_dir():

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from icf_gym.errors import InputError, listing
 from icf_gym.progress import announce
 from icf_gym.results import tables
 from icf_gym.results.statistics import holm
-from icf_gym.storage import StrPath, atomic_write
+from icf_gym.storage import StrPath, atomic_write, expanded
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
 from icf_gym.study.wording import NEUTRAL
@@ -107,7 +106,7 @@ class StudyReport:
         return figure
 
     def save_plot(self, path: StrPath) -> None:
-        path = Path(path).expanduser()
+        path = expanded(path)
         if (kind := path.suffix[1:].lower()) not in _PLOT_FORMATS:
             raise InputError(f"{path} is no name for a picture. End it in one of: {listing(_PLOT_FORMATS)}.")
         with atomic_write(path) as file:

@@ -13,7 +13,7 @@ from icf_gym.data.catalogue import Catalogue
 from icf_gym.errors import InputError, listing
 from icf_gym.identity import check_same
 from icf_gym.migrations import HASHED_SETTING, upgraded_description
-from icf_gym.storage import StrPath
+from icf_gym.storage import StrPath, expanded
 from icf_gym.study.database import Database
 from icf_gym.study.design import ANSWERS
 
@@ -30,7 +30,7 @@ class Begun:
 
     @classmethod
     def at(cls, path: StrPath) -> Begun:
-        path = Path(path).expanduser()
+        path = expanded(path)
         if not path.is_file() or not path.stat().st_size:
             return cls(path)
         with Database(path) as database:

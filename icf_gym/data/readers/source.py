@@ -27,6 +27,7 @@ from icf_gym.data.readers.formats import file_table, frame_table
 from icf_gym.data.readers.grids import grid_table
 from icf_gym.data.readers.items import Details, has_own_form, item_features, published_details, table_details
 from icf_gym.errors import InputError, MissingDataError, Remedy, listing
+from icf_gym.storage import expanded
 
 
 def read_files(name: str, paths: Paths, declared: Declared) -> Ratings:
@@ -90,7 +91,7 @@ def read_user_features(source: Any, ratings: Ratings, encoding: str | None) -> F
 def _one_file(keyword: str, source: Any, encoding: str | None) -> Iterator[File]:
     if not isinstance(source, str | Path):
         raise InputError(f"{keyword} must be a path or a DataFrame, not a {type(source).__name__}.")
-    path = Path(source).expanduser()
+    path = expanded(source)
     if not path.is_file():
         raise MissingDataError(f"There is no file of {keyword} at {source}. Check the path.")
     with _unpacked([path], encoding) as files:
