@@ -109,6 +109,7 @@ def _new_axes(n_panels: int) -> list[Axes]:
 
 def _mark_switches(ax: Axes, results: "Results") -> None:
     periods = np.atleast_2d(next(iter(results.evaluated.values())).periods)
-    for step in np.flatnonzero(np.diff(periods).all(axis=0)) + 1:  # those that all users share
+    switches = np.flatnonzero(np.diff(periods).all(axis=0)) + 1  # those that all users share
+    for step in switches.tolist():
         ax.axvline(step, color="grey", linewidth=1, linestyle="--")
         ax.text(step, 0.99, " taste switches", color="dimgrey", va="top", transform=ax.get_xaxis_transform())
