@@ -20,7 +20,6 @@ from icf_gym.models.compiling import aligned, compiled, shared
 from icf_gym.models.gaussians import Gaussians
 from icf_gym.models.kernels import BLOCK, checked_mask, keep_best, project, score_block
 
-_HEAD = 512  # the likeliest items, whose variances are remembered for each user
 _IN_ORDER = 8 * BLOCK  # the likeliest items, which come first and so raise the bar for the rest
 _ROUNDING = 0.9999
 _REACH, _STEPS = 6, 64
@@ -71,11 +70,12 @@ def _alike_together(items: np.ndarray, traits: np.ndarray) -> np.ndarray:
 class ChanceSearch:
     def __init__(self, users: Gaussians, tables: SearchTables, popularity: np.ndarray) -> None:
         self._users, self._tables = users, tables.arrays
-        self._order, _, slopes, *_, scales = self._tables
+        self._order, _, slopes, *_ = self._tables
         # For each block and user: the mean when it was last scored, and the highest a then.
         self._last_means = np.zeros((len(slopes), *users.mean.shape), np.float32)
         self._last_highest = np.full((len(slopes), len(users.mean)), np.inf, np.float32)
-        self._scales = np.tile(scales.T[:_HEAD].copy(), (len(users.mean), 1, 1))
+        # From each variance that has been worked out. Most stay 0, and so take no memory.
+        self._scales = np.zeros((len(users.mean), len(self._order), 2), np.float32)
         self._scratch = aligned((5, max(BLOCK, users.mean.shape[1])), 0)
         # A user's row starts with the items that pass two sieves, and the most that their chances can be.
         self._hopefuls = np.empty((len(users.mean), len(self._order)), np.uint32)
@@ -196,7 +196,7 @@ def _search(
             for place in range(n_passed):
                 at, floor, ceiling = passed[place], np.float32(_ROUNDING), np.float32(1)
                 for channel in range(2):
-                    scale = scales[user, at, channel] if at < _HEAD else bluntest[channel, at]
+                    scale = _larger(scales[user, at, channel], bluntest[channel, at])
                     sharp = scores[channel, at % BLOCK] * blocks[channel, block, -1, at % BLOCK]
                     blunt = scores[channel, at % BLOCK] * scale
                     floor *= _PHI[_step_of(min(sharp, blunt))]
@@ -223,8 +223,7 @@ def _search(
             hopes[user, first] = -np.inf
             for channel in range(2):
                 spread = noise[channel, at] + project(loadings[channel, at], roots[user], projected)
-                if at < _HEAD:
-                    scales[user, at, channel] = _ROUNDING / np.sqrt(spread)
+                scales[user, at, channel] = _ROUNDING / np.sqrt(spread)
                 chance *= math.erfc(-score(user, channel, at) / np.sqrt(2 * spread)) / 2
                 if chance < best[user, -1]:
                     break
