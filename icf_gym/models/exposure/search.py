@@ -106,7 +106,8 @@ def _larger(x: float, y: float) -> float:
 @shared
 def _step_of(z: float) -> np.uint32:
     """The last place in the grid that is not above z."""
-    return np.uint32(min(_larger(z + _REACH, 0), 2 * _REACH) * _STEPS)
+    reach = np.float32(_REACH)
+    return np.uint32(np.int32(min(_larger(z + reach, np.float32(0)), reach + reach) * np.float32(_STEPS)))
 
 
 @shared
