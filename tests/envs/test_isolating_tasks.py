@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 import icf_gym
-from helpers import RATINGS, SMALL, InOrder, by_hand, first_allowed, mean_of, scores_of
+from helpers import RATINGS, SMALL, InOrder, by_hand, first_allowed, mean_of, ratings_of, scores_of
 from icf_gym import InputError, Policy, TasteDrift
 
 ONBOARDING, NEW_ITEMS, HANDOVER = (
@@ -156,3 +156,22 @@ def test_belief_features_learn_nothing_from_answers_that_are_held_back(n_envs):
     assert are_held_back == [False, False, True, True]
     assert not np.array_equal(beliefs[0], beliefs[1])
     assert np.array_equal(beliefs[1], beliefs[3])
+
+
+@pytest.mark.parametrize("observation", ["feedback", "history"])
+def test_a_list_that_ends_early_shows_nothing_of_the_user_before(observation):
+    rows = [("long", item, 5) for item in range(6)] + [("short", item, 1) for item in range(2)]
+    ratings = ratings_of([*rows, ("other", 0, 3)])
+    rules = {"candidates": "answered", "one_list": True, "horizon": 6, "observation": observation}
+
+    def last_observation(users):
+        env = gym.make("ICF-MovieLens-v0", dataset=ratings, users=["long", "short"], **rules)
+        for user in users:
+            (_, info), is_over = env.reset(options={"user": user}), False
+            while not is_over:
+                seen, _, is_over, _, info = env.step(info["action_mask"].argmax())
+        return seen
+
+    alone = last_observation(["short"])
+    assert np.array_equal(last_observation(["long", "short"]), alone)
+    assert np.count_nonzero(np.isclose(alone, 0.2)) == 2  # the code of one star
