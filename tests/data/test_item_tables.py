@@ -87,3 +87,20 @@ def test_features_may_have_decimal_commas_and_marks_between_thousands(large, tmp
 def test_a_comma_that_could_mean_either_is_not_guessed(tmp_path, capsys):
     assert users_column("user;spend\n1;1,200\n2;7\n", tmp_path) == ["1,200", "7"]
     assert "decimals or thousands" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [(("$1,200.50", "$7"), [1200.5, 7]), (("2,5 €", "7 €"), [2.5, 7]), (("£2", "£7"), [2, 7])],
+)
+def test_amounts_in_one_currency_are_numbers(cells, expected, tmp_path):
+    assert users_column("user;spend\n1;{}\n2;{}\n".format(*cells), tmp_path) == expected
+
+
+def test_amounts_in_two_currencies_stay_words(tmp_path):
+    assert users_column("user;spend\n1;$2\n2;€7\n", tmp_path) == ["$2", "€7"]
+
+
+def test_a_stray_word_among_numbers_is_named(tmp_path, capsys):
+    assert users_column("user;spend\n1;about 3\n2;7\n3;8\n", tmp_path) == ["about 3", "7", "8"]
+    assert "since it has 'about 3'" in capsys.readouterr().err

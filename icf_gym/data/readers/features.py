@@ -25,6 +25,7 @@ _OCCUPATIONS_1M = (
     "self-employed,technician/engineer,tradesman/craftsman,unemployed,writer"
 )
 _SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_CURRENCIES = "[$€£¥₹]"
 _POINT_AND_COMMA_FORMS = (
     r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?",
     rf"[+-]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+)?",
@@ -86,21 +87,27 @@ def _under_header(rows: list[Row], named: Collection[str], has_role: Callable[[s
 
 
 def _numbers(column: pd.Series, source: str) -> pd.Series:
-    """With a decimal point or comma, and any marks between thousands. Other cells raise `ValueError`."""
+    """With one currency, a decimal point or comma, and marks between thousands. Else raises `ValueError`."""
     column = column.mask(has_no_value(series_text(column)))
     with suppress(ValueError):
         return pd.to_numeric(column)
     text = column.astype("str")
-    has_points, has_commas = (text.dropna().str.fullmatch(form).all() for form in _POINT_AND_COMMA_FORMS)
-    if has_points and has_commas:
-        announce(
-            f"Reading {column.name!r} of {source} as words, since its commas could mark decimals or "
-            "thousands. Write plain numbers."
-        )
-    if has_points == has_commas:
-        raise ValueError
-    marks = "," if has_points else f"[.{_SPACES}]"
-    return pd.to_numeric(text.str.replace(marks, "", regex=True).str.replace(",", "."))
+    if text.str.extract(f"({_CURRENCIES})", expand=False).nunique() == 1:
+        text = text.str.replace(_CURRENCIES, "", regex=True).str.strip()
+    filled = text.dropna()
+    fits_points, fits_commas = (filled.str.fullmatch(form) for form in _POINT_AND_COMMA_FORMS)
+    if fits_points.all() != fits_commas.all():
+        marks = "," if fits_points.all() else f"[.{_SPACES}]"
+        return pd.to_numeric(text.str.replace(marks, "", regex=True).str.replace(",", "."))
+    with suppress(ValueError):  # whole amounts, which fit both forms
+        return pd.to_numeric(text)
+    others = filled[~fits_points & ~fits_commas]
+    if len(others) < len(filled) / 2:
+        cause = "its commas could mark decimals or thousands"
+        if len(others):
+            cause = f"it has {others.iloc[0]!r:.40}"
+        announce(f"Reading {column.name!r} of {source} as words, since {cause}. Write plain numbers.")
+    raise ValueError
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
