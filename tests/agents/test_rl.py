@@ -158,3 +158,19 @@ def test_an_interruption_never_costs_the_file_that_was_there(tmp_path, monkeypat
         with pytest.raises(KeyboardInterrupt, match=note):
             icf_gym.train(agent, out=path, overwrite=True, **CAMPS)
         assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+def test_under_one_list_a_learner_waits_for_its_pay_and_counts_the_steps(name):
+    rules = SMALL | {"horizon": 4, "questions": 1, "one_list": True}
+    task = gym.make(ID, **rules).unwrapped.task
+    agent = icf_gym.make_agent(name, steps=0)
+    agent.fit(task)
+
+    class Noting(icf_gym.AgentWrapper):
+        def transcript(self):
+            return [{"inputs": self.agent.inputs()}]
+
+    [run] = icf_gym.compare([Noting(agent)], **rules).runs
+    assert (run.transcript[0]["inputs"][:, -1] == 1).all()
+    assert agent.algorithm(task.make_vec(2), task)[0].gamma == 0.95

@@ -96,10 +96,10 @@ class BeliefLearner(Learner):
     def env_needs(self) -> EnvNeeds:  # type: ignore[override]
         return EnvNeeds(observations=True, observation="history") if self.n_slots else EnvNeeds()
 
-    def discount(self, can_end_early: bool) -> float:
+    def discount(self, pays_later: bool) -> float:
         if self.gamma is not None:
             return self.gamma
-        return 0.95 if can_end_early else 0.3
+        return 0.95 if pays_later else 0.3
 
     def observed(self, env: VectorEnv, task: Task) -> Remembering:
         """Fit what the inputs need. Returns `env`, observing the slots and then the features."""
@@ -144,6 +144,12 @@ class BeliefLearner(Learner):
                 raise self._lacks_slots("this task's observations are of another shape")
             self._slots = observations[:, width:]
         return super().on_turn(turn)
+
+    def on_answers(self, turn: Turn) -> None:
+        super().on_answers(turn)
+        if not turn.is_answered():  # the step still counts, as it does in training
+            items, feedback = turn.answers()
+            self._features.update(items, feedback, np.zeros(items.shape, bool))
 
     def update(self, items: np.ndarray, feedback: Feedback) -> None:
         self._features.update(items, feedback, np.ones(items.shape, bool))

@@ -33,7 +33,7 @@ class DQN(BeliefLearner):
 
     def algorithm(self, env: VectorEnv, task: Task) -> tuple[MaskedDQN, nn.Module]:
         can_end_early = ends_early(env, task.rules.n_shown, task.seed)
-        gamma = self.discount(can_end_early)
+        gamma = self.discount(can_end_early or task.rules.one_list)
         algorithm = MaskedDQN(self.observed(env, task), self.network, task, gamma=gamma, batch_size=256)
         if can_end_early:  # with more random steps, it would never see the later part of an episode
             algorithm.least_epsilon = 0.02

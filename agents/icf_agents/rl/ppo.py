@@ -43,7 +43,7 @@ class PPO(BeliefLearner):
             n_steps=30,
             batch_size=240,
             n_epochs=2,
-            gamma=self.discount(can_end_early),
+            gamma=self.discount(can_end_early or task.rules.one_list),
             # An early end shows at once in the critic's error, so later rewards would mostly add noise.
             gae_lambda=0.3 if can_end_early else 0.95,
             # Without a bonus, the policy settles on the best-liked items before it has seen a long episode.
