@@ -58,7 +58,7 @@ def with_features(dataset: str) -> icf_gym.Ratings:
 
 
 def measured(dataset: str) -> dict[str, float]:
-    slow = partial(chat_rate, dataset, 0.05, test_users=32, horizon=2)
+    slow = partial(chat_rate, dataset, 0.05, test_users=32, horizon=5)
     featured = with_features(dataset)
     rates = {
         "linucb's decisions on a shortlist": partial(compare_rate, "linucb", env=SHORTLIST, dataset=dataset),
