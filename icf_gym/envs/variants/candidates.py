@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from icf_gym.envs.episodes import Episodes
     from icf_gym.envs.rules import Rules
 
-_AT_ONCE = 64  # users, whose orders then fit in the processor's cache
+_AT_ONCE = 128  # users, whose orders then fit in the processor's cache
 _MIXERS = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F], np.uint32)  # any large odd numbers
 
 
@@ -107,7 +107,8 @@ class Shortlists(_Offering):
         episodes.allowed[envs] = False
         for first in range(0, len(envs), _AT_ONCE):
             some = envs[first : first + _AT_ONCE]
-            places, n_found = _in_own_order(self._keys[some], self._pool, some, n_wanted)
+            items, n_found = _in_own_order(self._keys[some], self._pool[some], n_wanted)
+            places = items + (some * episodes.n_items)[:, None]
             lists[some, step * size :] = places
             self._planned.arrays.until[some] = step + np.maximum(1, n_found // size)
             episodes.allowed.put(places[:, :size][np.arange(size) < n_found[:, None]], True)
@@ -119,31 +120,30 @@ class Shortlists(_Offering):
         if going_on is not None:
             now = going_on * (self.rules.horizon + 1) + state.steps[going_on]
             episodes.allowed[going_on] = False
-            episodes.allowed.ravel()[self._lists[now]] = True
+            episodes.allowed.ravel()[self._lists.take(now, axis=0)] = True
         self._renew(episodes, env, step, step == until)
         return outcome
 
 
-def _in_own_order(
-    keys: np.ndarray, pool: np.ndarray, envs: np.ndarray, n_wanted: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each key, the first `n_wanted` of its environment's pool in an order that the key decides.
+def _in_own_order(keys: np.ndarray, pools: np.ndarray, n_wanted: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each key, the first `n_wanted` items of its pool, in an order that the key decides.
 
-    Returns their places in the flat pool, and how many each has. Past that number, a row means nothing.
+    Also returns how many each has. Past that number, a row means nothing.
     """
-    n_items = pool.shape[1]
+    n_items, are_whole = pools.shape[1], pools.all()
     n_bits = max(2, (n_items - 1).bit_length())
     n_places = min(1 << n_bits, 32 + (9 * n_wanted << n_bits) // (8 * n_items))
     while True:
         orders = _shuffled(keys, n_places, n_bits)
-        places = orders + (envs * n_items)[:, None]
-        is_open = (orders < n_items) & pool.take(places, mode="clip")
+        is_open = orders < n_items
+        if not are_whole:  # looking the items up would double the time of most resets
+            is_open &= pools.take(orders + (np.arange(len(keys)) * n_items)[:, None], mode="clip")
         n_open = np.count_nonzero(is_open, axis=1)
         if n_places == 1 << n_bits or n_open.min() >= n_wanted:
             break
         n_places = min(1 << n_bits, 2 * n_places)
-    # All rows' open places stand end to end, and each row takes a window from its own start.
-    found = np.append(places.compress(is_open.ravel()), np.zeros(n_wanted, np.intp))
+    # All rows' open items stand end to end, and each row takes a window from its own start.
+    found = np.append(orders.compress(is_open.ravel()), np.zeros(n_wanted, orders.dtype))
     return sliding_window_view(found, n_wanted)[np.cumsum(n_open) - n_open], np.minimum(n_open, n_wanted)
 
 
